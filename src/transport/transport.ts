@@ -1,0 +1,98 @@
+import type { Cancel } from '../platform/clock.js';
+
+/** The largest message or stored value. A server that allows less is refused. */
+export const MAX_PAYLOAD_BYTES = 1024 * 1024;
+
+export interface BusMessage {
+  readonly subject: string;
+  /** May be a view into a larger buffer: copy what you keep. */
+  readonly data: Uint8Array;
+  readonly reply?: string | undefined;
+}
+
+/** At-most-once messaging: whatever is sent during a disconnect is lost without a word. */
+export interface Bus {
+  readonly connected: boolean;
+  /** The bus keeps `data`: never change it afterwards. Throws only for a bad subject or size. */
+  publish(subject: string, data: Uint8Array): void;
+  /** Takes `*` and `>` wildcards, and outlasts reconnects. A throw in the handler is logged. */
+  subscribe(subject: string, handler: (message: BusMessage) => void): Cancel;
+  /** Rejects with `no-responders` or `unavailable`. */
+  request(subject: string, data: Uint8Array, timeoutMs: number): Promise<Uint8Array>;
+  /** Resolves once the server has seen all that came before. Rejects with `unavailable`. */
+  flush(): Promise<void>;
+  onReconnect(listener: () => void): Cancel;
+}
+
+export interface Entry {
+  readonly value: Uint8Array;
+  /** Rises with every write to the bucket. */
+  readonly revision: number;
+}
+
+/**
+ * Keys are dot-separated tokens of `[A-Za-z0-9_-]`; filters add `*` and `>`. Every call has a deadline.
+ * A write that rejects with `unavailable` may have been applied, or may yet be. A read may be stale
+ * just after a leader change: only a successful `compareAndSet` proves anything.
+ */
+export interface KeyValue {
+  get(key: string): Promise<Entry | undefined>;
+  /** Resolves to the new revision. Rejects with `full` when the bucket has no room. */
+  put(key: string, value: Uint8Array): Promise<number>;
+  /** Writes if the key is at `revision` (0: absent). Resolves to the new revision, or undefined on a conflict. */
+  compareAndSet(key: string, value: Uint8Array, revision: number): Promise<number | undefined>;
+  /** Erases what matches, leaving no tombstone; with `upToRevision`, later writes are spared. */
+  erase(filter: string, upToRevision?: number): Promise<void>;
+  /** Sorted, each key once. */
+  keys(filter: string): Promise<string[]>;
+}
+
+export interface ObjectStore {
+  /** Use a name once only, even after a failure: an object's existence does not prove it whole. */
+  put(name: string, bytes: Uint8Array): Promise<void>;
+  /** The whole object, verified, within a deadline. */
+  get(name: string): Promise<Uint8Array | undefined>;
+  delete(name: string): Promise<void>;
+  names(): Promise<string[]>;
+}
+
+export interface StoreOptions {
+  /** Used when the store has to be made. By default 3 on a clustered NATS, else 1. */
+  readonly replicas?: number | undefined;
+}
+
+export interface BucketOptions extends StoreOptions {
+  /** Entries vanish this long after their last write. */
+  readonly ttlMs?: number;
+  /** Past this, writes are refused; nothing is dropped to make room. */
+  readonly maxBytes?: number;
+}
+
+/** One connection. Opening a store makes it if it is missing, and is safe to race. */
+export interface Transport {
+  readonly bus: Bus;
+  /** Whether the servers form a cluster, whose elections pause writes for seconds. */
+  readonly clustered: boolean;
+  keyValue(bucket: string, options?: BucketOptions): Promise<KeyValue>;
+  objectStore(bucket: string, options?: StoreOptions): Promise<ObjectStore>;
+  close(): Promise<void>;
+}
+
+export type TransportFault = 'unavailable' | 'no-responders' | 'full' | 'too-large' | 'refused';
+
+/** `unavailable` and `no-responders` may pass; `refused` needs a person (no JetStream, a bad name). */
+export class TransportError extends Error {
+  override readonly name = 'TransportError';
+
+  constructor(
+    readonly fault: TransportFault,
+    message: string,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+}
+
+export function hasFault(error: unknown, ...faults: TransportFault[]): boolean {
+  return error instanceof TransportError && faults.includes(error.fault);
+}
