@@ -1,0 +1,77 @@
+import type { Duration } from './duration.js';
+import type { Declared, FieldList, StreamLists, StreamsOf, TupleOf, Typed } from './fields.js';
+import type { NoStreams, Output } from './output.js';
+import type { Awaitable, Task } from './task.js';
+
+/** Given in a bolt's definition, or where it is added to a topology, which wins. */
+export interface BoltSettings {
+  /** How many calls of `execute` one task may have under way. 1 by default. */
+  readonly concurrency?: number;
+  /** How often `tick` is called. */
+  readonly tickEvery?: Duration;
+  /** The longest that one call, or one hold, may last. 60 s by default. */
+  readonly timeout?: Duration;
+  /** Makes a dead letter of a tuple that has thrown this often. By default it is retried for ever. */
+  readonly retry?: { readonly attempts: number };
+}
+
+export interface BoltHooks<Tuple, Streams, Self> extends BoltSettings {
+  /** Whatever it returns is this task's `self`. */
+  prepare?(task: Task): Awaitable<Self>;
+  tick?(out: Output<Tuple, Streams>, self: Self): unknown;
+  /** Asks the bolt to settle the tuples it holds, before a drain or the end. */
+  flush?(out: Output<Tuple, Streams>, self: Self): unknown;
+  /** Runs once, when all input has ended and been processed. */
+  finish?(out: Output<Tuple, Streams>, self: Self): unknown;
+  cleanup?(self: Self): unknown;
+}
+
+export type Execute<Input, Tuple, Streams, Self> = (
+  input: Input,
+  out: Output<Tuple, Streams>,
+  self: Self,
+) => unknown;
+
+/** The input type of a bolt that has a handler for each of several named inputs. */
+export interface Named<Inputs> {
+  readonly namedInputs: Inputs;
+}
+
+export type AnyExecute = Execute<unknown, unknown, Record<string, unknown>, unknown>;
+
+export interface Bolt<Input = never, Tuple = unknown, Streams = NoStreams>
+  extends
+    BoltHooks<unknown, Record<string, unknown>, unknown>,
+    Typed<{ input: (input: Input) => void; tuple: Tuple; streams: Streams }> {
+  readonly kind: 'bolt';
+  readonly fields?: FieldList;
+  readonly streams?: StreamLists;
+  readonly execute?: AnyExecute;
+  readonly inputs?: Readonly<Record<string, AnyExecute>>;
+}
+
+interface Handlers<Input, Inputs, Tuple, Streams, Self> {
+  readonly execute?: Execute<Input, Tuple, Streams, Self>;
+  /** In place of `execute`, for unlike inputs: a handler for each, by name. */
+  readonly inputs?: { [Name in keyof Inputs]: Execute<Inputs[Name], Tuple, Streams, Self> } & Record<
+    string,
+    Execute<never, Tuple, Streams, Self>
+  >;
+}
+
+/** Defines a step that processes tuples. */
+export function bolt<
+  const Fields extends FieldList = [],
+  const Lists extends StreamLists = NoStreams,
+  Input = unknown,
+  Inputs = Record<never, never>,
+  Tuple = TupleOf<Fields>,
+  Streams = StreamsOf<Lists>,
+  Self = undefined,
+>(
+  definition: BoltHooks<Tuple, Streams, Self> &
+    Handlers<Input, Inputs, Tuple, Streams, Self> &
+    Declared<Fields, Lists, Tuple, Streams>,
+): NoInfer<Bolt<[keyof Inputs] extends [never] ? Input : Named<Inputs>, Tuple, Streams>> {
+  return Object.freeze({ ...definition, kind: 'bolt' }) as never;
+}

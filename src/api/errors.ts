@@ -1,0 +1,16 @@
+/** A mistake in a topology's definition. Its message is complete: it needs no stack. */
+export class TopologyError extends Error {
+  override readonly name = 'TopologyError';
+}
+
+/** An error that no retry can mend. Thrown from any hook, it fails the topology. */
+export function fatal(message: string, options?: ErrorOptions): Error {
+  const error = Object.assign(new Error(message, options), { natstormFatal: true });
+  Error.captureStackTrace(error, fatal);
+  return error;
+}
+
+// A mark, not a class: a bundle carries its own copy of the SDK.
+export function isFatal(error: unknown): boolean {
+  return typeof error === 'object' && error !== null && 'natstormFatal' in error;
+}

@@ -1,0 +1,74 @@
+import { fatal } from './errors.js';
+import type { ExactFields, FieldList } from './fields.js';
+import type { SpoutOutput } from './output.js';
+import { spout, type Spout } from './spout.js';
+import type { Awaitable, Task } from './task.js';
+
+export interface IterableSpoutOptions<Tuple, Position> {
+  /** Called once for each task. With several tasks, use `task.index` and `task.count` to take a share. */
+  open(task: Task<Position>): Awaitable<AsyncIterable<Tuple> | Iterable<Tuple>>;
+  /** Where to go on from after this tuple. Without it, a restart begins the iterable anew. */
+  position?(last: NoInfer<Tuple>): Position;
+}
+
+interface Source<Tuple, Position> {
+  readonly task: Task<Position>;
+  iterator: AsyncIterator<Tuple> | Iterator<Tuple> | undefined;
+  position: Position | undefined;
+  pulling: boolean;
+}
+
+/** A spout over any iterable, async or not. It is pulled only when there is room, and ends when that ends. */
+export function iterableSpout<const Fields extends FieldList, Tuple = never, Position = unknown>(
+  options: IterableSpoutOptions<Tuple, Position> & {
+    readonly fields: Fields & NoInfer<[Tuple] extends [never] ? unknown : ExactFields<Fields, Tuple>>;
+  },
+): Spout<Tuple> {
+  type Self = Source<Tuple, Position>;
+
+  async function iterate({ task, position }: Self): Promise<AsyncIterator<Tuple> | Iterator<Tuple>> {
+    const iterable = await options.open({ ...task, position });
+    return Symbol.asyncIterator in iterable ? iterable[Symbol.asyncIterator]() : iterable[Symbol.iterator]();
+  }
+
+  async function pull(self: Self): Promise<IteratorResult<Tuple>> {
+    self.pulling = true;
+    try {
+      self.iterator ??= await iterate(self);
+      return await self.iterator.next();
+    } catch (error) {
+      // A generator that has thrown says "done" next, which would pass for the end of input.
+      self.iterator = undefined;
+      if (options.position) throw error;
+      const cause = error instanceof Error ? error.message : String(error);
+      throw fatal(`the iterable threw (${cause}); give the spout a position, and it will be reopened there`, {
+        cause: error,
+      });
+    } finally {
+      self.pulling = false;
+    }
+  }
+
+  return spout({
+    fields: options.fields as FieldList,
+    async open(task: Task<Position>): Promise<Self> {
+      const self: Self = { task, iterator: undefined, position: task.position, pulling: false };
+      self.iterator = await iterate(self);
+      return self;
+    },
+    async nextTuple(out: SpoutOutput<Record<string, unknown>>, self) {
+      const next = await pull(self);
+      if (next.done) return out.end();
+      out.emit(next.value as Record<string, unknown>);
+      self.position = options.position?.(next.value);
+    },
+    ...(options.position && { position: (self: Self) => self.position as Position }),
+    async close(self) {
+      const closing = Promise.resolve(self.iterator?.return?.());
+      // A generator's return() queues behind a pending next(), which a quiet source may never answer.
+      if (self.pulling)
+        closing.catch((error: unknown) => self.task.log.warn({ err: error }, 'closing failed'));
+      else await closing;
+    },
+  }) as Spout<Tuple>;
+}

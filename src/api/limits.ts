@@ -1,0 +1,12 @@
+/** Encoded. It leaves room for a frame, or a dead letter's error, in one NATS message. */
+export const MAX_TUPLE_BYTES = 1_000_000;
+export const MAX_VALUE_DEPTH = 100;
+export const MAX_POSITION_BYTES = 16 * 1024;
+export const MAX_NAME_LENGTH = 64;
+export const MAX_FIELDS = 1000;
+export const MAX_COMPONENTS = 1000;
+export const MAX_TASKS = 20_000;
+export const MAX_WORKERS = 1000;
+export const MAX_CONCURRENCY = 10_000;
+/** Node's timers overflow soon after. */
+export const MAX_DURATION_MS = 24 * 24 * 3_600_000;

@@ -1,0 +1,53 @@
+/** The named streams of a component that has none. */
+export type NoStreams = Record<never, never>;
+
+declare const held: unique symbol;
+/** A tuple that a bolt has kept past its `execute`, and must later ack, fail or reject. */
+export interface Held {
+  readonly [held]: true;
+}
+
+export interface EmitOptions {
+  /** The held tuples that this one comes from, in place of the tuple being executed. */
+  readonly anchors?: readonly Held[];
+  /** The receiving task's id, on a stream that is read with `direct()`. */
+  readonly task?: number;
+}
+
+/** A bolt's way out. What a call emits is sent when it returns, and discarded if it throws. */
+export interface Output<Tuple = never, Streams = NoStreams> {
+  emit(tuple: Tuple, options?: EmitOptions): void;
+  emitTo<Name extends keyof Streams>(stream: Name, tuple: Streams[Name], options?: EmitOptions): void;
+  /** Keeps the tuple being executed unfinished after `execute` returns. */
+  hold(): Held;
+  ack(held: Held): void;
+  /** Has the spout replay what led to this tuple: the held one, or else the one being executed. */
+  fail(reason: string, held?: Held): void;
+  /** Makes a dead letter of this tuple: the held one, or else the one being executed. */
+  reject(reason: string, held?: Held): void;
+  /** Sends what this call has emitted so far, and resolves when there is room for more. */
+  ready(): Promise<void>;
+  /** Aborted when this call outlasts its timeout, or the task closes. */
+  readonly signal: AbortSignal;
+}
+
+export interface SpoutEmitOptions<Id> {
+  /** Handed back to the spout's `ack` or `fail`. */
+  readonly id?: Id;
+  /** The receiving task's id, on a stream that is read with `direct()`. */
+  readonly task?: number;
+}
+
+/** A spout's way out. What it emits is sent at once. */
+export interface SpoutOutput<Tuple = never, Streams = NoStreams, Id = unknown> {
+  emit(tuple: Tuple, options?: SpoutEmitOptions<Id>): void;
+  emitTo<Name extends keyof Streams>(
+    stream: Name,
+    tuple: Streams[Name],
+    options?: SpoutEmitOptions<Id>,
+  ): void;
+  /** Says that this task has no more input. */
+  end(): void;
+  /** Resolves when there is room for more tuples. */
+  ready(): Promise<void>;
+}

@@ -1,0 +1,18 @@
+import type { Log } from './log.js';
+import { checkName } from './names.js';
+import type { Awaitable } from './task.js';
+
+export interface ResourceHooks<T> {
+  open(context: { readonly log: Log }): Awaitable<T>;
+  close?(value: T): unknown;
+}
+
+export interface Resource<T> extends ResourceHooks<T> {
+  readonly kind: 'resource';
+  readonly name: string;
+}
+
+/** Something all of a worker's tasks share, such as a pool: opened on first use, closed after the last task. */
+export function resource<T>(name: string, hooks: ResourceHooks<T>): Resource<T> {
+  return Object.freeze({ ...hooks, kind: 'resource', name: checkName('resource', name) });
+}

@@ -1,0 +1,42 @@
+import type { Declared, FieldList, StreamLists, StreamsOf, TupleOf, Typed } from './fields.js';
+import type { NoStreams, SpoutOutput } from './output.js';
+import type { Awaitable, Task } from './task.js';
+
+export interface SpoutHooks<Tuple, Streams, Self, Position, Id> {
+  /** Whatever it returns is this task's `self`. */
+  open?(task: Task<Position>): Awaitable<Self>;
+  activate?(self: Self): unknown;
+  nextTuple(out: SpoutOutput<Tuple, Streams, Id>, self: Self): unknown;
+  /** The tuple emitted with this id, and all that came of it, has been processed. */
+  ack?(id: Id, self: Self): unknown;
+  /** Takes replay over from the runtime, for tuples emitted with an id. */
+  fail?(id: Id, self: Self, reason: string): unknown;
+  /** Where to go on from. Stored once all before it is done, and handed back as `task.position`. */
+  position?(self: Self): Awaitable<Position>;
+  deactivate?(self: Self): unknown;
+  close?(self: Self): unknown;
+}
+
+export interface Spout<Tuple = unknown, Streams = NoStreams>
+  extends
+    SpoutHooks<unknown, Record<string, unknown>, unknown, unknown, unknown>,
+    Typed<{ tuple: Tuple; streams: Streams }> {
+  readonly kind: 'spout';
+  readonly fields?: FieldList;
+  readonly streams?: StreamLists;
+}
+
+/** Defines a source of tuples. */
+export function spout<
+  const Fields extends FieldList = [],
+  const Lists extends StreamLists = NoStreams,
+  Tuple = TupleOf<Fields>,
+  Streams = StreamsOf<Lists>,
+  Self = undefined,
+  Position = unknown,
+  Id = unknown,
+>(
+  definition: SpoutHooks<Tuple, Streams, Self, Position, Id> & Declared<Fields, Lists, Tuple, Streams>,
+): NoInfer<Spout<Tuple, Streams>> {
+  return Object.freeze({ ...definition, kind: 'spout' }) as unknown as Spout<Tuple, Streams>;
+}

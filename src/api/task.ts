@@ -1,0 +1,29 @@
+import type { Log } from './log.js';
+import type { Resource } from './resource.js';
+
+export type Awaitable<T> = T | PromiseLike<T>;
+
+/** One instance of a component, as `open` and `prepare` see it. */
+export interface Task<Position = unknown> {
+  /** Unique in the topology, from 1. */
+  readonly id: number;
+  /** This task's place among its component's tasks: from 0 to `count - 1`. */
+  readonly index: number;
+  readonly count: number;
+  readonly component: string;
+  readonly log: Log;
+  /** Aborted when the task is about to be closed. */
+  readonly signal: AbortSignal;
+  /** What a spout's `position` hook last had stored; undefined on a first start. */
+  readonly position: Position | undefined;
+  /** Epoch milliseconds. Under `natstorm/testing` this follows the test's clock. */
+  now(): number;
+  /** The worker's one instance of a resource, opened on first use. */
+  use<T>(resource: Resource<T>): Promise<T>;
+  /** The ids of a component's tasks, in order of index: the targets of a direct emit. */
+  tasksOf(component: string): readonly number[];
+  /** Makes a path absolute, from the folder the topology was submitted in. */
+  resolvePath(path: string): string;
+  /** Where one of the topology's declared assets lies on this host. */
+  assetPath(name: string): string;
+}

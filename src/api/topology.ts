@@ -1,0 +1,65 @@
+import type { Bolt, BoltSettings, Named } from './bolt.js';
+import type { Rate } from './duration.js';
+import type { Guarantee } from './graph.js';
+import type { Spout } from './spout.js';
+import type { Component, Input } from './stream.js';
+
+/** Raised when a worker could no longer run the definitions in an older bundle. */
+export const SDK_VERSION = 1;
+
+export type Args = Readonly<Record<string, string | undefined>>;
+
+export interface ComponentOptions {
+  /** The number of executors. 1 by default. */
+  readonly parallelism?: number;
+  /** The number of tasks, fixed for the run. By default, the parallelism. */
+  readonly tasks?: number;
+  /** Caps what the whole component emits (a spout) or executes (a bolt). */
+  readonly rate?: Rate;
+}
+
+type InputsFor<Accepted> = [Accepted] extends [Named<infer Inputs>]
+  ? { readonly [Name in keyof Inputs]: Input<Inputs[Name]> | readonly Input<Inputs[Name]>[] }
+  : readonly Input<Accepted>[];
+
+export interface BoltOptions<Accepted> extends ComponentOptions, BoltSettings {
+  /** A list; or, for a bolt with named inputs, an object with an entry for each. */
+  readonly inputs: InputsFor<Accepted>;
+}
+
+export interface TopologyBuilder {
+  spout<Tuple, Streams>(
+    name: string,
+    spout: Spout<Tuple, Streams>,
+    options?: ComponentOptions,
+  ): Component<Tuple, Streams>;
+  bolt<Accepted, Tuple, Streams>(
+    name: string,
+    bolt: Bolt<Accepted, Tuple, Streams>,
+    options: BoltOptions<NoInfer<Accepted>>,
+  ): Component<Tuple, Streams>;
+  /** A component by name, for graphs made from data. It may be added later. */
+  from<Tuple = Record<string, unknown>, Streams = Record<string, Tuple>>(
+    name: string,
+  ): Component<Tuple, Streams>;
+}
+
+export interface TopologyOptions {
+  /** The number of worker processes, unless `submit` says otherwise. 1 by default. */
+  readonly workers?: number;
+  readonly guarantee?: Guarantee;
+  /** Files and folders to ship with the code, relative to the topology's file. See `task.assetPath`. */
+  readonly assets?: readonly string[];
+}
+
+export interface Topology extends TopologyOptions {
+  readonly kind: 'topology';
+  readonly sdk: number;
+  readonly name: string;
+  readonly build: (t: TopologyBuilder, args: Args) => void;
+}
+
+/** `build` runs in the submitter and again in every worker. It must give the same graph each time. */
+export function topology(name: string, build: Topology['build'], options: TopologyOptions = {}): Topology {
+  return Object.freeze({ ...options, kind: 'topology', sdk: SDK_VERSION, name, build });
+}

@@ -1,0 +1,132 @@
+import { TopologyError } from './errors.js';
+import { DEFAULT_STREAM, type ComponentSpec, type Graph, type InputSpec } from './graph.js';
+import { MAX_COMPONENTS, MAX_FIELDS, MAX_TASKS } from './limits.js';
+import { checkName, quote, quoteAll } from './names.js';
+
+/** Throws a TopologyError for the first thing that would keep the graph from running. */
+export function validateGraph(graph: Graph): void {
+  const { components } = graph;
+  if (components.length > MAX_COMPONENTS) {
+    refuse(`the topology has ${components.length} components; the limit is ${MAX_COMPONENTS}`);
+  }
+  checkDistinct(
+    components.map(({ name }) => checkName('component', name)),
+    (name) => `two components are named ${name}: give each its own name`,
+  );
+  if (!components.some(({ kind }) => kind === 'spout'))
+    refuse('the topology has no spout: add one with t.spout()');
+  components.forEach(checkComponent);
+
+  const tasks = components.reduce((sum, component) => sum + component.tasks, 0);
+  if (tasks > MAX_TASKS) refuse(`the topology has ${tasks} tasks; the limit is ${MAX_TASKS}`);
+
+  const byName = new Map(components.map((component) => [component.name, component]));
+  for (const bolt of components) for (const input of bolt.inputs) checkInput(bolt, input, byName);
+  checkDirectStreams(components);
+  inGraphOrder(graph);
+}
+
+/** The components, each after all that it reads from. */
+export function inGraphOrder({ components }: Graph): ComponentSpec[] {
+  const byName = new Map(components.map((component) => [component.name, component]));
+  const ordered = new Set<ComponentSpec>();
+  const visit = (component: ComponentSpec, readers: readonly string[]): void => {
+    if (ordered.has(component)) return;
+    const path = [component.name, ...readers];
+    if (readers.includes(component.name)) {
+      const cycle = path.slice(0, path.lastIndexOf(component.name) + 1).join(' → ');
+      refuse(`the topology has a cycle, ${cycle}: remove one of those inputs`);
+    }
+    for (const { from } of component.inputs) visit(byName.get(from)!, path);
+    ordered.add(component);
+  };
+  for (const component of components) visit(component, []);
+  return [...ordered];
+}
+
+export function checkCount(what: string, count: unknown, limit: number): number {
+  if (typeof count === 'number' && Number.isInteger(count) && count >= 1 && count <= limit) return count;
+  return refuse(`${what} is ${quote(count)}: give a whole number from 1 to ${limit}`);
+}
+
+export function checkParallelism({ kind, name, tasks }: ComponentSpec, parallelism: number): void {
+  checkCount(`the parallelism of ${kind} "${name}"`, parallelism, MAX_TASKS);
+  checkCount(`the task count of ${kind} "${name}"`, tasks, MAX_TASKS);
+  if (parallelism > tasks) {
+    refuse(
+      `${kind} "${name}" would have more executors (${parallelism}) than tasks (${tasks}): lower its parallelism, or submit it with more tasks`,
+    );
+  }
+}
+
+function checkComponent(component: ComponentSpec): void {
+  const { kind, name, streams, inputs } = component;
+  const title = `${kind} "${name}"`;
+  checkParallelism(component, component.parallelism);
+  if (kind === 'bolt' && inputs.length === 0) refuse(`${title} has no inputs: give it a stream to read`);
+  if (kind === 'spout' && inputs.length > 0) refuse(`${title} has inputs: only a bolt can`);
+  if (kind === 'spout' && streams.length === 0) refuse(`${title} declares no fields: list them in "fields"`);
+  checkDistinct(
+    streams.map((stream) => checkName('stream', stream.name)),
+    (stream) => `${title} declares the stream ${stream} twice: rename one`,
+  );
+  for (const { fields } of streams) {
+    if (fields.length > MAX_FIELDS)
+      refuse(`${title} has ${fields.length} fields; the limit is ${MAX_FIELDS}`);
+    checkDistinct(fields, (field) => `${title} declares the field ${field} twice: remove one`);
+    for (const field of fields) {
+      if (typeof field !== 'string' || field === '' || field in Object.prototype) {
+        refuse(`${title} cannot have a field named ${quote(field)}: rename it`);
+      }
+    }
+  }
+}
+
+function checkInput(bolt: ComponentSpec, input: InputSpec, byName: Map<string, ComponentSpec>): void {
+  const reads = `bolt "${bolt.name}" reads ${describeSource(input)}`;
+  const source = byName.get(input.from);
+  if (!source)
+    return refuse(`${reads}, which is not in the topology; it has ${quoteAll([...byName.keys()])}`);
+
+  const stream = source.streams.find(({ name }) => name === input.stream);
+  if (!stream && input.stream === DEFAULT_STREAM)
+    return refuse(`${reads}, which declares no fields: list them there`);
+  if (!stream) {
+    return refuse(
+      `${reads}, which is not declared; it has ${quoteAll(source.streams.map(({ name }) => name))}`,
+    );
+  }
+  if (input.grouping !== 'byFields' && input.grouping !== 'partialKey') return;
+  if (!input.fields?.length)
+    return refuse(`${reads} with ${input.grouping}, but names no field: name at least one`);
+  for (const field of input.fields) {
+    if (!stream.fields.includes(field)) {
+      refuse(`${reads} by the unknown field ${quote(field)}; its fields are ${quoteAll(stream.fields)}`);
+    }
+  }
+}
+
+function checkDirectStreams(components: readonly ComponentSpec[]): void {
+  const inputs = components.flatMap((component) => component.inputs);
+  const direct = new Set(inputs.filter(({ grouping }) => grouping === 'direct').map(describeSource));
+  const mixed = inputs.find((input) => input.grouping !== 'direct' && direct.has(describeSource(input)));
+  if (mixed) {
+    refuse(`${describeSource(mixed)} is read with both direct and ${mixed.grouping}: use a stream for each`);
+  }
+}
+
+function describeSource({ from, stream }: InputSpec): string {
+  return stream === DEFAULT_STREAM ? quote(from) : `the stream ${quote(stream)} of ${quote(from)}`;
+}
+
+function checkDistinct(names: readonly string[], complaint: (quoted: string) => string): void {
+  const seen = new Set<string>();
+  for (const name of names) {
+    if (seen.has(name)) refuse(complaint(quote(name)));
+    seen.add(name);
+  }
+}
+
+function refuse(message: string): never {
+  throw new TopologyError(message);
+}

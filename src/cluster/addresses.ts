@@ -1,0 +1,39 @@
+import { z } from 'zod';
+import type { Address } from '../actors/address.js';
+import { nimbusMessageSchema, type NimbusMessage } from './nimbus-messages.js';
+import { name, parser } from './schema.js';
+import { workerRequestSchema, type WorkerRequest } from './worker-requests.js';
+
+const changeSchema = z.object({ topology: name });
+/** A hint that a topology's record has changed. */
+export type ChangeNotice = z.infer<typeof changeSchema>;
+
+const parseChange = parser(changeSchema);
+const parseNimbusMessage = parser(nimbusMessageSchema);
+const parseWorkerRequest = parser(workerRequestSchema);
+
+/** The subjects of one cluster. All start with `natstorm.<cluster>`. */
+export class Addresses {
+  /** Only the leading Nimbus listens here. */
+  readonly nimbus: Address<NimbusMessage>;
+  private readonly root: string;
+
+  constructor(cluster: string) {
+    this.root = `natstorm.${cluster}`;
+    this.nimbus = { subject: `${this.root}.nimbus`, parse: parseNimbusMessage };
+  }
+
+  /** Notices about one topology, or with `*` about all. This is a supervisor's mailbox. */
+  changes(topology: string): Address<ChangeNotice> {
+    return { subject: `${this.root}.changed.${topology}`, parse: parseChange };
+  }
+
+  worker(token: string): Address<WorkerRequest> {
+    return { subject: `${this.root}.worker.${token}`, parse: parseWorkerRequest };
+  }
+
+  /** The prefix of the subjects on which a run's workers talk among themselves. */
+  run(run: string): string {
+    return `${this.root}.run.${run}`;
+  }
+}

@@ -1,0 +1,89 @@
+import { ActorSystem } from '../actors/actor-system.js';
+import { checkName } from '../api/names.js';
+import type { Platform } from '../platform/platform.js';
+import type { Bus, KeyValue, ObjectStore, Transport } from '../transport/transport.js';
+import { Addresses } from './addresses.js';
+import { DEAD_LETTER_STORE_BYTES, DeadLetters } from './dead-letters.js';
+import { ErrorLogs } from './error-logs.js';
+import {
+  nimbusBeatSchema,
+  silenceLimitMs,
+  supervisorBeatSchema,
+  workerBeatSchema,
+  type NimbusBeat,
+  type SupervisorBeat,
+  type WorkerBeat,
+} from './heartbeats.js';
+import { leaseSchema, type Lease } from './lease-record.js';
+import { Records } from './records.js';
+import { submissionSchema, type Submission } from './submission.js';
+import { Topologies } from './topologies.js';
+
+export const DEFAULT_CLUSTER = 'default';
+
+/** One process's handle on a cluster: its actors, and the cluster's state in JetStream. */
+export interface Cluster extends Platform {
+  readonly name: string;
+  /** Whether NATS itself is clustered. */
+  readonly clustered: boolean;
+  readonly bus: Bus;
+  readonly actors: ActorSystem;
+  readonly addresses: Addresses;
+  readonly topologies: Topologies;
+  readonly submissions: Records<Submission>;
+  readonly errors: ErrorLogs;
+  /** One record, with the id `nimbus`. */
+  readonly leases: Records<Lease>;
+  /** A heartbeat expires a little after the silence limit. */
+  readonly nimbusBeats: Records<NimbusBeat>;
+  readonly supervisorBeats: Records<SupervisorBeat>;
+  readonly workerBeats: Records<WorkerBeat>;
+  readonly bundles: ObjectStore;
+  readonly deadLetters: DeadLetters;
+}
+
+export interface ClusterOptions {
+  readonly name?: string | undefined;
+  /** For stores that do not exist yet. */
+  readonly replicas?: number | undefined;
+}
+
+export async function openCluster(
+  transport: Transport,
+  platform: Platform,
+  { name = DEFAULT_CLUSTER, replicas }: ClusterOptions = {},
+): Promise<Cluster> {
+  const prefix = `natstorm-${checkName('cluster', name)}`;
+  const [state, beats, letters, bundles] = await Promise.all([
+    transport.keyValue(`${prefix}-state`, { replicas }),
+    openHeartbeats(transport, { name, replicas }),
+    transport.keyValue(`${prefix}-letters`, { replicas, maxBytes: DEAD_LETTER_STORE_BYTES }),
+    transport.objectStore(`${prefix}-bundles`, { replicas }),
+  ]);
+  const actors = new ActorSystem(transport.bus, platform);
+  const addresses = new Addresses(name);
+  return {
+    clock: platform.clock,
+    random: platform.random,
+    log: platform.log,
+    name,
+    clustered: transport.clustered,
+    bus: transport.bus,
+    actors,
+    addresses,
+    topologies: new Topologies(state, actors, addresses, platform),
+    submissions: new Records(state, 'submission', submissionSchema),
+    errors: new ErrorLogs(state),
+    leases: new Records(state, 'lease', leaseSchema),
+    nimbusBeats: new Records(beats, 'nimbus', nimbusBeatSchema),
+    supervisorBeats: new Records(beats, 'supervisor', supervisorBeatSchema),
+    workerBeats: new Records(beats, 'worker', workerBeatSchema),
+    bundles,
+    deadLetters: new DeadLetters(letters),
+  };
+}
+
+export function openHeartbeats(transport: Transport, { name, replicas }: ClusterOptions): Promise<KeyValue> {
+  const ttlMs = silenceLimitMs(transport.clustered) + 3000;
+  return transport.keyValue(`natstorm-${name}-heartbeats`, { replicas, ttlMs });
+}

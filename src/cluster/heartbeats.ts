@@ -1,0 +1,53 @@
+import { z } from 'zod';
+import { errorReportSchema } from './error-report.js';
+import { count, format, name } from './schema.js';
+
+export const HEARTBEAT_MS = 1000;
+
+/** How long a daemon or worker may be silent before it counts as lost. A clustered NATS needs time to elect. */
+export function silenceLimitMs(clustered: boolean): number {
+  return clustered ? 20_000 : 5000;
+}
+
+/** Kept under the Nimbus's id. */
+export const nimbusBeatSchema = z.object({
+  format,
+  id: name,
+  host: z.string(),
+  pid: count,
+  leading: z.boolean(),
+});
+export type NimbusBeat = z.infer<typeof nimbusBeatSchema>;
+
+/** Kept under the supervisor's id. */
+export const supervisorBeatSchema = z.object({
+  format,
+  id: name,
+  /** New at each start, to tell a restart from a second supervisor with the same id. */
+  instance: name,
+  host: z.string(),
+  pid: count,
+  slots: count,
+  /** It has been asked to stop, and wants its work moved. */
+  leaving: z.boolean(),
+  /** The processes alive in its slots, whether or not they are still assigned. */
+  workers: z.array(z.object({ slot: count, topology: name, run: name, pid: count })),
+});
+export type SupervisorBeat = z.infer<typeof supervisorBeatSchema>;
+
+const stuckSchema = errorReportSchema.extend({ attempts: count, since: z.number() });
+/** A call that is being retried, or a dead letter that cannot be stored. */
+export type Stuck = z.infer<typeof stuckSchema>;
+
+const countsSchema = z.object({ component: name, emitted: count, executed: count, replayed: count });
+/** Since the worker's process started. */
+export type Counts = z.infer<typeof countsSchema>;
+
+/** Kept under the worker's token. */
+export const workerBeatSchema = z.object({
+  format,
+  rssBytes: count,
+  counts: z.array(countsSchema),
+  stuck: z.array(stuckSchema),
+});
+export type WorkerBeat = z.infer<typeof workerBeatSchema>;

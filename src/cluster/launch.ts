@@ -1,0 +1,21 @@
+import { z } from 'zod';
+import { count, name } from './schema.js';
+
+/** The variable that carries a Launch, as JSON. NATS_URL carries the servers, so no command line shows either. */
+export const LAUNCH_VARIABLE = 'NATSTORM_LAUNCH';
+
+/** What a supervisor tells a worker that it starts. */
+export const launchSchema = z.object({
+  cluster: name,
+  topology: name,
+  run: name,
+  supervisor: name,
+  slot: count,
+  /** New for each process. */
+  token: name,
+  /** Where the bundle has been unpacked. */
+  codeFolder: z.string(),
+  /** Where a dying worker leaves an ErrorReport, as JSON, for its supervisor to publish. */
+  lastWordsFile: z.string(),
+});
+export type Launch = z.infer<typeof launchSchema>;

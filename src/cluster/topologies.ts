@@ -1,0 +1,80 @@
+import type { ActorSystem } from '../actors/actor-system.js';
+import { backoff } from '../actors/backoff.js';
+import { sleep } from '../platform/clock.js';
+import type { Platform } from '../platform/platform.js';
+import { TransportError, type KeyValue } from '../transport/transport.js';
+import type { Addresses } from './addresses.js';
+import { Records, type Versioned } from './records.js';
+import { topologyRecordSchema, type TopologyRecord } from './topology-record.js';
+
+const MAX_CONFLICTS = 20;
+
+/** Returns the record to write, or undefined to leave it. It may be called again, even after its write applied. */
+export type Change = (record: TopologyRecord | undefined) => TopologyRecord | undefined;
+
+/** The topologies' records, by name. */
+export class Topologies {
+  private readonly records: Records<TopologyRecord>;
+  /** The newest version seen of each, since a read just after a leader change may be stale. */
+  private readonly newest = new Map<string, Versioned<TopologyRecord>>();
+
+  constructor(
+    bucket: KeyValue,
+    private readonly actors: ActorSystem,
+    private readonly addresses: Addresses,
+    private readonly platform: Platform,
+  ) {
+    this.records = new Records(bucket, 'topology', topologyRecordSchema);
+  }
+
+  async names(): Promise<string[]> {
+    const names = await this.records.ids();
+    const stored = new Set(names);
+    for (const name of this.newest.keys()) if (!stored.has(name)) this.newest.delete(name);
+    return names;
+  }
+
+  async get(name: string): Promise<Versioned<TopologyRecord> | undefined> {
+    const entry = await this.records.get(name);
+    return entry && this.remember(name, entry);
+  }
+
+  /**
+   * Reads, changes and writes by compare-and-set, again on a conflict, and resolves to the record as it then
+   * stands. Unless `quiet`, it nudges those who follow the record; they also poll, so a lost nudge only delays.
+   */
+  async change(name: string, change: Change, { quiet = false } = {}): Promise<TopologyRecord | undefined> {
+    const { clock, random } = this.platform;
+    for (let conflicts = 1; conflicts <= MAX_CONFLICTS; conflicts++) {
+      const current = await this.get(name);
+      const value = change(current?.value);
+      if (!value) return current?.value;
+      const revision = await this.records.compareAndSet(name, value, current?.revision ?? 0);
+      if (revision !== undefined) {
+        this.remember(name, { value, revision });
+        if (!quiet) this.announce(name);
+        return value;
+      }
+      await sleep(clock, random.fraction() * backoff(conflicts, 4, 500));
+    }
+    throw new TransportError('unavailable', `the record of topology "${name}" keeps changing: try again`);
+  }
+
+  /** Spares anything written after `revision`, such as a new run under the same name. */
+  async erase(name: string, revision: number): Promise<void> {
+    await this.records.erase(name, revision);
+    this.newest.delete(name);
+    this.announce(name);
+  }
+
+  private announce(name: string): void {
+    this.actors.broadcast(this.addresses.changes(name), { topology: name });
+  }
+
+  private remember(name: string, entry: Versioned<TopologyRecord>): Versioned<TopologyRecord> {
+    const newest = this.newest.get(name);
+    if (newest && newest.revision > entry.revision) return newest;
+    this.newest.set(name, entry);
+    return entry;
+  }
+}
