@@ -1,0 +1,80 @@
+import { checkEntry, checkKey, checkKeyFilter, checkObjectName } from '../limits.js';
+import type { Entry, KeyValue, ObjectStore } from '../transport.js';
+import type { Bucket } from './bucket.js';
+import type { MemoryConnection } from './connection.js';
+
+// Bytes are copied on the way in and out, as a socket would.
+
+export class MemoryKeyValue implements KeyValue {
+  constructor(
+    private readonly connection: MemoryConnection,
+    private readonly bucket: Bucket,
+  ) {}
+
+  async get(key: string): Promise<Entry | undefined> {
+    checkKey(key);
+    const { wire } = this.connection;
+    const entry = await this.call('read', key, () => {
+      const current = this.bucket.get(key);
+      return wire.read ? wire.read(this.bucket.name, key, current) : current;
+    });
+    return entry && { value: Buffer.from(entry.value), revision: entry.revision };
+  }
+
+  async put(key: string, value: Uint8Array): Promise<number> {
+    checkEntry(key, value);
+    const copy = new Uint8Array(value);
+    return this.call('write', key, () => this.bucket.put(key, copy));
+  }
+
+  async compareAndSet(key: string, value: Uint8Array, revision: number): Promise<number | undefined> {
+    checkEntry(key, value);
+    const copy = new Uint8Array(value);
+    return this.call('write', key, () => this.bucket.compareAndSet(key, copy, revision));
+  }
+
+  async erase(filter: string, upToRevision?: number): Promise<void> {
+    checkKeyFilter(filter);
+    return this.call('write', filter, () => this.bucket.erase(filter, upToRevision));
+  }
+
+  async keys(filter: string): Promise<string[]> {
+    checkKeyFilter(filter);
+    return this.call('read', filter, () => this.bucket.matching(filter).sort());
+  }
+
+  private call<T>(kind: 'read' | 'write', key: string, operation: () => T): Promise<T> {
+    return this.connection.call(kind, `${this.bucket.name}/${key}`, operation);
+  }
+}
+
+export class MemoryObjectStore implements ObjectStore {
+  constructor(
+    private readonly connection: MemoryConnection,
+    private readonly bucket: string,
+    private readonly objects: Map<string, Uint8Array>,
+  ) {}
+
+  async put(name: string, bytes: Uint8Array): Promise<void> {
+    const copy = new Uint8Array(bytes);
+    await this.call('write', name, () => this.objects.set(name, copy));
+  }
+
+  async get(name: string): Promise<Uint8Array | undefined> {
+    const bytes = await this.call('read', name, () => this.objects.get(name));
+    return bytes && Buffer.from(bytes);
+  }
+
+  async delete(name: string): Promise<void> {
+    await this.call('write', name, () => this.objects.delete(name));
+  }
+
+  names(): Promise<string[]> {
+    return this.call('read', '>', () => [...this.objects.keys()].sort());
+  }
+
+  private call<T>(kind: 'read' | 'write', name: string, operation: () => T): Promise<T> {
+    checkObjectName(name);
+    return this.connection.call(kind, `${this.bucket}/${name}`, operation);
+  }
+}
