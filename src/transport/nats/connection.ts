@@ -1,0 +1,172 @@
+import {
+  createInbox,
+  DebugEvents,
+  Events,
+  type Msg,
+  type MsgHdrs,
+  type NatsConnection,
+  type Subscription,
+} from 'nats';
+import type { Cancel } from '../../platform/clock.js';
+import type { Platform } from '../../platform/platform.js';
+import { checkMessage, checkSubjectFilter } from '../limits.js';
+import { notConnected, PendingReplies } from '../pending-replies.js';
+import { ReconnectListeners } from '../reconnect-listeners.js';
+import type { Bus, BusMessage } from '../transport.js';
+import type { Dialer } from './dialer.js';
+
+interface Interest {
+  readonly subject: string;
+  readonly handler: (message: Msg) => void;
+  subscription?: Subscription;
+}
+
+const NO_RESPONDERS = 503;
+const FLUSH_TIMEOUT_MS = 10_000;
+const CLOSING_FLUSH_TIMEOUT_MS = 1000;
+
+/** The bus over a succession of library connections: when one is lost, a fresh one takes over its subscriptions. */
+export class LastingConnection implements Bus {
+  private current: NatsConnection | undefined;
+  private readonly interests = new Set<Interest>();
+  private readonly inbox = createInbox();
+  private readonly replies: PendingReplies<Uint8Array>;
+  private readonly flushes: PendingReplies<void>;
+  private readonly reconnects: ReconnectListeners;
+  private closing = false;
+
+  constructor(
+    first: NatsConnection,
+    private readonly dialer: Dialer,
+    private readonly platform: Platform,
+  ) {
+    this.replies = new PendingReplies(platform.clock);
+    this.flushes = new PendingReplies(platform.clock);
+    this.reconnects = new ReconnectListeners(platform.log);
+    this.interests.add({ subject: `${this.inbox}.*`, handler: (message) => this.takeReply(message) });
+    this.adopt(first);
+  }
+
+  get connected(): boolean {
+    return this.live !== undefined;
+  }
+
+  get serverVersion(): string | undefined {
+    return this.live?.info?.version;
+  }
+
+  publish(subject: string, data: Uint8Array): void {
+    checkMessage(subject, data);
+    this.live?.publish(subject, data);
+  }
+
+  subscribe(subject: string, handler: (message: BusMessage) => void): Cancel {
+    checkSubjectFilter(subject);
+    const interest: Interest = {
+      subject,
+      handler: (message) =>
+        handler({ subject: message.subject, data: message.data, reply: message.reply || undefined }),
+    };
+    this.interests.add(interest);
+    this.listen(interest);
+    return () => {
+      if (this.interests.delete(interest)) interest.subscription?.unsubscribe();
+    };
+  }
+
+  async request(subject: string, data: Uint8Array, timeoutMs: number): Promise<Uint8Array> {
+    checkMessage(subject, data);
+    return this.call(`a request to ${subject}`, subject, data, timeoutMs);
+  }
+
+  /** A request whose subject and size the caller has checked. `what` names it in errors. */
+  call(
+    what: string,
+    subject: string,
+    data: Uint8Array,
+    timeoutMs: number,
+    headers?: MsgHdrs,
+  ): Promise<Uint8Array> {
+    const connection = this.live;
+    if (!connection) return Promise.reject(notConnected(what));
+    return this.replies.expect(what, timeoutMs, (id) =>
+      connection.publish(subject, data, { reply: `${this.inbox}.${id}`, headers }),
+    );
+  }
+
+  flush(timeoutMs = FLUSH_TIMEOUT_MS): Promise<void> {
+    const connection = this.live;
+    if (!connection) return Promise.reject(notConnected('a flush'));
+    return this.flushes.expect('a flush', timeoutMs, (id) => {
+      connection.flush().then(
+        () => this.flushes.resolve(id),
+        () => this.flushes.reject(id, notConnected('a flush')),
+      );
+    });
+  }
+
+  onReconnect(listener: () => void): Cancel {
+    return this.reconnects.add(listener);
+  }
+
+  async close(): Promise<void> {
+    this.closing = true;
+    this.dialer.stop();
+    // The last messages get their chance, but a dead server must not hold up an exit.
+    await this.flush(CLOSING_FLUSH_TIMEOUT_MS).catch(() => undefined);
+    await this.current?.close();
+  }
+
+  private get live(): NatsConnection | undefined {
+    return this.current?.isClosed() ? undefined : this.current;
+  }
+
+  private adopt(connection: NatsConnection): void {
+    this.current = connection;
+    for (const interest of this.interests) this.listen(interest);
+    void this.watch(connection);
+    void connection.closed().then(() => this.replace());
+  }
+
+  private listen(interest: Interest): void {
+    interest.subscription = this.live?.subscribe(interest.subject, {
+      callback: (error, message) => {
+        if (error) return;
+        // A throw that reached the library would end its reader, and leave a deaf connection that looks open.
+        try {
+          interest.handler(message);
+        } catch (err) {
+          this.platform.log.error({ err, subject: message.subject }, 'a message handler threw');
+        }
+      },
+    });
+  }
+
+  private takeReply(message: Msg): void {
+    const id = Number(message.subject.slice(this.inbox.length + 1));
+    if (message.data.length === 0 && message.headers?.code === NO_RESPONDERS) this.replies.rejectUnheard(id);
+    else this.replies.resolve(id, message.data);
+  }
+
+  private async watch(connection: NatsConnection): Promise<void> {
+    for await (const { type, data, permissionContext } of connection.status()) {
+      // Left alone, the library would wait for ever to drain its backlog into a frozen server.
+      if (type === DebugEvents.StaleConnection) await connection.close();
+      else if (type === Events.Update) this.dialer.learnFrom(connection.info);
+      else if (type === Events.Error)
+        this.platform.log.warn({ error: data, ...permissionContext }, 'NATS reported an error');
+    }
+  }
+
+  private async replace(): Promise<void> {
+    this.replies.disconnect();
+    this.flushes.disconnect();
+    if (this.closing) return;
+    this.platform.log.warn({ server: this.dialer.server }, 'lost the connection to NATS');
+    const connection = await this.dialer.keepDialling(() => false).catch(() => undefined);
+    if (!connection || this.closing) return connection?.close();
+    this.adopt(connection);
+    this.platform.log.info({ server: this.dialer.server }, 'reconnected to NATS');
+    this.reconnects.notify();
+  }
+}

@@ -1,0 +1,174 @@
+import { isIP } from 'node:net';
+import { connect, ErrorCode, type ConnectionOptions, type NatsConnection, type ServerInfo } from 'nats';
+import type { Platform } from '../../platform/platform.js';
+import { hasFault, TransportError } from '../transport.js';
+import { readGreeting } from './greeting.js';
+import { announcedAddress, parseServerAddress, type ServerAddress } from './server-address.js';
+import { objectionToServer } from './server-fitness.js';
+
+export interface NatsOptions {
+  /** `nats://host:port` or `tls://host:port`, with `user:password@` or `token@` if need be. */
+  readonly servers: readonly string[];
+  /** Shown in the server's list of connections. */
+  readonly name: string;
+  /** Keep dialling while no server answers, instead of failing at once. */
+  readonly waitForServer?: boolean | undefined;
+  readonly requireAuthOffLoopback?: boolean | undefined;
+}
+
+const DIAL_TIMEOUT_MS = 2000;
+const HANDSHAKE_TIMEOUT_MS = 5000;
+const REDIAL_MS = 250;
+
+// A silent server is given up after 6 to 8 s. Pings are counted, not timed, so a blocked event loop costs only one.
+const LIVENESS = { pingInterval: 2000, maxPingOut: 3 };
+
+/** Knows the servers, those given and those they announce, and makes connections to them in turn. */
+export class Dialer {
+  private readonly given: ServerAddress[];
+  private announced: ServerAddress[] = [];
+  private last: ServerAddress | undefined;
+  private readonly stopping = new AbortController();
+
+  constructor(
+    private readonly options: NatsOptions,
+    private readonly platform: Platform,
+  ) {
+    this.given = options.servers.map(parseServerAddress);
+    if (this.given.length === 0)
+      throw new TransportError('refused', 'no NATS server is named: pass --nats or set NATS_URL');
+  }
+
+  /** The server last connected to, fit to be shown. */
+  get server(): string | undefined {
+    return this.last?.shown;
+  }
+
+  /** Tries each server once. A refusal is reported ahead of mere silence. */
+  async dial(): Promise<NatsConnection> {
+    const failures: TransportError[] = [];
+    for (const address of this.candidates()) {
+      if (this.stopping.signal.aborted) break;
+      try {
+        const connection = await this.dialOne(address);
+        this.last = address;
+        this.learnFrom(connection.info);
+        return connection;
+      } catch (error) {
+        failures.push(explain(address, error));
+      }
+    }
+    const reasons = failures.map((failure) => failure.message).join(', ');
+    throw (
+      failures.find((failure) => hasFault(failure, 'refused')) ??
+      new TransportError(
+        'unavailable',
+        `cannot reach NATS at ${reasons}: start one (natstorm dev does), or name another with --nats or NATS_URL`,
+      )
+    );
+  }
+
+  /** Dials until it connects, is stopped, or meets an error that `isFinal`. */
+  async keepDialling(isFinal: (error: unknown) => boolean): Promise<NatsConnection> {
+    let reported: string | undefined;
+    for (;;) {
+      try {
+        return await this.dial();
+      } catch (error) {
+        if (this.stopping.signal.aborted || isFinal(error)) throw error;
+        const { message } = error as TransportError;
+        if (message !== reported) this.platform.log.warn(`still trying: ${message}`);
+        reported = message;
+      }
+      await this.pause();
+    }
+  }
+
+  learnFrom(info: ServerInfo | undefined): void {
+    const source = this.last;
+    if (!source || !info?.connect_urls) return;
+    this.announced = info.connect_urls
+      .filter((url) => URL.canParse(`nats://${url}`))
+      .map((url) => announcedAddress(source, url))
+      .filter(({ host, port }) => !this.given.some((given) => given.host === host && given.port === port));
+  }
+
+  stop(): void {
+    this.stopping.abort();
+  }
+
+  /** The server that was just lost comes last, since it may be frozen and slow to fail. */
+  private candidates(): ServerAddress[] {
+    const all = [...this.given, ...this.announced];
+    const next = all.findIndex(({ host, port }) => host === this.last?.host && port === this.last.port) + 1;
+    return [...all.slice(next), ...all.slice(0, next)];
+  }
+
+  private async dialOne(address: ServerAddress): Promise<NatsConnection> {
+    const greeting = await readGreeting(address, DIAL_TIMEOUT_MS, this.platform.clock, this.stopping.signal);
+    const objection = objectionToServer(greeting, this.options.requireAuthOffLoopback ?? false);
+    if (objection) throw new TransportError('refused', `NATS at ${address.shown} ${objection}`);
+    return connect({
+      servers: `${address.host.includes(':') ? `[${address.host}]` : address.host}:${address.port}`,
+      name: this.options.name,
+      ...address.credentials,
+      ...tlsOptions(address, greeting.info),
+      ...LIVENESS,
+      timeout: HANDSHAKE_TIMEOUT_MS,
+      // The library's own reconnect stalls behind a send backlog, and its own resolver asks DNS before the hosts file.
+      reconnect: false,
+      resolve: false,
+      noAsyncTraces: true,
+    });
+  }
+
+  private pause(): Promise<void> {
+    const { signal } = this.stopping;
+    return new Promise((resolve) => {
+      const finish = (): void => {
+        cancel();
+        signal.removeEventListener('abort', finish);
+        resolve();
+      };
+      const cancel = this.platform.clock.after(REDIAL_MS, finish);
+      signal.addEventListener('abort', finish);
+    });
+  }
+}
+
+function tlsOptions(
+  { requireTls, certificateName: host }: ServerAddress,
+  info: ServerInfo,
+): Pick<ConnectionOptions, 'tls'> {
+  if (!requireTls && !info.tls_required && !info.tls_available) return {};
+  // The library hands these on to node:tls.
+  const tls = { handshakeFirst: false, host, servername: isIP(host) ? '' : host };
+  return { tls };
+}
+
+function explain({ shown }: ServerAddress, error: unknown): TransportError {
+  if (error instanceof TransportError) return error;
+  const { code = '', message } = error as NodeJS.ErrnoException;
+  if (code === (ErrorCode.AuthorizationViolation as string)) {
+    return new TransportError(
+      'refused',
+      `NATS at ${shown} refused the credentials: put the right USER:PASSWORD@ or TOKEN@ in the URL`,
+    );
+  }
+  if (code === (ErrorCode.ServerOptionNotAvailable as string)) {
+    return new TransportError(
+      'refused',
+      `NATS at ${shown} offers no TLS: turn it on there, or write nats://`,
+    );
+  }
+  if (/CERT|SIGNATURE/.test(code)) {
+    return new TransportError(
+      'refused',
+      `NATS at ${shown} has a certificate that is not trusted (${message}): use the name it bears, and name its authority in NODE_EXTRA_CA_CERTS`,
+    );
+  }
+  return new TransportError(
+    'unavailable',
+    `${shown} (${code === 'ECONNREFUSED' ? 'connection refused' : message || code})`,
+  );
+}

@@ -1,0 +1,64 @@
+import { DiscardPolicy, nanos, StorageType, type StreamConfig } from 'nats';
+import { checkEntry, checkKey, checkKeyFilter } from '../limits.js';
+import type { BucketOptions, Entry, KeyValue } from '../transport.js';
+import type { Stream } from './stream.js';
+
+const DELETE_MARKER = /^(?:KV-Operation: *(?:DEL|PURGE)|Nats-Marker-Reason:)/m;
+
+/** The stream behind a standard KV bucket, which any NATS client can open. */
+export function bucketConfig(bucket: string, options: BucketOptions): Partial<StreamConfig> {
+  return {
+    subjects: [`$KV.${bucket}.>`],
+    storage: StorageType.File,
+    max_msgs_per_subject: 1,
+    max_age: nanos(options.ttlMs ?? 0),
+    max_bytes: options.maxBytes ?? -1,
+    discard: DiscardPolicy.New,
+    allow_rollup_hdrs: true,
+    deny_delete: true,
+    // Direct reads come from any replica, and are often stale.
+    allow_direct: false,
+  };
+}
+
+export class NatsKeyValue implements KeyValue {
+  private readonly prefix: string;
+
+  constructor(private readonly stream: Stream) {
+    this.prefix = `$KV.${stream.bucket}.`;
+  }
+
+  async get(key: string): Promise<Entry | undefined> {
+    checkKey(key);
+    const message = await this.stream.last(this.prefix + key);
+    if (!message) return undefined;
+    if (!DELETE_MARKER.test(message.headers)) return { value: message.data, revision: message.sequence };
+    // Another client deleted the key. Its marker would stay listed, and block the key's creation.
+    await this.erase(key, message.sequence);
+    return undefined;
+  }
+
+  async put(key: string, value: Uint8Array): Promise<number> {
+    checkEntry(key, value);
+    return this.stream.append(this.prefix + key, value);
+  }
+
+  async compareAndSet(key: string, value: Uint8Array, revision: number): Promise<number | undefined> {
+    checkEntry(key, value);
+    const written = await this.stream.appendAfter(this.prefix + key, value, revision);
+    if (written !== undefined || revision !== 0 || (await this.get(key))) return written;
+    // What stood in the way was a delete marker, which the read has cleared.
+    return this.stream.appendAfter(this.prefix + key, value, 0);
+  }
+
+  async erase(filter: string, upToRevision?: number): Promise<void> {
+    checkKeyFilter(filter);
+    await this.stream.purge(this.prefix + filter, upToRevision);
+  }
+
+  async keys(filter: string): Promise<string[]> {
+    checkKeyFilter(filter);
+    const subjects = await this.stream.subjects(this.prefix + filter);
+    return Array.from(subjects, (subject) => subject.slice(this.prefix.length)).sort();
+  }
+}

@@ -1,0 +1,50 @@
+import { TransportError } from '../transport.js';
+
+export interface ServerAddress {
+  readonly host: string;
+  readonly port: number;
+  /** For people: any password or token is masked. */
+  readonly shown: string;
+  readonly requireTls: boolean;
+  /** The name its certificate must bear. */
+  readonly certificateName: string;
+  readonly credentials: { readonly user?: string; readonly pass?: string; readonly token?: string };
+}
+
+const DEFAULT_PORT = 4222;
+
+/** Hides the password in `user:password@host`, or the token in `token@host`, even in a malformed URL. */
+export function maskUrl(url: string): string {
+  return url.replace(/^(\s*\w+:\/\/)?([^:@]*:)?.*@/s, '$1$2***@');
+}
+
+export function parseServerAddress(text: string): ServerAddress {
+  try {
+    const url = new URL(text.includes('://') ? text : `nats://${text.trim()}`);
+    // A path, query or fragment here is most likely the rest of an unescaped password.
+    const hasExtras = url.pathname.length > 1 || url.search !== '' || url.hash !== '';
+    if (!['nats:', 'tls:'].includes(url.protocol) || url.hostname === '' || hasExtras) throw new TypeError();
+    const host = url.hostname.replace(/^\[|\]$/g, '');
+    const [user, pass] = [decodeURIComponent(url.username), decodeURIComponent(url.password)];
+    return {
+      host,
+      port: url.port === '' ? DEFAULT_PORT : Number(url.port),
+      shown: maskUrl(url.href),
+      requireTls: url.protocol === 'tls:',
+      certificateName: host,
+      credentials: pass ? { user, pass } : user ? { token: user } : {},
+    };
+  } catch {
+    // No cause: it would carry the password.
+    throw new TransportError(
+      'refused',
+      `${JSON.stringify(maskUrl(text))} is not a NATS address: write nats://HOST:PORT or tls://HOST:PORT, with any USER:PASSWORD@ or TOKEN@ percent-encoded`,
+    );
+  }
+}
+
+/** A fellow cluster member that `source` announced, reached with the same credentials and TLS demands. */
+export function announcedAddress(source: ServerAddress, hostAndPort: string): ServerAddress {
+  const { host, port, shown } = parseServerAddress(hostAndPort);
+  return { ...source, host, port, shown };
+}

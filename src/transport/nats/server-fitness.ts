@@ -1,0 +1,31 @@
+import { BlockList, isIPv6 } from 'node:net';
+import { MAX_PAYLOAD_BYTES } from '../transport.js';
+import type { Greeting } from './greeting.js';
+
+const OLDEST_SAFE_TO_REPLICATE = '2.10.23';
+
+const loopback = new BlockList();
+loopback.addSubnet('127.0.0.0', 8);
+loopback.addAddress('::1', 'ipv6');
+
+/** Why natstorm will not use this server, worded to follow its name; undefined if it will. */
+export function objectionToServer(
+  { info, ip }: Greeting,
+  requireAuthOffLoopback: boolean,
+): string | undefined {
+  const asksForCredentials = info.auth_required === true || info.tls_verify === true;
+  if (requireAuthOffLoopback && !asksForCredentials && !loopback.check(ip, isIPv6(ip) ? 'ipv6' : 'ipv4')) {
+    return 'asks for no credentials, so anyone who reaches it could run code on this cluster: turn on NATS authentication, or pass --insecure';
+  }
+  if (!info.jetstream) return 'has no JetStream, where natstorm keeps its state: start nats-server with -js';
+  if (info.max_payload < MAX_PAYLOAD_BYTES) {
+    return `takes messages of only ${info.max_payload} bytes, and natstorm needs ${MAX_PAYLOAD_BYTES}: set max_payload to 1MB or more`;
+  }
+  return undefined;
+}
+
+export function objectionToReplicas(version: string, replicas: number): string | undefined {
+  if (replicas === 1 || version.localeCompare(OLDEST_SAFE_TO_REPLICATE, 'en', { numeric: true }) >= 0)
+    return undefined;
+  return `nats-server ${version} can lose replicated writes or let two writers win one compare-and-set: upgrade to ${OLDEST_SAFE_TO_REPLICATE} or later, or use one replica`;
+}

@@ -1,0 +1,128 @@
+import { once } from 'node:events';
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { createServer, type AddressInfo } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { startNatsServer, type NatsServer, type NatsServerOptions } from '../../src/platform/nats-server.js';
+
+export interface TestServerOptions {
+  jetStream?: boolean;
+  port?: number;
+  args?: string[];
+  /** The text of a configuration file. */
+  config?: string;
+}
+
+/** A real nats-server in a temporary folder, which a test can crash and freeze. */
+export class TestNatsServer {
+  private running = true;
+
+  private constructor(
+    private server: NatsServer,
+    private readonly options: NatsServerOptions,
+    private readonly folder: string,
+  ) {}
+
+  static async start({ jetStream = true, port, args = [], config }: TestServerOptions = {}) {
+    const folder = await mkdtemp(join(tmpdir(), 'natstorm-nats-'));
+    const file = join(folder, 'server.conf');
+    if (config) await writeFile(file, config);
+    const options = {
+      storeDir: jetStream ? folder : undefined,
+      port,
+      args: config ? ['-c', file, ...args] : args,
+    };
+    try {
+      return new TestNatsServer(await startNatsServer(options), options, folder);
+    } catch (error) {
+      await rm(folder, { recursive: true });
+      throw error;
+    }
+  }
+
+  get url() {
+    return this.server.url;
+  }
+
+  get port() {
+    return this.server.port;
+  }
+
+  get pid() {
+    return this.server.pid;
+  }
+
+  get version() {
+    return this.server.version;
+  }
+
+  /** kill -9. */
+  async kill() {
+    if (this.running) process.kill(this.pid, 'SIGKILL');
+    this.running = false;
+    await this.server.exited;
+  }
+
+  /** Kills it if it runs, then starts it on the same port and store. */
+  async restart() {
+    await this.kill();
+    this.server = await startNatsServer({ ...this.options, port: this.port });
+    this.running = true;
+  }
+
+  freeze() {
+    process.kill(this.pid, 'SIGSTOP');
+  }
+
+  thaw() {
+    process.kill(this.pid, 'SIGCONT');
+  }
+
+  /** Ends it, frozen or not, and removes its files. */
+  async stop() {
+    await this.kill();
+    await rm(this.folder, { recursive: true, force: true });
+  }
+}
+
+export interface TestNatsCluster {
+  /** Named n0, n1 and n2. */
+  servers: TestNatsServer[];
+  urls: string[];
+  stop(): Promise<void>;
+}
+
+/** Three servers, which may still be electing a leader when this resolves. */
+export async function startNatsCluster(): Promise<TestNatsCluster> {
+  const routes = (await freePorts(3)).map((port) => `nats://127.0.0.1:${port}`);
+  const servers: TestNatsServer[] = [];
+  const stop = async () => void (await Promise.all(servers.map((server) => server.stop())));
+  try {
+    for (const [index, route] of routes.entries()) {
+      const args = [
+        '--name',
+        `n${index}`,
+        '--cluster_name',
+        'test',
+        '--cluster',
+        route,
+        '--routes',
+        routes.join(),
+      ];
+      servers.push(await TestNatsServer.start({ args }));
+    }
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+  return { servers, urls: servers.map((server) => server.url), stop };
+}
+
+/** Loopback ports that nothing listened on a moment ago. */
+export async function freePorts(count: number) {
+  const listeners = Array.from({ length: count }, () => createServer().listen(0, '127.0.0.1'));
+  await Promise.all(listeners.map((listener) => once(listener, 'listening')));
+  const ports = listeners.map((listener) => (listener.address() as AddressInfo).port);
+  await Promise.all(listeners.map((listener) => once(listener.close(), 'close')));
+  return ports;
+}
