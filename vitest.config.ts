@@ -1,9 +1,14 @@
 import { fileURLToPath } from 'node:url';
-import { defineConfig } from 'vitest/config';
+import { configDefaults, defineConfig } from 'vitest/config';
 
 const source = (path: string) => fileURLToPath(new URL(`src/${path}/index.ts`, import.meta.url));
 
-export default defineConfig({
+// Three-server tests need nats-server 2.10.23 or later, so only `npm run test:nats` takes them.
+const replicated = 'test/**/*.replicated.test.ts';
+const everyday = { include: ['test/**/*.test.ts'], exclude: [...configDefaults.exclude, replicated] };
+const onNats = { include: ['test/**/*.nats.test.ts', replicated] };
+
+export default defineConfig(({ mode }) => ({
   resolve: {
     alias: {
       'natstorm/client': source('client'),
@@ -12,5 +17,5 @@ export default defineConfig({
       natstorm: source('api'),
     },
   },
-  test: { include: ['test/**/*.test.ts'], testTimeout: 90_000, hookTimeout: 90_000, maxWorkers: 2 },
-});
+  test: { ...(mode === 'nats' ? onNats : everyday), testTimeout: 90_000, hookTimeout: 90_000, maxWorkers: 2 },
+}));

@@ -1,0 +1,41 @@
+// Compiles src/ to dist/, file by file. Types are checked, and their declarations written, by tsc.
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { build } from 'esbuild';
+import { root } from './command.js';
+
+const [src, dist] = [join(root, 'src'), join(root, 'dist')];
+
+function filesUnder(folder, pattern) {
+  const names = readdirSync(folder, { recursive: true });
+  return names.filter((name) => pattern.test(name)).map((name) => join(folder, name));
+}
+
+// Processes may be loading dist/ meanwhile, so they must never see half a file.
+function replace(path, contents) {
+  if (existsSync(path) && readFileSync(path).equals(contents)) return;
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(`${path}.${process.pid}`, contents);
+  renameSync(`${path}.${process.pid}`, path);
+}
+
+const { outputFiles } = await build({
+  entryPoints: filesUnder(src, /(?<!\.d)\.ts$/),
+  outbase: src,
+  outdir: dist,
+  format: 'esm',
+  platform: 'node',
+  target: 'node20.19',
+  write: false,
+}).catch((error) => {
+  // esbuild has already printed the errors that it found in the source.
+  if (error.errors) process.exit(1);
+  throw error;
+});
+
+for (const { path, contents } of outputFiles) replace(path, contents);
+
+const built = new Set(outputFiles.map(({ path }) => path));
+for (const path of filesUnder(dist, /\.(js|d\.ts)$/)) {
+  if (!built.has(path.replace(/\.d\.ts$/, '.js'))) rmSync(path, { force: true });
+}

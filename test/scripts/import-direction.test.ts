@@ -1,0 +1,40 @@
+import { join } from 'node:path';
+import { Linter } from 'eslint';
+import { expect, test } from 'vitest';
+import { root } from '../../scripts/command.js';
+import { importDirection } from '../../scripts/import-direction.js';
+
+const config = { plugins: { own: { rules: { importDirection } } }, rules: { 'own/importDirection': 2 } };
+
+function complaints(folder, specifier) {
+  const code = `import '${specifier}'; export * from '${specifier}'; await import('${specifier}');`;
+  return new Linter({ cwd: root })
+    .verify(code, config, join(root, 'src', folder, 'file.js'))
+    .map(({ ruleId }) => ruleId);
+}
+
+test.each([
+  ['cli', '../local/run.js'],
+  ['worker/links', '../../cluster/cluster.js'],
+  ['worker/links', '../acking/acker.js'],
+  ['transport/nats', 'nats'],
+  ['connectors/nats', 'nats'],
+  ['connectors/nats', '../../transport/codec.js'],
+  ['connectors/files', '../../api/index.js'],
+])('%s may import %s', (folder, specifier) => {
+  expect(complaints(folder, specifier)).toEqual([]);
+});
+
+test.each([
+  ['nimbus', '../worker/worker.js'],
+  ['worker/links', '../../supervisor/slot.js'],
+  ['transport', '../actors/mailbox.js'],
+  ['api', '../platform/clock.js'],
+  ['cluster', 'nats'],
+  ['cli', '../connectors/files/index.js'],
+  ['cli', 'natstorm/files'],
+  ['connectors/files', '../../transport/codec.js'],
+  ['dashboard', '../cluster/cluster.js'],
+])('%s may not import %s, in any form', (folder, specifier) => {
+  expect(complaints(folder, specifier)).toEqual(Array(3).fill('own/importDirection'));
+});
