@@ -16,7 +16,11 @@ const submitSchema = z.object({
   folder: z.string().default('/'),
   graph: graphSchema,
   /** The bundle's bytes (in base64, in JSON); or, for a large one, where the asker has stored them. */
-  bundle: z.union([z.instanceof(Uint8Array), z.base64(), storedBundleSchema]),
+  bundle: z.union([
+    z.custom<Uint8Array>((value) => value instanceof Uint8Array),
+    z.base64(),
+    storedBundleSchema,
+  ]),
 });
 export type SubmitRequest = z.infer<typeof submitSchema>;
 
