@@ -1,0 +1,31 @@
+import type { Cluster } from '../cluster/cluster.js';
+import type { NimbusBeat, SupervisorBeat } from '../cluster/heartbeats.js';
+
+export type NimbusReport = Omit<NimbusBeat, 'format'>;
+export type SupervisorReport = Omit<SupervisorBeat, 'format' | 'instance'>;
+
+/** The daemons heard from in the last few seconds. */
+export interface ClusterReport {
+  readonly name: string;
+  readonly nimbuses: readonly NimbusReport[];
+  readonly supervisors: readonly SupervisorReport[];
+}
+
+export async function readClusterReport(cluster: Cluster): Promise<ClusterReport> {
+  const [nimbuses, supervisors] = await Promise.all([
+    cluster.nimbusBeats.all(),
+    cluster.supervisorBeats.all(),
+  ]);
+  return {
+    name: cluster.name,
+    nimbuses: nimbuses.map(({ value: { id, host, pid, leading } }) => ({ id, host, pid, leading })),
+    supervisors: supervisors.map(({ value: { id, slots, host, pid, leaving, workers } }) => ({
+      id,
+      slots,
+      host,
+      pid,
+      leaving,
+      workers,
+    })),
+  };
+}

@@ -1,0 +1,36 @@
+/** When each command's effect holds. Each throws once it never will. */
+
+import type { LoggedError } from '../cluster/error-report.js';
+import type { TopologyRecord } from '../cluster/topology-record.js';
+import { statusOf } from '../cluster/topology-status.js';
+import { CommandError, failed, killed, TopologyFailure } from './errors.js';
+
+/** One crash may be bad luck. This many will not stop by themselves. */
+const FAILED_STARTS_LIMIT = 3;
+
+/** The record, if it is still that of the run, and the run has neither failed nor been killed. */
+export function survivingRun(name: string, run: string, record: TopologyRecord | undefined): TopologyRecord {
+  if (record?.run === run && record.outcome?.kind === 'failed') throw failed(name, record.outcome.error);
+  if (record?.run !== run || statusOf(record) === 'killing') throw killed(name);
+  return record;
+}
+
+/** Whether the workers have done all that the record asks, or there are none to do it. */
+export function isSettled(record: TopologyRecord): boolean {
+  return ['active', 'inactive', 'waiting', 'completed'].includes(statusOf(record));
+}
+
+export function hasReached(record: TopologyRecord, wanted: 'active' | 'inactive'): boolean {
+  if (record.wanted === wanted || record.outcome) return isSettled(record);
+  throw new CommandError(`topology "${record.name}" was made ${record.wanted} again by a later command`);
+}
+
+export function checkStartable(record: TopologyRecord, errors: readonly LoggedError[]): void {
+  const failedStarts = errors.filter(({ crashed }) => crashed || !record.started);
+  if (failedStarts.reduce((sum, { count }) => sum + count, 0) < FAILED_STARTS_LIMIT) return;
+  const { name } = record;
+  throw new TopologyFailure(
+    `topology "${name}" cannot start, and keeps trying until "natstorm kill ${name}"`,
+    failedStarts.at(-1)!,
+  );
+}

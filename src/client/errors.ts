@@ -1,0 +1,27 @@
+import { describeReport, type ErrorReport } from '../cluster/error-report.js';
+import { maskReport } from './masking.js';
+
+/** A command that could not be carried out. Its message is complete: it needs no stack. */
+export class CommandError extends Error {
+  override readonly name: string = 'CommandError';
+}
+
+/** The topology's own code failed, or its workers cannot start. */
+export class TopologyFailure extends CommandError {
+  override readonly name = 'TopologyFailure';
+  readonly report: ErrorReport;
+
+  constructor(headline: string, report: ErrorReport) {
+    const masked = maskReport(report);
+    super(`${headline}: ${describeReport(masked)}`);
+    this.report = masked;
+  }
+}
+
+export function failed(name: string, report: ErrorReport): TopologyFailure {
+  return new TopologyFailure(`topology "${name}" failed`, report);
+}
+
+export function killed(name: string): CommandError {
+  return new CommandError(`topology "${name}" was killed`);
+}

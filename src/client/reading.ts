@@ -1,0 +1,39 @@
+import { checkName } from '../api/names.js';
+import type { Cluster } from '../cluster/cluster.js';
+import type { WorkerBeat } from '../cluster/heartbeats.js';
+import type { Submission } from '../cluster/submission.js';
+import type { TopologyRecord } from '../cluster/topology-record.js';
+import { CommandError, killed } from './errors.js';
+
+export function noSuchTopology(cluster: Cluster, name: string): CommandError {
+  return new CommandError(
+    `there is no topology "${name}" in cluster "${cluster.name}": "natstorm list" shows those there are`,
+  );
+}
+
+export async function readRecord(cluster: Cluster, name: string): Promise<TopologyRecord> {
+  const entry = await cluster.topologies.get(checkName('topology', name));
+  if (!entry) throw noSuchTopology(cluster, name);
+  return entry.value;
+}
+
+export async function readSubmission(cluster: Cluster, record: TopologyRecord): Promise<Submission> {
+  const entry = await cluster.submissions.get(record.submission);
+  if (!entry) throw killed(record.name);
+  return entry.value;
+}
+
+/** In the order of the record's workers; undefined for one that has not joined, or has gone silent. */
+export function readWorkerBeats(
+  cluster: Cluster,
+  { workers }: TopologyRecord,
+): Promise<(WorkerBeat | undefined)[]> {
+  return Promise.all(
+    workers.map(async ({ token }) => (token ? (await cluster.workerBeats.get(token))?.value : undefined)),
+  );
+}
+
+export async function hasProcesses(cluster: Cluster, run: string): Promise<boolean> {
+  const supervisors = await cluster.supervisorBeats.all();
+  return supervisors.some(({ value }) => value.workers.some((worker) => worker.run === run));
+}

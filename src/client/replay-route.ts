@@ -1,0 +1,41 @@
+import { taskIds, type Graph } from '../api/graph.js';
+import { hashKey } from '../api/key-hash.js';
+import { quoteAll } from '../api/names.js';
+import type { DeadLetter } from '../cluster/dead-letters.js';
+import { CommandError } from './errors.js';
+
+export interface ReplayRoute {
+  readonly task: number;
+  /** An index into the component's inputs. */
+  readonly input: number;
+}
+
+/** Finds where letters go in today's graph, which need not be the one they died in. Throws if nowhere. */
+export function replayRouter(graph: Graph): (letter: DeadLetter) => ReplayRoute {
+  const ids = taskIds(graph);
+  const components = new Map(graph.components.map((component) => [component.name, component]));
+  return ({ component, input: source, taskIndex, tuple }) => {
+    const inputs = components.get(component)?.inputs ?? [];
+    const input = inputs.findIndex(
+      ({ name, from, stream }) => name === source.name && from === source.from && stream === source.stream,
+    );
+    if (input < 0) {
+      throw new CommandError(`the topology no longer has a bolt "${component}" that reads "${source.from}"`);
+    }
+    const { fields } = components.get(source.from)!.streams.find(({ name }) => name === source.stream)!;
+    const own = Object.keys(tuple);
+    if (own.some((field) => !fields.includes(field))) {
+      throw new CommandError(
+        `it has the fields ${quoteAll(own)}, and its stream now has ${quoteAll(fields)}`,
+      );
+    }
+
+    const tasks = ids.get(component)!;
+    const { grouping, fields: key = [] } = inputs[input]!;
+    if (grouping === 'global') return { task: tasks[0]!, input };
+    if (grouping !== 'byFields') return { task: tasks[taskIndex % tasks.length]!, input };
+    const values = fields.map((field) => tuple[field]);
+    const indexes = key.map((field) => fields.indexOf(field));
+    return { task: tasks[hashKey(values, 0, indexes) % tasks.length]!, input };
+  };
+}

@@ -1,0 +1,8 @@
+export const DEFAULT_PORT = 4222;
+export const DEFAULT_SERVER = `nats://127.0.0.1:${DEFAULT_PORT}`;
+
+export function serverList(given: string | readonly string[] | undefined): string[] {
+  const servers = given ?? (process.env.NATS_URL || DEFAULT_SERVER);
+  const list = typeof servers === 'string' ? servers.split(',') : servers;
+  return list.map((server) => server.trim()).filter(Boolean);
+}

@@ -1,0 +1,81 @@
+import type { Graph } from '../api/graph.js';
+import { MAX_WORKERS } from '../api/limits.js';
+import { checkName } from '../api/names.js';
+import { checkCount } from '../api/validate.js';
+import { digestOf, MAX_BUNDLE_BYTES } from '../bundle/format.js';
+import type { Cluster } from '../cluster/cluster.js';
+import type { SubmitRequest } from '../cluster/nimbus-messages.js';
+import { encode } from '../transport/codec.js';
+import { MAX_PAYLOAD_BYTES } from '../transport/transport.js';
+import { CommandError } from './errors.js';
+
+export interface TopologyFile {
+  /** A module whose default export is a topology. */
+  readonly file: string;
+  /** In place of the name in the file. */
+  readonly name?: string | undefined;
+  /** In place of the number in the file. */
+  readonly workers?: number | undefined;
+  readonly args?: Readonly<Record<string, string>> | undefined;
+  /** Packages to leave out of the bundle, as they are installed on every host. */
+  readonly external?: readonly string[] | undefined;
+}
+
+export interface TopologyBundle {
+  readonly name: string;
+  readonly bytes: Uint8Array;
+  readonly graph: Graph;
+  readonly workers?: number | undefined;
+  /** Those that the graph was built with. */
+  readonly args?: Readonly<Record<string, string>> | undefined;
+  /** Where the topology's relative paths start from. */
+  readonly folder?: string | undefined;
+}
+
+export async function bundleFile(source: TopologyFile): Promise<TopologyBundle> {
+  const { file, args = {}, external } = source;
+  const { buildBundle } = await import('../bundle/build.js');
+  const { bytes, graph, name, workers } = await buildBundle({ file, args, external });
+  return {
+    name: source.name ?? name,
+    workers: source.workers ?? workers,
+    bytes,
+    graph,
+    args,
+    folder: process.cwd(),
+  };
+}
+
+/** The request with the bundle inside, whether or not that fits in a message. */
+export function submitRequest(id: string, bundle: TopologyBundle): SubmitRequest {
+  const { name, bytes, graph, workers = 1, args = {}, folder = '/' } = bundle;
+  checkName('topology', name);
+  checkCount('the number of workers', workers, MAX_WORKERS);
+  if (bytes.length > MAX_BUNDLE_BYTES) {
+    throw new CommandError(
+      `the bundle of "${name}" is ${bytes.length} bytes, over the limit of ${MAX_BUNDLE_BYTES}: ship fewer assets, or make large packages external`,
+    );
+  }
+  return { type: 'submit', id, name, workers, args, folder, graph, bundle: bytes };
+}
+
+/** A request that fits in one message: a bundle too large for that is put in the object store first. */
+export async function sendableRequest(cluster: Cluster, bundle: TopologyBundle): Promise<SubmitRequest> {
+  const { bytes, name } = bundle;
+  const inline = submitRequest(cluster.random.id(), bundle);
+  if (bytes.length < MAX_PAYLOAD_BYTES && fits(inline)) return inline;
+
+  const stored = { object: cluster.random.id(), digest: digestOf(bytes), size: bytes.length };
+  const request = { ...inline, bundle: stored };
+  if (!fits(request)) {
+    throw new CommandError(
+      `the args and graph of "${name}" are over the limit of ${MAX_PAYLOAD_BYTES} bytes: ship large values as assets`,
+    );
+  }
+  await cluster.bundles.put(stored.object, bytes);
+  return request;
+}
+
+function fits(request: SubmitRequest): boolean {
+  return encode(request).length <= MAX_PAYLOAD_BYTES;
+}

@@ -1,0 +1,136 @@
+import type { Guarantee } from '../api/graph.js';
+import type { ErrorReport } from '../cluster/error-report.js';
+import type { Counts, Stuck, WorkerBeat } from '../cluster/heartbeats.js';
+import type { Submission } from '../cluster/submission.js';
+import { slotName, type ExecutorAssignment, type TopologyRecord } from '../cluster/topology-record.js';
+import { statusOf, type TopologyStatus } from '../cluster/topology-status.js';
+import { maskArgs, maskReport } from './masking.js';
+
+export interface TopologySummary {
+  readonly name: string;
+  readonly run: string;
+  readonly status: TopologyStatus;
+  readonly submittedAt: number;
+  readonly workers: number;
+  readonly wantedWorkers: number;
+  /** Says so when the topology lacks slots. */
+  readonly note?: string | undefined;
+}
+
+export interface WorkerReport {
+  readonly supervisor: string;
+  readonly slot: number;
+  /** Null until a process has started in the slot. */
+  readonly pid: number | null;
+  readonly rssBytes?: number | undefined;
+  readonly executors: readonly ExecutorAssignment[];
+}
+
+/** The counts are those of the worker processes now running, since each started. */
+export interface ComponentReport extends Omit<Counts, 'component'> {
+  readonly name: string;
+  readonly kind: 'spout' | 'bolt';
+  readonly executors: number;
+  readonly tasks: number;
+}
+
+export interface StuckTuple extends Stuck {
+  readonly waysOut: string;
+}
+
+export interface TopologyReport extends Omit<TopologySummary, 'workers'> {
+  readonly guarantee: Guarantee;
+  /** Spouts with no `position`: what they had in flight is lost with their worker. */
+  readonly cannotRewind: readonly string[];
+  readonly workers: readonly WorkerReport[];
+  readonly components: readonly ComponentReport[];
+  readonly stuck: readonly StuckTuple[];
+  /** Under this name, from any run. */
+  readonly deadLetters: number;
+  readonly failure?: ErrorReport | undefined;
+  /** With secrets masked. */
+  readonly args: Readonly<Record<string, string>>;
+}
+
+type Beats = readonly (WorkerBeat | undefined)[];
+
+export function summaryOf(record: TopologyRecord): TopologySummary {
+  const { name, run, submittedAt, wantedWorkers, outcome } = record;
+  // An ended run's slots are free, whatever its record still lists.
+  const workers = outcome ? 0 : record.workers.length;
+  return { name, run, status: statusOf(record), submittedAt, workers, wantedWorkers, note: slotNote(record) };
+}
+
+export function topologyReport(
+  record: TopologyRecord,
+  { graph, args }: Pick<Submission, 'graph' | 'args'>,
+  beats: Beats,
+  deadLetters: number,
+): TopologyReport {
+  const { outcome } = record;
+  const counts = beats.flatMap((beat) => beat?.counts ?? []);
+  const components = graph.components.map(({ name, kind, parallelism, tasks }): ComponentReport => {
+    const own = counts.filter(({ component }) => component === name);
+    const total = (what: 'emitted' | 'executed' | 'replayed'): number =>
+      own.reduce((sum, count) => sum + count[what], 0);
+    return {
+      name,
+      kind,
+      executors: record.parallelism.find(({ component }) => component === name)?.executors ?? parallelism,
+      tasks,
+      emitted: total('emitted'),
+      executed: total('executed'),
+      replayed: total('replayed'),
+    };
+  });
+  const weakening = graph.components.filter(({ kind, rewindable }) => kind === 'spout' && !rewindable);
+  return {
+    ...summaryOf(record),
+    guarantee: graph.guarantee,
+    cannotRewind: graph.guarantee === 'at-most-once' ? [] : weakening.map(({ name }) => name),
+    workers: (outcome ? [] : record.workers).map(({ supervisor, slot, pid, executors }, index) => ({
+      supervisor,
+      slot,
+      pid: pid ?? null,
+      rssBytes: beats[index]?.rssBytes,
+      executors,
+    })),
+    components,
+    stuck: stuckTuples(record, beats),
+    deadLetters,
+    failure: outcome?.kind === 'failed' ? maskReport(outcome.error) : undefined,
+    args: maskArgs(args),
+  };
+}
+
+export function stuckTuples(record: TopologyRecord, beats: Beats): StuckTuple[] {
+  if (record.outcome) return [];
+  return record.workers.flatMap((worker, index) =>
+    (beats[index]?.stuck ?? []).map((stuck) => ({
+      ...maskReport(stuck),
+      worker: slotName(worker),
+      waysOut: waysOut(record.name, stuck),
+    })),
+  );
+}
+
+function waysOut(topology: string, { component, hook, tuple }: Stuck): string {
+  const retried = 'it is retried until it works: mend the cause';
+  const resubmit = `run "natstorm kill ${topology}" and submit corrected code`;
+  if (hook !== 'execute' || tuple === undefined) return `${retried}, or ${resubmit}`;
+  return `${retried}, run "natstorm skip ${topology} ${component}" to make it a dead letter, or ${resubmit}`;
+}
+
+function slotNote(record: TopologyRecord): string | undefined {
+  if (record.outcome || record.wanted === 'killed') return undefined;
+  const has = (record.move ?? record).workers.length;
+  const { wantedWorkers } = record;
+  const advice = 'start another supervisor, or kill another topology';
+  if (has === 0) return `it is waiting for slots, as none is free: ${advice}`;
+  if (has >= wantedWorkers) return undefined;
+  const executors = record.parallelism.reduce((sum, component) => sum + component.executors, 0);
+  const shortfall = `it has ${has} of the ${wantedWorkers} workers it wants`;
+  return has >= executors
+    ? `${shortfall}, as it has no more executors to place: raise a component's parallelism`
+    : `${shortfall}, for lack of free slots: ${advice}`;
+}
