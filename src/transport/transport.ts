@@ -1,6 +1,6 @@
 import type { Cancel } from '../platform/clock.js';
 
-/** The largest message or stored value. A server that allows less is refused. */
+/** The largest message; a stored value is held to MAX_VALUE_BYTES. A server that allows less is refused. */
 export const MAX_PAYLOAD_BYTES = 1024 * 1024;
 
 export interface BusMessage {
@@ -26,7 +26,7 @@ export interface Bus {
 
 export interface Entry {
   readonly value: Uint8Array;
-  /** Rises with every write to the bucket. */
+  /** Rises with every write to the bucket. nats-server 2.9.10 starts again at 1 if it crashes with the bucket empty. */
   readonly revision: number;
 }
 

@@ -253,6 +253,15 @@ export function transportContract(dial: (platform: Platform) => Transport | Prom
       },
     );
 
+    test('keeps its limit when many writes are made at once', async () => {
+      const bucket = await freshBucket({ maxBytes: 4000 });
+      const writes = await Promise.allSettled(
+        Array.from({ length: 50 }, (_, n) => bucket.put(`k${n}`, new Uint8Array(900))),
+      );
+      expect(writes.filter(({ status }) => status === 'fulfilled')).toHaveLength(4);
+      expect(await bucket.keys('>')).toEqual(['k0', 'k1', 'k2', 'k3']);
+    });
+
     test('holds the largest value, and refuses one byte more', async () => {
       const bucket = await freshBucket();
       const largest = randomBytes(MAX_VALUE_BYTES);

@@ -45,7 +45,7 @@ class NatsTransport implements Transport {
     const stream = new Stream(this.bus, `KV_${bucket}`, bucket);
     const config = await this.open(stream, bucketConfig(bucket, options), options);
     checkSameTtl(bucket, millis(config.max_age), options.ttlMs ?? 0);
-    return new NatsKeyValue(stream);
+    return new NatsKeyValue(stream, options.maxBytes);
   }
 
   async objectStore(bucket: string, options: StoreOptions = {}): Promise<ObjectStore> {

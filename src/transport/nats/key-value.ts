@@ -1,5 +1,5 @@
 import { DiscardPolicy, nanos, StorageType, type StreamConfig } from 'nats';
-import { checkEntry, checkKey, checkKeyFilter } from '../limits.js';
+import { bucketFull, checkEntry, checkKey, checkKeyFilter, storedSize } from '../limits.js';
 import type { BucketOptions, Entry, KeyValue } from '../transport.js';
 import type { Stream } from './stream.js';
 
@@ -12,7 +12,6 @@ export function bucketConfig(bucket: string, options: BucketOptions): Partial<St
     storage: StorageType.File,
     max_msgs_per_subject: 1,
     max_age: nanos(options.ttlMs ?? 0),
-    max_bytes: options.maxBytes ?? -1,
     discard: DiscardPolicy.New,
     allow_rollup_hdrs: true,
     deny_delete: true,
@@ -23,8 +22,12 @@ export function bucketConfig(bucket: string, options: BucketOptions): Partial<St
 
 export class NatsKeyValue implements KeyValue {
   private readonly prefix: string;
+  private bytesOnTheirWay = 0;
 
-  constructor(private readonly stream: Stream) {
+  constructor(
+    private readonly stream: Stream,
+    private readonly maxBytes: number | undefined,
+  ) {
     this.prefix = `$KV.${stream.bucket}.`;
   }
 
@@ -40,15 +43,17 @@ export class NatsKeyValue implements KeyValue {
 
   async put(key: string, value: Uint8Array): Promise<number> {
     checkEntry(key, value);
-    return this.stream.append(this.prefix + key, value);
+    return this.ifRoom(key, value, () => this.stream.append(this.prefix + key, value));
   }
 
   async compareAndSet(key: string, value: Uint8Array, revision: number): Promise<number | undefined> {
     checkEntry(key, value);
-    const written = await this.stream.appendAfter(this.prefix + key, value, revision);
+    const write = (): Promise<number | undefined> =>
+      this.ifRoom(key, value, () => this.stream.appendAfter(this.prefix + key, value, revision));
+    const written = await write();
     if (written !== undefined || revision !== 0 || (await this.get(key))) return written;
     // What stood in the way was a delete marker, which the read has cleared.
-    return this.stream.appendAfter(this.prefix + key, value, 0);
+    return write();
   }
 
   async erase(filter: string, upToRevision?: number): Promise<void> {
@@ -60,5 +65,21 @@ export class NatsKeyValue implements KeyValue {
     checkKeyFilter(filter);
     const subjects = await this.stream.subjects(this.prefix + filter);
     return Array.from(subjects, (subject) => subject.slice(this.prefix.length)).sort();
+  }
+
+  /**
+   * Writers keep the limit themselves, and can overshoot it by what other writers have on its way.
+   * Close to a stream's own `max_bytes`, nats-server 2.9.10 takes the write and drops the oldest entry.
+   */
+  private async ifRoom<T>(key: string, value: Uint8Array, write: () => Promise<T>): Promise<T> {
+    if (this.maxBytes === undefined) return write();
+    const size = storedSize(this.stream.bucket, key, value);
+    const needed = (this.bytesOnTheirWay += size);
+    try {
+      if ((await this.stream.bytes()) + needed > this.maxBytes) throw bucketFull(this.stream.bucket);
+      return await write();
+    } finally {
+      this.bytesOnTheirWay -= size;
+    }
   }
 }

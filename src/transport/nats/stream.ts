@@ -42,6 +42,10 @@ export class Stream {
     return info && this.fromLeader(info);
   }
 
+  async bytes(): Promise<number> {
+    return (await this.api<StreamInfo>('measuring', 'INFO', {}, []))!.state.bytes;
+  }
+
   /** Does nothing if the stream exists. */
   async create(config: Partial<StreamConfig>): Promise<void> {
     await this.api('creating', 'CREATE', { ...config, name: this.name }, NAME_IN_USE, BULK_TIMEOUT_MS);
