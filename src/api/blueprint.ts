@@ -74,6 +74,9 @@ export function buildBlueprint(exported: unknown, args: Args): Blueprint {
   if (!GUARANTEES.includes(guarantee)) {
     throw new TopologyError(`the guarantee is ${quote(guarantee)}: choose from ${quoteAll(GUARANTEES)}`);
   }
+  if (!Array.isArray(assets) || assets.some((asset) => typeof asset !== 'string' || asset === '')) {
+    throw new TopologyError('the assets are not a list of paths: give them as in ["data/words.txt"]');
+  }
   const graph = { guarantee, components: components.map(({ spec }) => spec) };
   validateGraph(graph);
   return {

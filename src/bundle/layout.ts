@@ -1,0 +1,23 @@
+/** What an unpacked bundle's folder holds. */
+
+export const CODE_FILE = 'topology.mjs';
+export const SOURCE_MAP_FILE = 'source-map.json';
+/** Present only if the code imports packages from the host. */
+export const EXTERNAL_FILE = 'external.json';
+export const ASSETS_FOLDER = 'assets';
+
+/** Where natstorm's own files appear to lie in a bundle, so that stack traces treat them as a dependency. */
+export const SDK_FOLDER = 'node_modules/natstorm';
+
+const MAX_ASSET_NAME_BYTES = 700;
+const MAX_FILE_NAME_BYTES = 255;
+
+/** A relative path, with "/" between its parts, that stays inside the folder it is joined to. */
+export function isAssetName(name: string): boolean {
+  return (
+    Buffer.byteLength(name) <= MAX_ASSET_NAME_BYTES &&
+    name.isWellFormed() &&
+    !/[\\\0]/.test(name) &&
+    name.split('/').every((part) => !/^\.{0,2}$/.test(part) && Buffer.byteLength(part) <= MAX_FILE_NAME_BYTES)
+  );
+}

@@ -1,0 +1,50 @@
+import { existsSync } from 'node:fs';
+import { realpath } from 'node:fs/promises';
+import { register } from 'node:module';
+import { join, posix, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { fatal } from '../api/errors.js';
+import { quote } from '../api/names.js';
+import { ASSETS_FOLDER, CODE_FILE, EXTERNAL_FILE, isAssetName, SOURCE_MAP_FILE } from './layout.js';
+import { mapStackTraces } from './stack-traces.js';
+
+/** Runs an unpacked bundle's top level, and gives its default export. */
+export async function loadBundle(folder: string): Promise<unknown> {
+  const codeUrl = pathToFileURL(await realpath(join(folder, CODE_FILE))).href;
+  mapStackTraces(codeUrl, resolve(folder, SOURCE_MAP_FILE));
+  if (existsSync(join(folder, EXTERNAL_FILE))) importFromWorkingFolder(codeUrl);
+  try {
+    return ((await import(codeUrl)) as { default?: unknown }).default;
+  } catch (error) {
+    throw explainMissingPackage(error) ?? error;
+  }
+}
+
+/** Where a declared asset, or a file in a declared folder, lies in an unpacked bundle. */
+export function assetPath(folder: string, name: string): string {
+  const normal = posix.normalize(name).replace(/(?<=.)\/$/, '');
+  if (normal !== '.' && !isAssetName(normal)) {
+    throw fatal(`${quote(name)} is not an asset's name: give a path inside the topology's folder`);
+  }
+  const path = resolve(folder, ASSETS_FOLDER, normal);
+  if (existsSync(path)) return path;
+  throw fatal(`the topology has no asset ${quote(name)}: list it in the topology's "assets" option`);
+}
+
+/** Node runs resolve hooks on a thread of their own, so only a bundle with external packages pays for one. */
+function importFromWorkingFolder(codeUrl: string): void {
+  const parentURL = pathToFileURL(join(process.cwd(), CODE_FILE)).href;
+  const hooks = `export const resolve = (specifier, context, next) => next(specifier,
+    context.parentURL === ${JSON.stringify(codeUrl)} ? { ...context, parentURL: ${JSON.stringify(parentURL)} } : context);`;
+  register(`data:text/javascript,${encodeURIComponent(hooks)}`);
+}
+
+function explainMissingPackage(error: unknown): Error | undefined {
+  if (!(error instanceof Error)) return undefined;
+  const name = /^Cannot find (?:package|module) '([^./][^']*)'/.exec(error.message)?.[1];
+  if (name === undefined) return undefined;
+  return fatal(
+    `the package ${quote(name)} is not in the bundle, and not installed for ${process.cwd()}: install it there`,
+    { cause: error },
+  );
+}

@@ -1,0 +1,36 @@
+import { createRequire } from 'node:module';
+import { fileURLToPath } from 'node:url';
+import type { Plugin } from 'esbuild';
+import { quote, quoteAll } from '../api/names.js';
+
+/** The running natstorm's `src` or `dist`. */
+export const OWN_CODE = fileURLToPath(new URL('..', import.meta.url));
+
+/** Resolves `natstorm` and its connectors to the running copy, whatever is installed near the user's file. */
+export function sdkPlugin(): Plugin {
+  const entries = bundledEntries();
+  return {
+    name: 'natstorm',
+    setup(build): void {
+      build.onResolve({ filter: /^natstorm(\/|$)/ }, ({ path, kind }) => {
+        const entry = entries.get(path);
+        // In `src`, esbuild finds the .ts file that a .js name stands for.
+        if (entry) return build.resolve(entry, { resolveDir: OWN_CODE, kind });
+        const text = `a topology cannot import ${quote(path)}; it can import ${quoteAll([...entries.keys()])}`;
+        return { errors: [{ text }] };
+      });
+    },
+  };
+}
+
+/** The package's entry points, less those that would bring the runtime along. */
+function bundledEntries(): Map<string, string> {
+  const { exports } = createRequire(import.meta.url)('../../package.json') as {
+    exports: Record<string, string>;
+  };
+  return new Map(
+    Object.entries(exports)
+      .filter(([, file]) => /^\.\/dist\/(api|connectors)\//.test(file))
+      .map(([subpath, file]) => [`natstorm${subpath.slice(1)}`, file.replace('dist/', '')]),
+  );
+}

@@ -1,0 +1,36 @@
+/** The child process of a trial load. It is given the files that `TrialFiles` describes, as JSON. */
+import { readFileSync, writeFileSync } from 'node:fs';
+import { buildBlueprint } from '../api/blueprint.js';
+import type { Args } from '../api/topology.js';
+import { messageOf, stackOf } from '../platform/errors.js';
+import { loadBundle } from './load.js';
+import type { TrialAnswer, TrialFiles } from './trial.js';
+
+// Taken out, so that the user's top level sees no arguments.
+const files = JSON.parse(process.argv.pop()!) as TrialFiles;
+
+function answer(reply: TrialAnswer): void {
+  writeFileSync(files.answer, JSON.stringify(reply));
+  // Not exit(), which would run the user's exit handlers.
+  process.kill(process.pid, 'SIGKILL');
+}
+
+function fail(error: unknown): void {
+  answer({ failure: { message: messageOf(error), stack: stackOf(error) } });
+}
+
+// The user's frame may lie beneath many of a dependency's.
+Error.stackTraceLimit = 100;
+process.on('uncaughtException', fail);
+process.on('beforeExit', () =>
+  fail('its top level awaits something that never happens: move that into open or prepare'),
+);
+process.on('exit', (code) => fail(new Error(`it called process.exit(${code}) while loading: remove that`)));
+
+try {
+  const args = JSON.parse(readFileSync(files.args, 'utf8')) as Args;
+  const { name, workers, graph, assets } = buildBlueprint(await loadBundle(files.bundle), args);
+  answer({ outline: { name, workers, graph, assets } });
+} catch (error) {
+  fail(error);
+}

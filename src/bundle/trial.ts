@@ -1,0 +1,89 @@
+/** Loads a topology in a child process, since its top level may hang, exit, print or hold sockets. */
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync } from 'node:fs';
+import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { basename, dirname, join } from 'node:path';
+import { build } from 'esbuild';
+import type { Blueprint } from '../api/blueprint.js';
+import { TopologyError } from '../api/errors.js';
+import type { Args } from '../api/topology.js';
+import { userLocation } from '../platform/errors.js';
+import { writeBundle, type BundleContents } from './format.js';
+import { SDK_FOLDER } from './layout.js';
+import { OWN_CODE } from './sdk-plugin.js';
+
+export type Outline = Pick<Blueprint, 'name' | 'workers' | 'graph' | 'assets'>;
+
+export type TrialAnswer =
+  | { readonly outline: Outline }
+  | { readonly failure: { readonly message: string; readonly stack?: string | undefined } };
+
+/** Files, not pipes: nothing that the user's code prints or sends can pass for the answer. */
+export interface TrialFiles {
+  readonly bundle: string;
+  readonly args: string;
+  readonly answer: string;
+}
+
+export interface Trial {
+  /** The topology's file. External packages are found from its folder. */
+  readonly entry: string;
+  readonly contents: BundleContents;
+  readonly args: Args;
+  readonly deadlineMs: number;
+}
+
+export async function runTrial(trial: Trial): Promise<Outline> {
+  const scratch = await mkdtemp(join(tmpdir(), 'natstorm-trial-'));
+  try {
+    const answer = await askChild(trial, scratch);
+    if ('outline' in answer) return answer.outline;
+    const { message, stack } = answer.failure;
+    const place = userLocation(stack) ?? basename(trial.entry);
+    throw new TopologyError(`${place}: ${message.trim().replace(/\s*\n\s*/g, ' ')}`);
+  } finally {
+    await rm(scratch, { recursive: true, force: true });
+  }
+}
+
+async function askChild({ entry, contents, args, deadlineMs }: Trial, scratch: string): Promise<TrialAnswer> {
+  const files: TrialFiles = {
+    bundle: join(scratch, 'bundle'),
+    args: join(scratch, 'args.json'),
+    answer: join(scratch, 'answer.json'),
+  };
+  const main = join(scratch, SDK_FOLDER, 'trial.mjs');
+  await writeBundle(contents, files.bundle);
+  await writeFile(files.args, JSON.stringify(args));
+  await compileMain(main);
+
+  const child = spawn(process.execPath, [main, JSON.stringify(files)], {
+    cwd: dirname(entry),
+    stdio: 'ignore',
+    timeout: deadlineMs,
+    killSignal: 'SIGKILL',
+  });
+  await once(child, 'exit');
+  if (child.killed) {
+    const message = `it was still loading after ${deadlineMs / 1000} s: move slow work out of the top level and the build function, into open or prepare`;
+    return { failure: { message } };
+  }
+  if (existsSync(files.answer)) return JSON.parse(await readFile(files.answer, 'utf8')) as TrialAnswer;
+  const cause = child.signalCode ?? `exit code ${child.exitCode}`;
+  return { failure: { message: `Node died while loading it (${cause}): check what its top level does` } };
+}
+
+/** Plain Node can run the result whether natstorm runs from `src` or `dist`, sooner than a loader starts. */
+async function compileMain(outfile: string): Promise<void> {
+  await build({
+    entryPoints: [join(OWN_CODE, 'bundle/trial-main.js')],
+    outfile,
+    bundle: true,
+    platform: 'node',
+    format: 'esm',
+    target: 'node20.19',
+    logLevel: 'silent',
+  });
+}
