@@ -4,7 +4,7 @@ import { TopologyError } from '../api/errors.js';
 import { quote } from '../api/names.js';
 import { messageOf } from '../platform/errors.js';
 import { MAX_ASSET_FILES, MAX_UNPACKED_BYTES, tooBigUnpacked, type Asset } from './format.js';
-import { isAssetName } from './layout.js';
+import { isAssetName, normalAssetName } from './layout.js';
 
 interface AssetFile {
   readonly name: string;
@@ -17,7 +17,7 @@ export async function readAssets(project: string, declared: readonly string[]): 
   const files = new Map<string, AssetFile>();
   for (const name of declared) {
     let empty = true;
-    for await (const file of filesUnder(project, posix.normalize(name).replace(/(?<=.)\/$/, ''))) {
+    for await (const file of filesUnder(project, normalAssetName(name))) {
       empty = false;
       files.set(file.name, file);
       if (files.size > MAX_ASSET_FILES)
@@ -42,10 +42,11 @@ async function* filesUnder(project: string, name: string): AsyncGenerator<AssetF
     refuse(name, `is not a path inside the topology's folder: move it there, or link to it from there`);
   const path = join(project, name);
   const stats = await stat(path).catch(unreadable(name));
-  if (stats.isFile()) return yield { name, mode: stats.mode & 0o777, size: stats.size };
-  if (!stats.isDirectory()) refuse(name, 'is neither a file nor a folder: remove it');
-  for (const child of await readdir(path).catch(unreadable(name)))
-    yield* filesUnder(project, posix.join(name, child));
+  if (stats.isDirectory()) {
+    for (const child of await readdir(path).catch(unreadable(name)))
+      yield* filesUnder(project, posix.join(name, child));
+  } else if (stats.isFile()) yield { name, mode: stats.mode & 0o777, size: stats.size };
+  else refuse(name, 'is neither a file nor a folder: remove it');
 }
 
 function unreadable(name: string): (error: NodeJS.ErrnoException) => never {

@@ -1,4 +1,5 @@
 /** What an unpacked bundle's folder holds. */
+import { posix } from 'node:path';
 
 export const CODE_FILE = 'topology.mjs';
 export const SOURCE_MAP_FILE = 'source-map.json';
@@ -20,4 +21,9 @@ export function isAssetName(name: string): boolean {
     !/[\\\0]/.test(name) &&
     name.split('/').every((part) => !/^\.{0,2}$/.test(part) && Buffer.byteLength(part) <= MAX_FILE_NAME_BYTES)
   );
+}
+
+/** "./data/" is "data". */
+export function normalAssetName(name: string): string {
+  return posix.normalize(name).replace(/(?<=.)\/$/, '');
 }

@@ -1,17 +1,25 @@
 import { existsSync } from 'node:fs';
 import { realpath } from 'node:fs/promises';
 import { register } from 'node:module';
-import { join, posix, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { fatal } from '../api/errors.js';
 import { quote } from '../api/names.js';
-import { ASSETS_FOLDER, CODE_FILE, EXTERNAL_FILE, isAssetName, SOURCE_MAP_FILE } from './layout.js';
+import {
+  ASSETS_FOLDER,
+  CODE_FILE,
+  EXTERNAL_FILE,
+  isAssetName,
+  normalAssetName,
+  SOURCE_MAP_FILE,
+} from './layout.js';
 import { mapStackTraces } from './stack-traces.js';
 
 /** Runs an unpacked bundle's top level, and gives its default export. */
 export async function loadBundle(folder: string): Promise<unknown> {
-  const codeUrl = pathToFileURL(await realpath(join(folder, CODE_FILE))).href;
-  mapStackTraces(codeUrl, resolve(folder, SOURCE_MAP_FILE));
+  const codeFile = await realpath(join(folder, CODE_FILE));
+  const codeUrl = pathToFileURL(codeFile).href;
+  mapStackTraces(codeFile, resolve(folder, SOURCE_MAP_FILE));
   if (existsSync(join(folder, EXTERNAL_FILE))) importFromWorkingFolder(codeUrl);
   try {
     return ((await import(codeUrl)) as { default?: unknown }).default;
@@ -22,7 +30,7 @@ export async function loadBundle(folder: string): Promise<unknown> {
 
 /** Where a declared asset, or a file in a declared folder, lies in an unpacked bundle. */
 export function assetPath(folder: string, name: string): string {
-  const normal = posix.normalize(name).replace(/(?<=.)\/$/, '');
+  const normal = normalAssetName(name);
   if (normal !== '.' && !isAssetName(normal)) {
     throw fatal(`${quote(name)} is not an asset's name: give a path inside the topology's folder`);
   }

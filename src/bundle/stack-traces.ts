@@ -4,16 +4,15 @@
  */
 import { readFileSync } from 'node:fs';
 import { SourceMap, type SourceMapPayload } from 'node:module';
+import { pathToFileURL } from 'node:url';
 import { CODE_FILE, SDK_FOLDER } from './layout.js';
 
-const BUNDLE_PLACE = /(file:\/\/\S+\/topology\.mjs):(\d+):(\d+)/g;
-
-/** By the URL of their code. */
+/** By the real path of their code. */
 const bundles = new Map<string, BundlePlaces>();
 
-export function mapStackTraces(codeUrl: string, sourceMapFile: string): void {
+export function mapStackTraces(codeFile: string, sourceMapFile: string): void {
   if (bundles.size === 0) installFormatter();
-  if (!bundles.has(codeUrl)) bundles.set(codeUrl, new BundlePlaces(sourceMapFile));
+  if (!bundles.has(codeFile)) bundles.set(codeFile, new BundlePlaces(codeFile, sourceMapFile));
 }
 
 function installFormatter(): void {
@@ -21,11 +20,7 @@ function installFormatter(): void {
   Error.prepareStackTrace = (error, sites): unknown => {
     const stack: unknown = format(error, sites);
     if (typeof stack !== 'string') return stack;
-    return stack.replace(
-      BUNDLE_PLACE,
-      (place, url: string, line: string, column: string) =>
-        bundles.get(url)?.original(Number(line), Number(column)) ?? place,
-    );
+    return [...bundles.values()].reduce((text, places) => places.rewrite(text), stack);
   };
 }
 
@@ -34,10 +29,24 @@ class BundlePlaces {
   private readonly known = new Map<string, string>();
   /** A parsed map is many times the size of its file, so the collector may take it back. */
   private parsed: WeakRef<SourceMap> | undefined;
+  private readonly pattern: RegExp;
 
-  constructor(private readonly sourceMapFile: string) {}
+  constructor(
+    codeFile: string,
+    private readonly sourceMapFile: string,
+  ) {
+    // Node names a module by its URL; a loader such as tsx, by its path.
+    const names = [pathToFileURL(codeFile).href, codeFile].map((name) => name.replace(/[^\w/]/g, '\\$&'));
+    this.pattern = new RegExp(`(?:${names.join('|')}):(\\d+):(\\d+)`, 'g');
+  }
 
-  original(line: number, column: number): string {
+  rewrite(stack: string): string {
+    return stack.replace(this.pattern, (_, line: string, column: string) =>
+      this.original(Number(line), Number(column)),
+    );
+  }
+
+  private original(line: number, column: number): string {
     const generated = `${line}:${column}`;
     try {
       const place = this.known.get(generated) ?? this.lookUp(line, column);
