@@ -1,0 +1,242 @@
+import { appendFileSync, mkdtempSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import fc from 'fast-check';
+import { afterAll, describe, expect, test } from 'vitest';
+import { isFatal } from '../../../src/api/errors.js';
+import type { Spout, SpoutOutput, Task } from '../../../src/api/index.js';
+import { MAX_TUPLE_BYTES } from '../../../src/api/limits.js';
+import { Encoding } from '../../../src/connectors/files/encoding.js';
+import { stripedLines } from '../../../src/connectors/files/file-lines.js';
+import { fileLines, MAX_LINE_BYTES } from '../../../src/connectors/files/index.js';
+import { decode, encode } from '../../../src/transport/codec.js';
+
+const folder = mkdtempSync(join(tmpdir(), 'natstorm-lines-'));
+const path = join(folder, 'input.txt');
+afterAll(() => rmSync(folder, { recursive: true }));
+
+type Lines = Spout<{ line: string }>;
+type Run = { index?: number; count?: number; position?: unknown; limit?: number; onOpen?: () => void };
+
+/** Drives one task as the runtime does, until it ends or has emitted `limit` lines. */
+async function runTask(spout: Lines, { index = 0, count = 1, position, limit = Infinity, onOpen }: Run = {}) {
+  const task = { index, count, position, resolvePath: (name: string) => resolve(folder, name) };
+  const self = await spout.open!(task as Task);
+  const lines: string[] = [];
+  let ended = false;
+  let waits = 0;
+  const out = { emit: ({ line }: { line: string }) => void lines.push(line), end: () => void (ended = true) };
+  try {
+    onOpen?.();
+    while (!ended && lines.length < limit) {
+      const before = lines.length;
+      const result = spout.nextTuple(out as SpoutOutput<unknown, Record<string, unknown>>, self);
+      if (result) {
+        waits++;
+        await result;
+      }
+      if (lines.length - before !== (ended ? 0 : 1)) throw new Error('a call must emit one line, or end');
+    }
+    return { lines, waits, position: decode(encode(spout.position!(self))) };
+  } finally {
+    await spout.close!(self);
+  }
+}
+
+async function linesOf(content: string | Uint8Array, encoding?: string) {
+  writeFileSync(path, content);
+  return (await runTask(fileLines('input.txt', { encoding }))).lines;
+}
+
+async function fatalMessage(reading: Promise<unknown>) {
+  const error = await reading.then(
+    () => expect.unreachable('the file was read'),
+    (error: Error) => error,
+  );
+  expect(isFatal(error), error.message).toBe(true);
+  expect(error.message).toContain(folder);
+  return error.message;
+}
+
+const utf16le = (text: string) => Buffer.from(text, 'utf16le');
+const utf16be = (text: string) => utf16le(text).swap16();
+const ENCODERS = { 'utf-8': (text: string) => Buffer.from(text), 'utf-16le': utf16le, 'utf-16be': utf16be };
+
+describe('lines', () => {
+  test.each([
+    ['', []],
+    ['\uFEFF', []],
+    ['\n', ['']],
+    ['a', ['a']],
+    ['a\n\nb\n', ['a', '', 'b']],
+    ['a\r\n\r\nb', ['a', '', 'b']],
+    ['a\rb\r\r\n', ['a\rb\r']],
+    ['\uFEFFa\n\uFEFFb', ['a', '\uFEFFb']],
+    ['a\0b\nsecond\n', ['a\0b', 'second']],
+  ])('of %j are %j', async (content, lines) => {
+    expect(await linesOf(content)).toEqual(lines);
+  });
+
+  test.each([
+    ['latin1', [0x63, 0xe9, 0x0a, 0xff], ['cé', 'ÿ']],
+    ['windows-1252', [0x80, 0x93, 0x0d, 0x0a], ['€“']],
+    ['koi8-r', [0xc4, 0xc1], ['да']],
+    ['shift_jis', [0x95, 0x5c, 0x0a, 0x82, 0xa0], ['表', 'あ']],
+    ['gb18030', [0xd6, 0xd0, 0x0a, 0x94, 0x39, 0xfc, 0x36], ['中', '😀']],
+  ])('are decoded from %s', async (encoding, bytes, lines) => {
+    expect(await linesOf(Uint8Array.from(bytes), encoding)).toEqual(lines);
+  });
+
+  test('come without waiting, except once for each chunk', async () => {
+    const lines = Array.from({ length: 100_000 }, (_, i) => `line ${i} é`);
+    writeFileSync(path, lines.join('\n'));
+    const run = await runTask(fileLines(path));
+    expect(run.lines.join('\n') === lines.join('\n')).toBe(true);
+    expect(run.waits).toBeLessThan(50);
+  });
+
+  test.each([100, 100_000])('of a file with %i are spread over all tasks', async (length) => {
+    writeFileSync(path, 'a line of text\n'.repeat(length));
+    for (const index of [0, 1, 2]) {
+      const { lines } = await runTask(fileLines(path), { index, count: 3 });
+      expect(lines.length).toBeGreaterThan(length / 6);
+    }
+  });
+});
+
+describe('tasks', () => {
+  // In UTF-16, U+0A0A, U+0A00 and U+0100 put a line feed's bytes where there is no line feed.
+  const unit = fc.constantFrom('a', ' ', '\r', 'é', '€', '😀', '\u0A0A', '\u0A00', '\u0100', '\uFEFF');
+  const body = fc.oneof(
+    { weight: 20, arbitrary: fc.string({ unit }) },
+    { weight: 1, arbitrary: unit.map((text) => text.repeat(1500)) },
+  );
+  const line = fc.tuple(body, fc.constantFrom('\n', '\r\n', '\n\n'));
+  const cases = fc.record({
+    text: fc
+      .tuple(fc.constantFrom('', '\uFEFF'), fc.array(line, { maxLength: 25, size: 'max' }), fc.boolean())
+      .map(([mark, lines, cut]) => {
+        const text = mark + lines.map(([body, end], i) => `${i}:${body}${end}`).join('');
+        return cut ? text.trimEnd() : text;
+      }),
+    encoding: fc.constantFrom(...(Object.keys(ENCODERS) as (keyof typeof ENCODERS)[])),
+    count: fc.integer({ min: 1, max: 5 }),
+    stripeBytes: fc.constantFrom(2, 6, 16, 50, 256, 65_536),
+    stops: fc.array(fc.nat(6), { maxLength: 3 }),
+    grows: fc.boolean(),
+  });
+
+  test('emit each line once and in order, through restarts, while the file grows', async () => {
+    const property = fc.asyncProperty(cases, async ({ text, encoding, count, stripeBytes, stops, grows }) => {
+      writeFileSync(path, ENCODERS[encoding](text));
+      const spout = stripedLines(path, new Encoding(encoding), stripeBytes);
+      const tasks = Array.from({ length: count }, () => ({
+        lines: [] as string[],
+        position: undefined as unknown,
+      }));
+      for (const limit of [...stops, Infinity, Infinity]) {
+        for (const [index, task] of tasks.entries()) {
+          const run = await runTask(spout, { index, count, position: task.position, limit });
+          task.lines.push(...run.lines);
+          task.position = run.position;
+        }
+        if (grows) appendFileSync(path, ENCODERS[encoding]('more\nand more'));
+      }
+
+      const expected = text.replace(/^\uFEFF/, '').split(/\r?\n/);
+      if (expected.at(-1) === '') expected.pop();
+      expect(tasks.flatMap(({ lines }) => lines).sort()).toEqual(expected.toSorted());
+      for (const { lines } of tasks) {
+        const numbers = lines.filter(Boolean).map((line) => parseInt(line));
+        expect(numbers).toEqual(numbers.toSorted((a, b) => a - b));
+      }
+    });
+    await fc.assert(property, { seed: 1, numRuns: 200 });
+  });
+
+  test('that first open a growing file at different sizes neither repeat nor miss its early lines', async () => {
+    const numbered = (from: number) => Array.from({ length: 500 }, (_, i) => `${from + i}\n`).join('');
+    writeFileSync(path, numbered(0));
+    const seen: number[] = [];
+    for (const index of [0, 1, 2]) {
+      seen.push(...(await runTask(fileLines(path), { index, count: 3 })).lines.map(Number));
+      appendFileSync(path, numbered(500 * (index + 1)));
+    }
+    expect(new Set(seen).size).toBe(seen.length);
+    expect(seen.filter((n) => n < 500)).toHaveLength(500);
+  });
+});
+
+describe('an error names the cause for', () => {
+  test.each([undefined, ''])('the path %j, at build', (absent) => {
+    expect(() => fileLines(absent)).toThrow(/has no path: pass one.*--arg/);
+  });
+
+  test('an unknown encoding, at build', () => {
+    expect(() => fileLines(path, { encoding: 'klingon' })).toThrow('the encoding "klingon" is unknown');
+  });
+
+  test('a missing file, or a folder', async () => {
+    expect(await fatalMessage(runTask(fileLines('absent.txt')))).toMatch(
+      /absent\.txt": there is no such file/,
+    );
+    expect(await fatalMessage(runTask(fileLines('.')))).toContain('it is a folder');
+  });
+
+  test.each([
+    [
+      'utf-8',
+      Buffer.from(`${'fine\n'.repeat(50_000)}caf\xe9\nfine`, 'latin1'),
+      'line 50001 (at byte 250000)',
+    ],
+    ['utf-8', Buffer.from('a\n€').subarray(0, -1), 'line 2 (at byte 2)'],
+    ['utf-16le', utf16le('a\nbc').subarray(0, -1), 'line 2 (at byte 4)'],
+    ['utf-16be', utf16be('a\n\ud800\n'), 'line 2 (at byte 4)'],
+    ['shift_jis', Buffer.of(0x61, 0x0a, 0x82), 'line 2 (at byte 2)'],
+  ])('bytes that are not %s (%#)', async (encoding, bytes, place) => {
+    expect(await fatalMessage(linesOf(bytes, encoding))).toContain(`${place} is not valid ${encoding}`);
+  });
+
+  test.each([
+    ['utf-16le', 'utf-8', '\uFEFFone\ntwo'],
+    ['utf-16be', 'utf-8', '\uFEFFone\ntwo'],
+    ['utf-16le', 'utf-8', 'no mark'],
+    ['utf-16be', 'utf-8', 'no mark\n'],
+    ['utf-16le', 'utf-8', 'привет\nмир\n'],
+    ['utf-16be', 'utf-16le', '\uFEFFone'],
+    ['utf-8', 'latin1', '\uFEFFone'],
+  ] as const)('%s read as %s: %j', async (actual, encoding, text) => {
+    const message = await fatalMessage(linesOf(ENCODERS[actual](text), encoding));
+    expect(message).toContain(`pass { encoding: "${actual}" }`);
+  });
+
+  test.each(['utf-8', 'utf-16le'] as const)(
+    'a %s line just over the limit, which fits a tuple',
+    async (name) => {
+      const longest = 'x'.repeat(MAX_LINE_BYTES);
+      const lines = await linesOf(ENCODERS[name](`a\n${longest}\r\nb`), name);
+      expect(lines.map(({ length }) => length)).toEqual([1, MAX_LINE_BYTES, 1]);
+      expect(encode({ line: longest }).length).toBeLessThan(MAX_TUPLE_BYTES);
+      expect(await fatalMessage(linesOf(ENCODERS[name](`a\n${longest}x\nb`), name))).toMatch(
+        /line 2 .* over the limit/,
+      );
+    },
+  );
+
+  test('a line that is too long only as UTF-8, or that never ends', async () => {
+    const euros = Buffer.alloc(MAX_LINE_BYTES / 2, 0x80);
+    expect(await fatalMessage(linesOf(euros, 'windows-1252'))).toMatch(/line 1 .* over the limit/);
+    expect(await fatalMessage(linesOf(`a\n${'old Mac\r'.repeat(1e6)}`))).toMatch(/line 2 .* a lone CR/);
+  });
+
+  test('a file that has shrunk or changed', async () => {
+    writeFileSync(path, 'one\ntwo\nthree\n');
+    const { position } = await runTask(fileLines(path), { limit: 1 });
+    writeFileSync(path, 'one\ntwo\n');
+    expect(await fatalMessage(runTask(fileLines(path), { position }))).toContain('shrunk from 14 to 8 bytes');
+    writeFileSync(path, 'something quite different\n');
+    expect(await fatalMessage(runTask(fileLines(path), { position }))).toContain('no line starts at byte 4');
+    const onOpen = () => truncateSync(path, 3);
+    expect(await fatalMessage(runTask(fileLines(path), { onOpen }))).toContain('shrunk from 26 to 3 bytes');
+  });
+});
