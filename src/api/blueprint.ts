@@ -100,6 +100,9 @@ function checkTopology(exported: unknown): Topology {
       `the topology was made with version ${topology.sdk} of the SDK, and this natstorm runs version ${SDK_VERSION}: submit it again with this natstorm`,
     );
   }
+  if (typeof topology.build !== 'function') {
+    throw new TopologyError('the topology has no build function: write topology(name, (t, args) => { ... })');
+  }
   return topology;
 }
 
