@@ -72,6 +72,8 @@ export const topologyRecordSchema = z.object({
   /** The last generation and command that every worker has carried out. */
   reached: z.object({ generation: count, command: count }).optional(),
   positions: z.array(storedPositionSchema),
+  /** Set when the work is over and the tasks are being closed, so that a new generation opens none. */
+  closing: z.enum(['completed', 'killed']).optional(),
   /** Once set, the workers close their tasks and exit, and nothing starts them again. */
   outcome: outcomeSchema.optional(),
 });

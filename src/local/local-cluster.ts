@@ -1,0 +1,40 @@
+import { MAX_WORKERS } from '../api/limits.js';
+import { openCluster, type Cluster } from '../cluster/cluster.js';
+import { Nimbus } from '../nimbus/nimbus.js';
+import type { Platform } from '../platform/platform.js';
+import { Supervisor } from '../supervisor/supervisor.js';
+import { MemoryServer } from '../transport/memory/server.js';
+import { LocalHost, type CodeSource, type Connection, type LocalWorkerOptions } from './local-host.js';
+
+export interface LocalCluster {
+  /** A client's handle on it. */
+  readonly cluster: Cluster;
+  stop(): Promise<void>;
+}
+
+/** Nimbus, a supervisor and its workers, all in this process, on the in-memory back end. */
+export async function startLocalCluster(
+  platform: Platform,
+  code: CodeSource,
+  workerOptions: LocalWorkerOptions,
+): Promise<LocalCluster> {
+  const server = new MemoryServer({ clock: platform.clock });
+  const connect = async (): Promise<Connection> => {
+    const transport = server.connect(platform);
+    return { cluster: await openCluster(transport, platform), close: () => transport.close() };
+  };
+  const connections = await Promise.all([connect(), connect(), connect()]);
+  const host = new LocalHost(connect, code, workerOptions);
+  const supervisor = new Supervisor(connections[0].cluster, { id: 'local', slots: MAX_WORKERS, host });
+  const nimbus = new Nimbus(connections[1].cluster, { host: host.name, pid: host.pid });
+  await supervisor.start();
+  await nimbus.start();
+  return {
+    cluster: connections[2].cluster,
+    async stop() {
+      await nimbus.stop();
+      await supervisor.stop();
+      await Promise.all(connections.map((connection) => connection.close()));
+    },
+  };
+}

@@ -1,0 +1,64 @@
+import type { Cluster } from '../cluster/cluster.js';
+import { FORMAT } from '../cluster/schema.js';
+import type { Host, WorkerExit, WorkerOrder, WorkerProcess } from '../supervisor/host.js';
+import { Worker, type WorkerOptions } from '../worker/worker.js';
+
+/** Where a local worker's code comes from. */
+export interface CodeSource {
+  has(digest: string): boolean;
+  install(digest: string, bundle: Uint8Array): Promise<void>;
+  folderOf(digest: string): string;
+  load(digest: string): Promise<unknown>;
+}
+
+/** One worker's own connection, as a process would have. */
+export interface Connection {
+  readonly cluster: Cluster;
+  close(): Promise<void>;
+}
+
+export type LocalWorkerOptions = Pick<WorkerOptions, 'activity' | 'patienceMs' | 'resources' | 'tap'>;
+
+/** Runs a supervisor's workers inside this process. */
+export class LocalHost implements Host {
+  readonly name = 'local';
+  readonly pid = process.pid;
+
+  constructor(
+    private readonly connect: () => Promise<Connection>,
+    private readonly code: CodeSource,
+    private readonly options: LocalWorkerOptions,
+  ) {}
+
+  async hasCode(digest: string): Promise<boolean> {
+    return this.code.has(digest);
+  }
+
+  installCode(digest: string, bundle: Uint8Array): Promise<void> {
+    return this.code.install(digest, bundle);
+  }
+
+  async start(order: WorkerOrder): Promise<WorkerProcess> {
+    const connection = await this.connect();
+    const { workerBeats } = connection.cluster;
+    const worker = new Worker(connection.cluster, {
+      ...this.options,
+      launch: { ...order, codeFolder: this.code.folderOf(order.digest), lastWordsFile: '' },
+      pid: this.pid,
+      loadTopology: () => this.code.load(order.digest),
+      pulse(vitals) {
+        // The next beat makes up for one that fails.
+        workerBeats.put(order.token, { format: FORMAT, rssBytes: 0, ...vitals }).catch(() => {});
+      },
+    });
+    const exited = worker.exited.then(async (): Promise<WorkerExit> => {
+      await connection.close();
+      return { orderly: true, cause: 'its work was over' };
+    });
+    return { order, pid: this.pid, exited, stop: () => worker.stop(), kill: () => worker.abort() };
+  }
+
+  async adopt(): Promise<WorkerProcess[]> {
+    return [];
+  }
+}

@@ -1,0 +1,270 @@
+import { backoff } from '../../actors/backoff.js';
+import { Routine } from '../../actors/routine.js';
+import type { Cluster } from '../../cluster/cluster.js';
+import { CLOSE_LIMIT_MS, moved, type Outcome, type TopologyRecord } from '../../cluster/topology-record.js';
+import { sleep, type Cancel } from '../../platform/clock.js';
+import { messageOf } from '../../platform/errors.js';
+import { hasFault } from '../../transport/transport.js';
+import type { Surroundings } from '../executor/surroundings.js';
+import { goalOf, type Goal } from './goal.js';
+import { coordinatorAddress, ordersAddress, type Order, type Report } from './messages.js';
+import { Roll } from './roll.js';
+
+const STORE_POSITIONS_MS = 1000;
+
+/** Unwinds the pursuit of a goal that is no longer the goal. */
+class Superseded extends Error {}
+
+/**
+ * Leads one generation's workers through starting, draining, finishing and closing, and stores their
+ * positions. It lives in the first worker, keeps nothing that the next generation needs, and fences its writes.
+ */
+export class Coordinator {
+  private readonly generation: number;
+  private readonly roll: Roll;
+  private readonly storing: Routine;
+  private readonly stopListening: Cancel;
+  private order: Order;
+  private pursued = '';
+  private flowed = false;
+  private stopped = false;
+  private onNews: (() => void) | undefined;
+
+  constructor(
+    private readonly cluster: Cluster,
+    private record: TopologyRecord,
+    /** The ranks of the bolts that have `finish`, in order. */
+    private readonly finishers: readonly number[],
+    private readonly fail: Surroundings['fail'],
+  ) {
+    this.generation = record.generation;
+    this.roll = new Roll(record.workers.map(({ token }) => token!));
+    this.order = { generation: this.generation, step: 0, mode: 'wait' };
+    this.stopListening = cluster.actors.spawn(coordinatorAddress(cluster.addresses, record.run), (report) =>
+      this.hear(report),
+    );
+    this.storing = new Routine(cluster, 'store positions', STORE_POSITIONS_MS, () => this.storePositions());
+    this.storing.nudge();
+    // Reports sent before this actor existed are lost; any order has them sent again.
+    this.issue({ mode: 'wait' });
+    void this.lead();
+  }
+
+  update(record: TopologyRecord): void {
+    this.record = record;
+    this.onNews?.();
+  }
+
+  stop(): void {
+    this.stopped = true;
+    this.stopListening();
+    void this.storing.stop();
+    this.onNews?.();
+  }
+
+  private async lead(): Promise<void> {
+    while (!this.stopped) {
+      this.pursued = this.purpose;
+      try {
+        await this.pursue(this.goal);
+        await this.until(() => false);
+      } catch (error) {
+        if (!(error instanceof Superseded))
+          return this.fail({ message: `could not store progress: ${messageOf(error)}` });
+      }
+    }
+  }
+
+  private async pursue(goal: Goal): Promise<void> {
+    const { command, drainLimitMs, move, closing } = this.record;
+    const reached = { generation: this.generation, command };
+    const deadline = this.cluster.clock.monotonic() + drainLimitMs;
+    switch (goal) {
+      case 'run':
+        await this.start();
+        await this.carryOut({ mode: 'run' });
+        return this.write({ reached });
+
+      case 'complete':
+        await this.start();
+        // Even spouts that had ended before this generation are activated, and their trees replayed.
+        await this.carryOut({ mode: 'run' });
+        await this.write({ reached });
+        await this.drain({ mode: 'end' }, Infinity);
+        await this.write({});
+        for (const finishThrough of this.finishers)
+          await this.drain({ mode: 'end', finishThrough }, Infinity);
+        return this.write({ closing: 'completed' });
+
+      case 'pause':
+        await this.until(() => this.ready);
+        // A new generation stops the work that is left, and has it replayed later.
+        if (this.flowed && !(await this.drain({ mode: 'drain' }, deadline))) {
+          return this.write({ generation: this.generation + 1 });
+        }
+        await this.carryOut({ mode: 'pause' });
+        this.flowed = false;
+        return this.write({ reached });
+
+      case 'move':
+        if (await this.until(() => this.ready, deadline)) await this.drain({ mode: 'drain' }, deadline);
+        await this.write({});
+        await this.carryOut(
+          { mode: 'release', move: move!.id },
+          this.cluster.clock.monotonic() + CLOSE_LIMIT_MS,
+        );
+        // If the move has been called off, the tasks that were released still need a generation to open them.
+        return this.commit((record) =>
+          record.move?.id === move!.id ? moved(record) : { ...record, generation: this.generation + 1 },
+        );
+
+      case 'kill':
+        if (this.flowed) await this.drain({ mode: 'drain' }, deadline);
+        return this.write({ closing: 'killed' });
+
+      case 'close':
+        await this.until(
+          () => this.roll.all(({ closed }) => closed),
+          this.cluster.clock.monotonic() + CLOSE_LIMIT_MS,
+        );
+        return this.write({ outcome: this.outcome(closing!) });
+    }
+  }
+
+  /** Before anything flows, every worker is ready and the first positions are stored. */
+  private async start(): Promise<void> {
+    await this.until(() => this.ready);
+    if (!this.record.started) await this.write({ started: true });
+    this.flowed = true;
+  }
+
+  /**
+   * Sends waves of marks through the graph until one finds no tree pending anywhere. One wave is not enough:
+   * it makes bolts flush, which may emit or fail tuples behind it. False if the deadline came first.
+   */
+  private async drain(order: Omit<Order, 'generation' | 'step'>, deadline: number): Promise<boolean> {
+    for (let waves = 1; await this.carryOut(order, deadline); waves++) {
+      if (this.roll.all(({ clean }) => clean)) return true;
+      await sleep(this.cluster.clock, backoff(waves, 1, 100));
+    }
+    return false;
+  }
+
+  private carryOut(order: Omit<Order, 'generation' | 'step'>, deadline = Infinity): Promise<boolean> {
+    const step = this.issue(order);
+    return this.until(() => this.roll.all(({ done }) => done === step), deadline);
+  }
+
+  private issue(order: Omit<Order, 'generation' | 'step'>): number {
+    this.order = { ...order, generation: this.generation, step: this.order.step + 1 };
+    for (const token of this.roll.tokens) this.send(token);
+    return this.order.step;
+  }
+
+  private send(token: string): void {
+    const { actors, addresses } = this.cluster;
+    if (!this.stopped) actors.tell(ordersAddress(addresses, this.record.run, token), this.order);
+  }
+
+  private hear(report: Report): void {
+    if (report.generation !== this.generation || !this.roll.enter(report)) return;
+    if (report.heard < this.order.step) this.send(report.token);
+    this.onNews?.();
+  }
+
+  private async until(holds: () => boolean, deadline = Infinity): Promise<boolean> {
+    const { clock } = this.cluster;
+    let late = clock.monotonic() >= deadline;
+    const cancel =
+      deadline === Infinity || late
+        ? undefined
+        : clock.after(deadline - clock.monotonic(), () => {
+            late = true;
+            this.onNews?.();
+          });
+    try {
+      for (;;) {
+        // Tasks that have been released can only be seen through to the next generation.
+        const superseded =
+          this.purpose !== this.pursued && (this.order.mode !== 'release' || this.record.closing);
+        if (this.stopped || superseded) throw new Superseded();
+        if (holds()) return true;
+        if (late) return false;
+        await new Promise<void>((resolve) => (this.onNews = resolve));
+      }
+    } finally {
+      cancel?.();
+    }
+  }
+
+  private get ready(): boolean {
+    return this.roll.all(({ ready }) => ready);
+  }
+
+  private get goal(): Goal {
+    return goalOf(
+      this.record,
+      this.roll.all(({ ready, ended }) => ready && ended),
+    );
+  }
+
+  /** Changes whenever the goal has to be pursued afresh. */
+  private get purpose(): string {
+    return `${this.goal} ${this.record.command} ${this.record.move?.id}`;
+  }
+
+  /** A sink may do its last writing as it closes, so a run has not completed unless that went well. */
+  private outcome(kind: 'completed' | 'killed'): Outcome {
+    const error = this.roll.all(({ closed }) => closed)
+      ? this.roll.find(({ closed }) => closed?.error)
+      : {
+          message: `its tasks and resources did not close within ${CLOSE_LIMIT_MS / 1000} s: do long work in finish`,
+        };
+    return kind === 'completed' && error ? { kind: 'failed', error } : { kind };
+  }
+
+  /** Writes these members, and the latest positions. */
+  private write(members: Partial<TopologyRecord>): Promise<void> {
+    return this.commit((record) => ({ ...record, ...members }));
+  }
+
+  private async commit(change: (record: TopologyRecord) => TopologyRecord): Promise<void> {
+    for (let failures = 1; !this.stopped; failures++) {
+      try {
+        if (await this.changeFenced(change, false)) return;
+        // Its generation is over, or this very write has ended it. The worker will stop it.
+        return await this.until(() => false).then(() => undefined);
+      } catch (error) {
+        if (!hasFault(error, 'unavailable', 'no-responders', 'full')) throw error;
+        await sleep(this.cluster.clock, backoff(failures, 50, 1000));
+      }
+    }
+    throw new Superseded();
+  }
+
+  private async storePositions(): Promise<void> {
+    const differ = ({ positions }: TopologyRecord): boolean =>
+      JSON.stringify(this.roll.positions(positions)) !== JSON.stringify(positions);
+    if (this.record.started && differ(this.record))
+      await this.changeFenced((record) => differ(record) && record, true);
+  }
+
+  /** Whether the record is still of this generation afterwards. */
+  private async changeFenced(
+    change: (record: TopologyRecord) => TopologyRecord | false,
+    quiet: boolean,
+  ): Promise<boolean> {
+    const { name, run } = this.record;
+    const ours = (record: TopologyRecord | undefined): record is TopologyRecord =>
+      record?.run === run && record.generation === this.generation && !record.outcome;
+    const after = await this.cluster.topologies.change(
+      name,
+      (record) => {
+        const changed = ours(record) && !this.stopped && change(record);
+        return changed ? { ...changed, positions: this.roll.positions(changed.positions) } : undefined;
+      },
+      { quiet },
+    );
+    return ours(after) && !this.stopped;
+  }
+}

@@ -1,0 +1,318 @@
+import { inspect } from 'node:util';
+import type { BuiltBolt } from '../../api/blueprint.js';
+import { isFatal } from '../../api/errors.js';
+import type { Stuck } from '../../cluster/heartbeats.js';
+import { finishesWithin, type Cancel } from '../../platform/clock.js';
+import { Root, type RootOwner } from '../acking/roots.js';
+import { flows, type Order } from '../coordination/messages.js';
+import type { Component } from '../tuples/component.js';
+import { Emission } from '../tuples/emission.js';
+import type { Arrival } from './arrival.js';
+import { Call, NO_KEY, type BoltHook, type BoltPort, type Effect } from './call.js';
+import type { Executor } from './executor.js';
+import type { HeldTuple } from './held-tuple.js';
+import { Holdings } from './holdings.js';
+import { Inbox } from './inbox.js';
+import type { Surroundings } from './surroundings.js';
+import { isPromise, TaskRunner, type TaskContext } from './task-runner.js';
+
+/** How long a close waits for calls that it has aborted. */
+const ABORT_GRACE_MS = 1000;
+
+/** Runs one task of a bolt. */
+export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
+  private readonly built: BuiltBolt;
+  private readonly inbox: Inbox;
+  private readonly holdings: Holdings;
+  /** The calls whose promises are pending. */
+  private readonly awaited = new Set<Call>();
+  /** The calls that have thrown and will be made again, each with the way to call that off. */
+  private readonly retries = new Map<Call, Cancel>();
+  /** The hook that runs next, alone, ahead of any more tuples. */
+  private due: Exclude<BoltHook, 'execute'> | undefined;
+  private alone = false;
+  private flushed = false;
+  private finished = false;
+  /** Whether a wave has passed since the topology last ran. From then on, only held tuples keep ticks coming. */
+  private drained = false;
+  private cancelTick: Cancel | undefined;
+  private cancelAging: Cancel | undefined;
+  private onIdle: (() => void) | undefined;
+
+  constructor(component: Component<BuiltBolt>, context: TaskContext, surroundings: Surroundings) {
+    super(component, context, surroundings);
+    this.built = component.built;
+    this.inbox = new Inbox(component.inputs, this.built.concurrency > 1);
+    this.holdings = new Holdings(component, context.index, surroundings, () => this.wake());
+  }
+
+  async open(): Promise<void> {
+    this.self = await this.built.definition.prepare?.(this.task);
+  }
+
+  override abort(): void {
+    super.abort();
+    this.cancelTick?.();
+    this.cancelAging?.();
+    for (const cancel of this.retries.values()) cancel();
+    for (const call of this.awaited) call.abandon(this.closing.signal.reason);
+  }
+
+  async close(): Promise<void> {
+    if (this.awaited.size > 0) {
+      await finishesWithin(
+        this.clock,
+        ABORT_GRACE_MS,
+        new Promise<void>((resolve) => (this.onIdle = resolve)),
+      );
+    }
+    await this.built.definition.cleanup?.(this.self);
+  }
+
+  override detach(): void {
+    super.detach();
+    this.inbox.clear();
+    this.holdings.dropAll();
+    for (const call of this.retries.keys()) if (call.arrival) this.giveUp(call);
+  }
+
+  enqueue(arrival: Arrival, first: number): void {
+    this.inbox.add(arrival, first);
+    this.wake();
+  }
+
+  run(executor: Executor): boolean {
+    if (executor.order.mode === 'run') this.drained = false;
+    if (!this.catchUp(executor)) return true;
+    if (this.built.tickMs !== undefined && !this.cancelTick)
+      this.scheduleTick(this.built.tickMs, executor.order);
+
+    const { inbox } = this;
+    while (!this.alone && !this.holdings.backedUp && !this.roots.full) {
+      const busy = this.awaited.size + this.retries.size;
+      if (this.due) {
+        if (busy > 0) return false;
+        if (executor.turn.over || executor.blocked) return true;
+        this.alone = true;
+        this.call(new Call(this, this.due, executor.wiring, undefined, 0, NO_KEY));
+      } else {
+        if (busy >= this.built.concurrency || !inbox.waiting) return false;
+        if (!executor.hasRoom) return true;
+        if (!inbox.take()) return false;
+        executor.rateLimit?.spend();
+        this.call(new Call(this, 'execute', executor.wiring, inbox.arrival, inbox.index, inbox.key));
+      }
+      executor.turn.spend();
+    }
+    return false;
+  }
+
+  settle({ mode, finishThrough = -1 }: Order): boolean {
+    if (mode !== 'drain' && mode !== 'end') return true;
+    if (this.due || this.awaited.size + this.retries.size > 0) return false;
+    const { definition } = this.built;
+    if (definition.flush && !this.flushed) return this.ask('flush');
+    if (this.holdings.size + this.holdings.unburied > 0) return false;
+    if (definition.finish && !this.finished && this.component.rank <= finishThrough)
+      return this.ask('finish');
+    this.drained = true;
+    return this.roots.replays.size === 0;
+  }
+
+  stuck(): Stuck[] {
+    return [...this.retries.keys(), ...this.awaited].flatMap(({ stuck }) => stuck ?? []);
+  }
+
+  /** Makes dead letters of the tuples that it is retrying, and returns how many. */
+  skip(): number {
+    const stuck = [...this.retries.keys(), ...this.awaited].filter((call) => call.stuck && call.arrival);
+    for (const call of stuck) {
+      call.abandon(new Error('skipped'));
+      this.reject(call, call.stuck!.message);
+    }
+    this.wake();
+    return stuck.length;
+  }
+
+  hold(call: Call): HeldTuple {
+    const held = this.holdings.hold(call.wiring, call.arrival!, call.index);
+    if (call.state === 'abandoned') held.drop();
+    // Until the call returns, what it emits is anchored here.
+    held.owe();
+    this.watchAges();
+    return held;
+  }
+
+  apply(effect: Effect, call: Call): void {
+    if (effect instanceof Emission) {
+      this.component.counts.emitted++;
+      if (call.arrival) call.wiring.sendChild(effect, call.arrival, call.index);
+      else this.startTree(effect);
+    } else if ('held' in effect) {
+      this.holdings.judge(effect.held, effect.verdict);
+    } else {
+      this.component.counts.emitted++;
+      if (effect.anchors.length === 0) this.startTree(effect.emission);
+      else this.holdings.sendAnchored(effect.emission, effect.anchors, this.executor?.wiring);
+    }
+  }
+
+  done(root: Root): void {
+    this.roots.remove(root);
+  }
+
+  failed(root: Root, _reason: string, lost: boolean): void {
+    this.roots.replay(root, lost);
+  }
+
+  private call(call: Call): void {
+    const { arrival, index, hook } = call;
+    let result: unknown;
+    try {
+      result = arrival
+        ? this.built.inputs[arrival.input(index)]!.execute(arrival.read(index), call, this.self)
+        : this.built.definition[hook as Exclude<BoltHook, 'execute'>]!(call, this.self);
+    } catch (error) {
+      return this.callThrew(call, error);
+    }
+    if (isPromise(result)) this.awaitCall(call, result);
+    else this.returned(call);
+  }
+
+  private awaitCall(call: Call, result: PromiseLike<unknown>): void {
+    this.awaited.add(call);
+    this.watchAges();
+    const stillWanted = (): boolean => {
+      this.awaited.delete(call);
+      if (this.awaited.size === 0) this.onIdle?.();
+      return call.state === 'running';
+    };
+    this.await(
+      result,
+      () => stillWanted() && this.returned(call),
+      (error) => stillWanted() && this.callThrew(call, error),
+    );
+  }
+
+  private returned(call: Call): void {
+    const { arrival, verdict } = call;
+    call.state = 'returned';
+    if (verdict) {
+      // A tuple that is failed or rejected has no output.
+      call.effects = call.effects?.filter((effect) => !(effect instanceof Emission));
+      call.held ??= this.hold(call);
+    }
+    call.commit();
+    if (verdict) this.holdings.judge(call.held!, verdict);
+    if (call.held) call.held.repay();
+    else if (arrival) call.wiring.ack(arrival, call.index);
+
+    if (arrival) this.component.counts.executed++;
+    this.flushed = call.hook === 'flush' || (call.hook !== 'execute' && this.flushed);
+    if (call.hook === 'finish') this.finished = true;
+    this.vacate(call);
+  }
+
+  private callThrew(call: Call, error: unknown): void {
+    const { arrival, hook } = call;
+    call.abandon(error);
+    const tuple =
+      arrival && inspect(arrival.read(call.index), { breakLength: Infinity, maxStringLength: 200 });
+    const stuck = this.threw(error, { hook, tuple: tuple?.slice(0, 500) }, call.stuck);
+    if (arrival && call.wiring.closed) return this.vacate(call);
+    if (arrival && stuck.attempts >= this.built.attempts && !isFatal(error))
+      return this.reject(call, stuck.message);
+
+    const retry = call.again(stuck);
+    const cancel = this.clock.after(this.retryDelayMs(stuck), () => {
+      this.retries.delete(retry);
+      this.surroundings.activity.enter(this.component.rank);
+      this.call(retry);
+      this.surroundings.activity.leave();
+      this.wake();
+    });
+    this.retries.set(retry, cancel);
+  }
+
+  private reject(call: Call, reason: string): void {
+    this.holdings.judge(this.holdings.hold(call.wiring, call.arrival!, call.index), {
+      kind: 'reject',
+      reason,
+    });
+    this.giveUp(call);
+  }
+
+  private giveUp(call: Call): void {
+    this.retries.get(call)?.();
+    this.retries.delete(call);
+    this.awaited.delete(call);
+    this.vacate(call);
+  }
+
+  /** Frees the place that a call and its retries took up. */
+  private vacate({ hook, key }: Call): void {
+    if (key !== NO_KEY) this.inbox.release(key);
+    if (hook === 'execute') return;
+    this.alone = false;
+    this.due = undefined;
+    if (hook === 'tick') this.cancelTick = undefined;
+    this.wake();
+  }
+
+  private startTree(emission: Emission): void {
+    const { executor, roots } = this;
+    const sending = executor && flows(executor.order.mode) && roots.replays.size === 0;
+    if (sending && !this.surroundings.tracked) return executor.wiring.sendUntracked(emission);
+    const root = new Root(this, emission);
+    roots.add(root);
+    if (sending) executor.wiring.sendRoot(emission, root);
+    else roots.replays.push(root);
+  }
+
+  private ask(hook: 'flush' | 'finish'): false {
+    this.due = hook;
+    this.wake();
+    return false;
+  }
+
+  private wantsTicks({ mode }: Order): boolean {
+    return flows(mode) && !this.finished && (!this.drained || this.holdings.size > 0);
+  }
+
+  private scheduleTick(ms: number, order: Order): void {
+    if (!this.wantsTicks(order)) return;
+    this.cancelTick = this.clock.after(ms, () => {
+      if (!this.due && this.executor && this.wantsTicks(this.executor.order)) this.due = 'tick';
+      else this.cancelTick = undefined;
+      this.wake();
+    });
+  }
+
+  /** One coarse timer for all of the task's calls and holds, and none while it has neither. */
+  private watchAges(): void {
+    if (this.cancelAging || this.closing.signal.aborted) return;
+    const stepMs = Math.min(1000, this.built.timeoutMs / 4);
+    this.cancelAging = this.clock.after(stepMs, () => {
+      this.cancelAging = undefined;
+      this.age(stepMs);
+      if (this.awaited.size + this.holdings.size > 0) this.watchAges();
+    });
+  }
+
+  private age(ms: number): void {
+    const { timeoutMs } = this.built;
+    const advice = `for longer than its timeout of ${timeoutMs} ms`;
+    if (this.isWaitingForRoom) return;
+    for (const call of this.awaited) {
+      if (call.hook === 'finish' || (call.ageMs += ms) <= timeoutMs) continue;
+      this.awaited.delete(call);
+      this.callThrew(call, new Error(`the call ran ${advice}: heed out.signal, or raise the timeout`));
+    }
+    const heldUp =
+      !this.executor || this.executor.blocked || this.holdings.backedUp || this.stuck().length > 0;
+    const message = `a tuple was held ${advice}, and is replayed: ack it sooner, or raise the timeout`;
+    if (!heldUp && this.holdings.age(ms, timeoutMs, message) > 0) {
+      this.surroundings.report({ message, component: this.component.name, task: this.id });
+    }
+  }
+}

@@ -1,0 +1,174 @@
+import type { EmitOptions, Held, Output } from '../../api/output.js';
+import type { Stuck } from '../../cluster/heartbeats.js';
+import { messageOf } from '../../platform/errors.js';
+import type { Component } from '../tuples/component.js';
+import { Emission, MAX_UNSENT_WEIGHT, tooMuchUnsent } from '../tuples/emission.js';
+import type { Arrival } from './arrival.js';
+import { HeldTuple } from './held-tuple.js';
+import type { Wiring } from './wiring.js';
+
+export type BoltHook = 'execute' | 'tick' | 'flush' | 'finish';
+
+export interface Verdict {
+  readonly kind: 'ack' | 'fail' | 'reject';
+  readonly reason: string;
+}
+
+/** What a call does takes effect only when it returns, or awaits `ready`. */
+export type Effect =
+  | Emission
+  | { readonly emission: Emission; readonly anchors: readonly HeldTuple[] }
+  | { readonly held: HeldTuple; readonly verdict: Verdict };
+
+export interface BoltPort {
+  readonly component: Component;
+  hold(call: Call): HeldTuple;
+  apply(effect: Effect, call: Call): void;
+  wake(): void;
+  whenRoom(): Promise<void>;
+}
+
+const ACK: Verdict = { kind: 'ack', reason: '' };
+export const NO_KEY = -1;
+
+/** One call of a bolt's hook, and the `out` that the hook is given. */
+export class Call implements Output<unknown, Record<string, unknown>> {
+  state: 'running' | 'returned' | 'abandoned' = 'running';
+  effects: Effect[] | undefined;
+  /** The tuple being executed, once it is held. */
+  held: HeldTuple | undefined;
+  /** A fail or reject of the tuple being executed. */
+  verdict: Verdict | undefined;
+  /** Time since it began or last awaited `ready`, not counting backpressure. */
+  ageMs = 0;
+  /** How the calls before it for the same tuple went. */
+  stuck: Stuck | undefined;
+  private unsentWeight = 0;
+  private aborter: AbortController | undefined;
+
+  constructor(
+    private readonly port: BoltPort,
+    readonly hook: BoltHook,
+    readonly wiring: Wiring,
+    /** With `index`, the tuple being executed. */
+    readonly arrival: Arrival | undefined,
+    readonly index: number,
+    /** The hash of a key whose later tuples wait for this one, or NO_KEY. */
+    readonly key: number,
+  ) {}
+
+  get signal(): AbortSignal {
+    this.aborter ??= new AbortController();
+    if (this.state === 'abandoned') this.aborter.abort();
+    return this.aborter.signal;
+  }
+
+  emit(tuple: unknown, options?: EmitOptions): void {
+    this.emitTo(undefined, tuple, options);
+  }
+
+  emitTo(stream: string | undefined, tuple: unknown, options?: EmitOptions): void {
+    const { component } = this.port;
+    const anchors = options?.anchors?.map((held) => this.checkHeld(held));
+    if (!anchors) this.checkRunning('emit');
+    const emission = new Emission(component.stream(stream), tuple, options?.task);
+    if (this.state === 'running' && (this.unsentWeight += emission.weight + 64) > MAX_UNSENT_WEIGHT) {
+      throw tooMuchUnsent(component.name);
+    }
+    if (!anchors) return this.stage(emission);
+    if (anchors.some(({ state }) => state === 'acked'))
+      throw this.misuse('anchored to a tuple it had acked: emit first');
+    for (const anchor of anchors) anchor.owe();
+    this.stage({ emission, anchors });
+  }
+
+  hold(): Held {
+    this.checkExecuting('hold');
+    return (this.held ??= this.port.hold(this)) as unknown as Held;
+  }
+
+  ack(held: Held): void {
+    this.stage({ held: this.checkHeld(held), verdict: ACK });
+  }
+
+  fail(reason: string, held?: Held): void {
+    this.judge({ kind: 'fail', reason: messageOf(reason) }, held);
+  }
+
+  reject(reason: string, held?: Held): void {
+    this.judge({ kind: 'reject', reason: messageOf(reason) }, held);
+  }
+
+  ready(): Promise<void> {
+    if (this.state === 'abandoned') return Promise.reject(this.signal.reason as Error);
+    this.commit();
+    this.ageMs = this.unsentWeight = 0;
+    this.port.wake();
+    return this.port.whenRoom();
+  }
+
+  /** Lets what it has done so far take effect. */
+  commit(): void {
+    const { effects } = this;
+    if (!effects) return;
+    this.effects = undefined;
+    for (let i = 0; i < effects.length; i++) this.port.apply(effects[i]!, this);
+  }
+
+  /** Undoes it, as far as can be. From now on its code can only deal with other held tuples. */
+  abandon(reason: unknown): void {
+    this.state = 'abandoned';
+    this.held?.drop();
+    // The bolt may have forgotten the held tuples that this call was done with, so they are replayed.
+    for (const effect of this.effects ?? []) {
+      if (effect instanceof Emission) continue;
+      for (const held of 'held' in effect ? [effect.held] : effect.anchors) held.fail(messageOf(reason));
+    }
+    this.effects = undefined;
+    this.aborter?.abort(reason);
+  }
+
+  again(stuck: Stuck): Call {
+    const call = new Call(this.port, this.hook, this.wiring, this.arrival, this.index, this.key);
+    call.stuck = stuck;
+    return call;
+  }
+
+  private judge(verdict: Verdict, held: Held | undefined): void {
+    if (held !== undefined) return this.stage({ held: this.checkHeld(held), verdict });
+    this.checkExecuting(verdict.kind);
+    this.verdict ??= verdict;
+  }
+
+  private stage(effect: Effect): void {
+    if (this.state === 'running') {
+      if (this.effects) this.effects.push(effect);
+      else this.effects = [effect];
+    } else if (!(effect instanceof Emission)) {
+      this.port.apply(effect, this);
+      this.port.wake();
+    }
+  }
+
+  private checkHeld(held: Held): HeldTuple {
+    if (held instanceof HeldTuple) return held;
+    throw this.misuse('passed something that is not a held tuple: keep what out.hold() returns');
+  }
+
+  private checkRunning(method: string): void {
+    if (this.state !== 'returned') return;
+    throw this.misuse(
+      `called out.${method}() after its ${this.hook} had returned: await that work, or hold() the tuple and name it`,
+    );
+  }
+
+  private checkExecuting(method: string): void {
+    this.checkRunning(method);
+    if (!this.arrival)
+      throw this.misuse(`called out.${method}() in ${this.hook}, where no tuple is being executed`);
+  }
+
+  private misuse(complaint: string): Error {
+    return new Error(`"${this.port.component.name}" ${complaint}`);
+  }
+}

@@ -1,0 +1,203 @@
+import type { Tree } from '../acking/acker.js';
+import type { Order } from '../coordination/messages.js';
+import type { Layout } from '../layout.js';
+import type { Frame } from '../links/frames.js';
+import { Links, type LinkScope } from '../links/links.js';
+import type { Receiver } from '../links/receiver.js';
+import type { Component } from '../tuples/component.js';
+import { Arrival, END } from './arrival.js';
+import type { BoltTask } from './bolt-task.js';
+import { RateLimit } from './rate-limit.js';
+import type { Surroundings } from './surroundings.js';
+import type { TaskRunner } from './task-runner.js';
+import { Turn } from './turn.js';
+import { Wiring } from './wiring.js';
+
+/** With several tasks, a few tuples may wait behind one that is slow, so that the others still get theirs. */
+const SHARED_WINDOW = 8;
+
+/**
+ * The actor that runs some tasks of one component for one generation, with the acker for the trees they start.
+ * Its mailbox only queues tuples; they are executed in bounded turns, so that credit never waits behind data.
+ */
+export class Executor {
+  readonly wiring: Wiring;
+  readonly turn: Turn;
+  readonly rateLimit: RateLimit | undefined;
+  order: Order;
+  /** The last step it has carried out, and whether it then had no tree pending. */
+  passed = { step: 0, clean: false };
+
+  private readonly links: Links;
+  private readonly ackerLinks: Links;
+  private readonly upstream: readonly Receiver[];
+  private readonly downstream: readonly number[];
+  private readonly tasksById: ReadonlyMap<number, TaskRunner>;
+  private readonly lastSeen: number[];
+  /** The links with tuples waiting here, which are owed credit as those are taken. */
+  private readonly feeding = new Map<Receiver, number>();
+  private runnable: TaskRunner[] = [];
+  private scheduled = false;
+  private closed = false;
+
+  constructor(
+    scope: LinkScope,
+    layout: Layout,
+    private readonly component: Component,
+    readonly tasks: readonly TaskRunner[],
+    private readonly surroundings: Surroundings,
+  ) {
+    const { clock } = surroundings.platform;
+    const { built } = component;
+    const id = tasks[0]!.id;
+    const concurrency = built.kind === 'bolt' ? built.concurrency : 1;
+    this.links = new Links(scope, id, tasks.length > 1 ? concurrency + SHARED_WINDOW : concurrency, {
+      frame: (frame, receiver) => this.receive(frame, receiver),
+      credit: (peer) => this.credited(peer),
+    });
+    this.ackerLinks = new Links(scope, -id, 1, {
+      frame: (frame) => frame.kind === 'acks' && this.wiring.acker.apply(frame),
+    });
+    this.wiring = new Wiring(id, component, layout, this.links, surroundings);
+    this.turn = new Turn(clock, surroundings.activity);
+    this.order = { generation: scope.generation, step: 0, mode: 'wait' };
+    if (built.rate !== undefined) {
+      const share = tasks.length / component.taskIds.length;
+      this.rateLimit = new RateLimit(built.rate * share, clock, () => this.schedule());
+    }
+
+    const senders = component.inputs.flatMap(({ spec }) => layout.executorsOf(spec.from));
+    const readers = component.streams.flatMap(({ subscriptions }) =>
+      subscriptions.flatMap(({ taskIds }) => taskIds),
+    );
+    this.upstream = [...new Set(senders)].map((executor) => this.links.receiverFrom(executor));
+    this.downstream = [...new Set(readers.map((task) => layout.executorOf(task)))];
+    this.tasksById = new Map(tasks.map((task) => [task.id, task]));
+    this.lastSeen = new Array<number>(component.taskIds.at(-1)! + 1).fill(END);
+    for (const task of tasks) task.attach(this);
+  }
+
+  /** Whether a link downstream is out of credit. */
+  get blocked(): boolean {
+    return this.wiring.outbox.blockedLinks > 0;
+  }
+
+  /** Whether a task may begin another call. */
+  get hasRoom(): boolean {
+    return !this.turn.over && !this.blocked && (this.rateLimit === undefined || this.rateLimit.allows());
+  }
+
+  follow(order: Order): void {
+    this.order = order;
+    for (const task of this.tasks) this.wake(task);
+  }
+
+  /** Gives the task a turn soon. What has been sent meanwhile is flushed then, too. */
+  wake(task: TaskRunner): void {
+    if (!task.queued) {
+      task.queued = true;
+      this.runnable.push(task);
+    }
+    this.schedule();
+  }
+
+  /** After an await: lets the task go on at once if the turn has time left, which keeps batches large. */
+  resume(task: TaskRunner): void {
+    this.wake(task);
+    if (this.turn.over) return;
+    this.surroundings.activity.enter(this.component.rank);
+    task.run(this);
+    this.surroundings.activity.leave();
+  }
+
+  /** Gives one of its tasks a tuple from outside the graph, as the root of a tree. */
+  inject(task: TaskRunner, input: number, tuple: unknown, tree: Tree): void {
+    const { stream } = this.component.inputs[input]!;
+    const values = new Array<unknown>(stream.width);
+    this.wiring.sendToSelf(task.id, input, { weight: stream.capture(tuple, values), values }, tree);
+    this.schedule();
+  }
+
+  close(): void {
+    this.closed = this.turn.over = true;
+    this.links.close();
+    this.ackerLinks.close();
+    for (const task of this.tasks) task.detach();
+    this.wiring.close();
+  }
+
+  private receive(frame: Frame, receiver: Receiver): void {
+    if (frame.kind === 'mark') {
+      receiver.wave = frame.wave;
+      this.schedule();
+    } else if (frame.kind === 'tuples') {
+      const arrival = new Arrival(frame, receiver, this.component.inputs);
+      arrival.deal(this.lastSeen, (id, first) =>
+        (this.tasksById.get(id) as BoltTask).enqueue(arrival, first),
+      );
+      this.feeding.set(receiver, (this.feeding.get(receiver) ?? receiver.tuplesTaken) + arrival.count);
+    }
+  }
+
+  private credited(peer: number): void {
+    const wasBlocked = this.blocked;
+    this.wiring.outbox.credited(peer);
+    if (wasBlocked && !this.blocked) this.schedule();
+  }
+
+  private schedule(): void {
+    if (this.scheduled) return;
+    this.scheduled = true;
+    this.surroundings.platform.clock.soon(this.takeTurn);
+  }
+
+  private readonly takeTurn = (): void => {
+    this.scheduled = false;
+    if (this.closed) return;
+    const { activity } = this.surroundings;
+    this.turn.begin();
+    activity.enter(this.component.rank);
+    this.runTasks();
+    activity.leave();
+    this.wiring.flush();
+    this.grantCredit();
+    if (this.passed.step < this.order.step) this.carryOut(this.order);
+    if (this.turn.over && this.runnable.length > 0) this.schedule();
+  };
+
+  /** Round-robin: a task that got to make a call goes behind those that did not. */
+  private runTasks(): void {
+    const tasks = this.runnable;
+    const served: TaskRunner[] = [];
+    this.runnable = [];
+    for (const task of tasks) {
+      const callsBefore = this.turn.calls;
+      task.queued = false;
+      if (!task.run(this) || task.queued) continue;
+      task.queued = true;
+      (this.turn.calls > callsBefore ? served : this.runnable).push(task);
+    }
+    this.runnable.push(...served);
+  }
+
+  private grantCredit(): void {
+    for (const [receiver, received] of this.feeding) {
+      this.links.grantIfOwed(receiver);
+      if (receiver.tuplesTaken === received) this.feeding.delete(receiver);
+    }
+  }
+
+  /** A wave passes once its mark has come on every link and the tasks have nothing left to do for it. */
+  private carryOut({ mode, step }: Order): void {
+    const wave = mode === 'drain' || mode === 'end';
+    if (wave && (this.feeding.size > 0 || this.upstream.some((receiver) => receiver.wave < step))) return;
+    // Every task is asked, since asking is what has it flush and finish.
+    if (this.tasks.filter((task) => !task.settle(this.order)).length > 0) return;
+    if (wave) {
+      for (const executor of this.downstream)
+        this.links.send(this.links.senderTo(executor), { kind: 'mark', wave: step });
+    }
+    this.passed = { step, clean: this.wiring.acker.pending === 0 && this.tasks.every((task) => task.clean) };
+    this.surroundings.progressed();
+  }
+}

@@ -1,0 +1,81 @@
+import { hashKey } from '../../api/key-hash.js';
+import { Queue } from '../queue.js';
+import type { InStream } from '../tuples/component.js';
+import { END, type Arrival } from './arrival.js';
+import { NO_KEY } from './call.js';
+
+interface Place {
+  readonly arrival: Arrival;
+  index: number;
+}
+
+/** The tuples waiting for one task. With concurrency, a tuple also waits for the last one with its key. */
+export class Inbox {
+  /** With `index` and `key`, the tuple that `take` gave. */
+  arrival!: Arrival;
+  index = 0;
+  key = NO_KEY;
+  private readonly runs = new Queue<Place>();
+  /** For each key that is being executed, the tuples behind it. */
+  private readonly behind = new Map<number, Queue<Place>>();
+  private readonly released = new Queue<Place & { readonly key: number }>();
+
+  constructor(
+    private readonly inputs: readonly InStream[],
+    private readonly concurrent: boolean,
+  ) {}
+
+  /** Whether `take` has anything to look at. */
+  get waiting(): boolean {
+    return this.runs.size > 0 || this.released.size > 0;
+  }
+
+  add(arrival: Arrival, first: number): void {
+    this.runs.push({ arrival, index: first });
+  }
+
+  take(): boolean {
+    if (this.concurrent && this.released.size > 0) {
+      const { arrival, index, key } = this.released.shift()!;
+      return this.give(arrival, index, key);
+    }
+    for (let run; (run = this.runs.at(0));) {
+      const { arrival, index } = run;
+      run.index = arrival.next(index);
+      if (run.index === END) this.runs.shift();
+
+      const keyIndexes = this.concurrent ? this.inputs[arrival.input(index)]!.keyIndexes : undefined;
+      if (!keyIndexes) return this.give(arrival, index, NO_KEY);
+      const key = hashKey(arrival.values, arrival.offset(index), keyIndexes);
+      const queue = this.behind.get(key);
+      if (!queue) {
+        this.behind.set(key, new Queue());
+        return this.give(arrival, index, key);
+      }
+      queue.push({ arrival, index });
+    }
+    return false;
+  }
+
+  /** Call when the tuple with this key has been executed. */
+  release(key: number): void {
+    const next = this.behind.get(key)?.shift();
+    if (next) this.released.push({ ...next, key });
+    else this.behind.delete(key);
+  }
+
+  /** Forgets every waiting tuple. The keys of calls that are still under way stay taken. */
+  clear(): void {
+    this.runs.clear();
+    for (const queue of this.behind.values()) queue.clear();
+    for (let next; (next = this.released.shift());) this.behind.delete(next.key);
+  }
+
+  private give(arrival: Arrival, index: number, key: number): true {
+    arrival.taken();
+    this.arrival = arrival;
+    this.index = index;
+    this.key = key;
+    return true;
+  }
+}

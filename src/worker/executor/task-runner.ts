@@ -1,0 +1,162 @@
+import { backoff } from '../../actors/backoff.js';
+import { isFatal } from '../../api/errors.js';
+import type { Task } from '../../api/task.js';
+import { reportOf, type ErrorReport } from '../../cluster/error-report.js';
+import type { Stuck } from '../../cluster/heartbeats.js';
+import type { Clock } from '../../platform/clock.js';
+import { Roots } from '../acking/roots.js';
+import { flows, type Order } from '../coordination/messages.js';
+import type { Component } from '../tuples/component.js';
+import type { Executor } from './executor.js';
+import type { Surroundings } from './surroundings.js';
+
+const FIRST_RETRY_MS = 5;
+const LONGEST_RETRY_MS = 2000;
+
+/** A task's context, less the signal, which its runner makes. */
+export type TaskContext = Omit<Task, 'signal'>;
+
+export function isPromise(value: unknown): value is PromiseLike<unknown> {
+  return value !== undefined && typeof (value as PromiseLike<unknown> | null)?.then === 'function';
+}
+
+/** What running a spout's task and a bolt's have in common. A task outlasts the executors it is attached to. */
+export abstract class TaskRunner {
+  readonly id: number;
+  /** Whether it is in its executor's round. */
+  queued = false;
+  protected executor: Executor | undefined;
+  protected self: unknown;
+  protected readonly clock: Clock;
+  protected readonly roots: Roots;
+  protected readonly closing = new AbortController();
+  private waitingForRoom: (() => void)[] = [];
+
+  constructor(
+    readonly component: Component,
+    protected readonly context: TaskContext,
+    protected readonly surroundings: Surroundings,
+  ) {
+    this.id = context.id;
+    this.clock = surroundings.platform.clock;
+    this.roots = new Roots(this.clock, component.counts, () => this.wake());
+  }
+
+  /** Runs `open` or `prepare`. It may be tried again if it rejects. */
+  abstract open(): Promise<void>;
+  /** Runs the closing hooks of a task that has been opened and detached. */
+  abstract close(): Promise<void>;
+  /** Makes what calls it can. True if it stopped only for lack of room, and so should stay in the round. */
+  abstract run(executor: Executor): boolean;
+  /** Whether it has done all that the order asks of it; if not, it sets about that. */
+  abstract settle(order: Order): boolean;
+  /** The calls that it is retrying. */
+  abstract stuck(): Stuck[];
+
+  /** Whether all that it has emitted is done. */
+  get clean(): boolean {
+    return this.roots.count === 0;
+  }
+
+  attach(executor: Executor): void {
+    this.executor = executor;
+    this.queued = false;
+    this.roots.shareAmong(executor.tasks.length);
+  }
+
+  detach(): void {
+    this.executor = undefined;
+  }
+
+  wake(): void {
+    this.executor?.wake(this);
+  }
+
+  /** Tells the task's code to give up whatever it awaits. */
+  abort(): void {
+    this.closing.abort();
+    this.stopWaiting();
+  }
+
+  /** Behind `out.ready()`. */
+  whenRoom(): Promise<void> {
+    const { executor } = this;
+    if (executor && this.mayEmit(executor)) {
+      executor.turn.spend();
+      return Promise.resolve();
+    }
+    if (this.closing.signal.aborted) return Promise.reject(this.closing.signal.reason as Error);
+    this.wake();
+    return new Promise((resolve) => this.waitingForRoom.push(resolve));
+  }
+
+  protected get task(): Task {
+    return { ...this.context, signal: this.closing.signal };
+  }
+
+  protected get isWaitingForRoom(): boolean {
+    return this.waitingForRoom.length > 0;
+  }
+
+  protected mayEmit(executor: Executor): boolean {
+    return !executor.turn.over && !executor.blocked && !this.roots.full;
+  }
+
+  /** Sends the replays that are due, then lets waiting calls go on. False if some of that has to wait for room. */
+  protected catchUp(executor: Executor): boolean {
+    const { replays } = this.roots;
+    if (replays.size > 0 && flows(executor.order.mode)) {
+      while (replays.size > 0) {
+        if (executor.turn.over || executor.blocked) return false;
+        const root = replays.shift()!;
+        if (this.surroundings.tracked) executor.wiring.sendRoot(root.emission, root);
+        else {
+          executor.wiring.sendUntracked(root.emission);
+          root.done();
+        }
+        executor.turn.spend();
+      }
+    }
+    if (!this.isWaitingForRoom) return true;
+    if (!this.mayEmit(executor)) return false;
+    this.stopWaiting();
+    return true;
+  }
+
+  /** Reports a throw, and returns the record of it. If it cannot be mended, the topology fails. */
+  protected threw(error: unknown, details: Partial<ErrorReport>, before: Stuck | undefined): Stuck {
+    const report = reportOf(error, { component: this.component.name, task: this.id, ...details });
+    const now = this.clock.now();
+    const stuck = { ...report, attempts: (before?.attempts ?? 0) + 1, since: before?.since ?? now };
+    if (isFatal(error) || now - stuck.since >= this.surroundings.patienceMs) this.surroundings.fail(report);
+    else this.surroundings.report(report);
+    return stuck;
+  }
+
+  protected retryDelayMs({ attempts }: Stuck): number {
+    return backoff(attempts, FIRST_RETRY_MS, LONGEST_RETRY_MS);
+  }
+
+  /** Waits for a hook's promise, so that a crash meanwhile can be laid at this component's door. */
+  protected await(
+    result: PromiseLike<unknown>,
+    returned: (value: unknown) => void,
+    threw: (error: unknown) => void,
+  ): void {
+    const { activity } = this.surroundings;
+    const { rank } = this.component;
+    const then =
+      (settled: (outcome: unknown) => void) =>
+      (outcome: unknown): void => {
+        activity.awaited(rank, -1);
+        settled(outcome);
+        this.executor?.resume(this);
+      };
+    activity.awaited(rank, 1);
+    Promise.resolve(result).then(then(returned), then(threw));
+  }
+
+  private stopWaiting(): void {
+    for (const resolve of this.waitingForRoom.splice(0)) resolve();
+  }
+}

@@ -1,0 +1,82 @@
+import { Acker, type Tree } from '../acking/acker.js';
+import { Acks } from '../acking/acks.js';
+import type { Layout } from '../layout.js';
+import { destinationOf, NO_ROOT } from '../links/frames.js';
+import type { Links } from '../links/links.js';
+import { Outbox, type Outgoing } from '../links/outbox.js';
+import type { Component } from '../tuples/component.js';
+import type { Emission } from '../tuples/emission.js';
+import type { Arrival } from './arrival.js';
+import { Router } from './router.js';
+import type { Surroundings } from './surroundings.js';
+
+/** An executor's way of sending tuples and keeping their trees right. It lasts for one generation. */
+export class Wiring {
+  readonly acker = new Acker();
+  readonly outbox: Outbox;
+  private readonly acks: Acks;
+  private readonly router: Router;
+  closed = false;
+
+  constructor(
+    private readonly executor: number,
+    component: Component,
+    layout: Layout,
+    links: Links,
+    { platform, tap }: Surroundings,
+  ) {
+    this.outbox = new Outbox(links, platform.random);
+    this.acks = new Acks(links);
+    this.router = new Router(executor, component, layout, this.outbox, tap);
+  }
+
+  /** Sends the first tuple of a new tree. */
+  sendRoot(emission: Emission, tree: Tree): void {
+    const { acker, outbox } = this;
+    const root = acker.open(tree);
+    this.router.send(emission, this.executor, root);
+    acker.xor(root, outbox.edgesHigh, outbox.edgesLow);
+  }
+
+  /** Starts a tree with a tuple for one of this executor's own tasks. */
+  sendToSelf(task: number, input: number, tuple: Outgoing, tree: Tree): void {
+    const { acker, outbox, executor } = this;
+    const root = acker.open(tree);
+    outbox.edgesHigh = outbox.edgesLow = 0;
+    outbox.add(outbox.batchFor(executor), destinationOf(task, input), tuple, executor, root);
+    acker.xor(root, outbox.edgesHigh, outbox.edgesLow);
+  }
+
+  sendUntracked(emission: Emission): void {
+    this.router.send(emission, this.executor, NO_ROOT);
+  }
+
+  /** Sends a tuple as part of the tree of one that arrived. Once the generation is over, that tree replays. */
+  sendChild(emission: Emission, arrival: Arrival, parent: number): void {
+    if (this.closed) return;
+    const owner = arrival.owner(parent);
+    const root = arrival.root(parent);
+    this.router.send(emission, owner, root);
+    this.acks.xor(owner, root, this.outbox.edgesHigh, this.outbox.edgesLow);
+  }
+
+  ack(arrival: Arrival, tuple: number): void {
+    const root = arrival.root(tuple);
+    if (root === NO_ROOT || this.closed) return;
+    this.acks.xor(arrival.owner(tuple), root, arrival.edgeHigh(tuple), arrival.edgeLow(tuple));
+  }
+
+  fail(arrival: Arrival, tuple: number, reason: string): void {
+    if (!this.closed) this.acks.fail(arrival.owner(tuple), arrival.root(tuple), reason);
+  }
+
+  flush(): void {
+    this.outbox.flush();
+    this.acks.flush();
+  }
+
+  close(): void {
+    this.closed = true;
+    this.acker.abandon('the workers changed before it was done');
+  }
+}

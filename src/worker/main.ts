@@ -1,0 +1,44 @@
+// A worker's process. Its supervisor starts it, and passes all it needs in the environment.
+import { loadBundle } from '../bundle/load.js';
+import { openCluster } from '../cluster/cluster.js';
+import { LAUNCH_VARIABLE, launchSchema } from '../cluster/launch.js';
+import { slotName } from '../cluster/topology-record.js';
+import { systemLog } from '../platform/log.js';
+import { systemPlatform } from '../platform/platform.js';
+import { connectNats } from '../transport/nats/connect.js';
+import { Activity } from './activity.js';
+import { LastWords } from './process/last-words.js';
+import { Pulse } from './process/pulse.js';
+import { Worker } from './worker.js';
+
+const launch = launchSchema.parse(JSON.parse(process.env[LAUNCH_VARIABLE]!));
+const servers = process.env.NATS_URL!.split(',');
+const platform = systemPlatform(systemLog().child({ topology: launch.topology, worker: slotName(launch) }));
+const activity = new Activity();
+const lastWords = new LastWords(launch.lastWordsFile, activity);
+lastWords.watchProcess(platform.log);
+
+const pulse = new Pulse({ launch, servers, activity: activity.memory });
+const transport = await connectNats(
+  { servers, name: `natstorm worker ${slotName(launch)}`, waitForServer: true },
+  platform,
+);
+const worker = new Worker(await openCluster(transport, platform, { name: launch.cluster }), {
+  launch,
+  pid: process.pid,
+  activity,
+  loadTopology: () => loadBundle(launch.codeFolder),
+  pulse: (vitals) => pulse.tell({ vitals }),
+  onBuilt(components) {
+    lastWords.suspects = components.map(({ name, built }) => ({
+      name,
+      timeoutMs: built.kind === 'bolt' ? built.timeoutMs : undefined,
+    }));
+    pulse.tell({ suspects: lastWords.suspects });
+  },
+});
+for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => worker.stop());
+
+await worker.exited;
+// Users' code may have left timers or sockets open.
+lastWords.exit(0);

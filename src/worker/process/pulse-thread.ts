@@ -1,0 +1,56 @@
+// The heartbeat thread. It has its own connection, and ends a worker whose event loop is stuck.
+import { parentPort, workerData } from 'node:worker_threads';
+import { Routine } from '../../actors/routine.js';
+import { openHeartbeats } from '../../cluster/cluster.js';
+import { HEARTBEAT_MS, workerBeatSchema } from '../../cluster/heartbeats.js';
+import { Records } from '../../cluster/records.js';
+import { FORMAT } from '../../cluster/schema.js';
+import { slotName } from '../../cluster/topology-record.js';
+import { every } from '../../platform/clock.js';
+import { silentLog } from '../../platform/log.js';
+import { systemPlatform } from '../../platform/platform.js';
+import { connectNats } from '../../transport/nats/connect.js';
+import { Activity } from '../activity.js';
+import type { Vitals } from '../worker.js';
+import { LastWords } from './last-words.js';
+import type { PulseNews, PulseSetup } from './pulse.js';
+import { Watchdog } from './watchdog.js';
+
+const setup = workerData as PulseSetup;
+const { launch, servers } = setup;
+// The main thread logs any outage.
+const platform = systemPlatform(silentLog);
+const activity = new Activity(setup.activity);
+const lastWords = new LastWords(launch.lastWordsFile, activity);
+const watchdog = new Watchdog();
+let vitals: Vitals = { counts: [], stuck: [] };
+
+parentPort!.on('message', (news: PulseNews) => {
+  if ('vitals' in news) vitals = news.vitals;
+  else lastWords.suspects = news.suspects;
+});
+
+every(platform.clock, HEARTBEAT_MS, () => {
+  const limitMs = watchdog.check(activity.steps, HEARTBEAT_MS, lastWords.atWork);
+  if (limitMs === undefined) return;
+  lastWords.write({
+    message: `the event loop was blocked for over ${limitMs / 1000} s: look for an endless loop, or raise the bolt's timeout`,
+  });
+  process.kill(process.pid, 'SIGKILL');
+});
+
+const transport = await connectNats(
+  { servers, name: `natstorm pulse ${slotName(launch)}`, waitForServer: true },
+  platform,
+);
+let beats: Records<unknown> | undefined;
+const beating = new Routine(platform, 'send a heartbeat', HEARTBEAT_MS, async () => {
+  beats ??= new Records<unknown>(
+    await openHeartbeats(transport, { name: launch.cluster }),
+    'worker',
+    workerBeatSchema,
+  );
+  await beats.put(launch.token, { format: FORMAT, rssBytes: process.memoryUsage.rss(), ...vitals });
+});
+transport.bus.onReconnect(() => beating.nudge());
+beating.nudge();

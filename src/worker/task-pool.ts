@@ -1,0 +1,183 @@
+import path from 'node:path';
+import { backoff } from '../actors/backoff.js';
+import type { BuiltBolt, BuiltSpout } from '../api/blueprint.js';
+import { isFatal } from '../api/errors.js';
+import { quote } from '../api/names.js';
+import { assetPath } from '../bundle/load.js';
+import { reportOf, type ErrorReport } from '../cluster/error-report.js';
+import type { Stuck } from '../cluster/heartbeats.js';
+import type { StoredPosition } from '../cluster/topology-record.js';
+import { finishesWithin, sleep } from '../platform/clock.js';
+import { positionOf } from './acking/stored-position.js';
+import { BoltTask } from './executor/bolt-task.js';
+import { SpoutTask } from './executor/spout-task.js';
+import type { Surroundings } from './executor/surroundings.js';
+import type { TaskContext, TaskRunner } from './executor/task-runner.js';
+import type { Resources } from './resources.js';
+import type { Component } from './tuples/component.js';
+
+/** How long a close waits for an `open` or `prepare` that it has aborted. */
+const ABORT_GRACE_MS = 2000;
+
+export interface Folders {
+  readonly submitted: string;
+  readonly code: string;
+}
+
+interface Member {
+  readonly task: TaskRunner;
+  opening: Promise<void>;
+  open: boolean;
+  stuck?: Stuck | undefined;
+}
+
+/** Opens and closes a worker's tasks. A task stays open for as long as it stays in the worker. */
+export class TaskPool {
+  /** The first error that a closing hook threw. */
+  closeError: ErrorReport | undefined;
+  private readonly members = new Map<number, Member>();
+  private closing: Promise<void> = Promise.resolve();
+
+  constructor(
+    private readonly components: ReadonlyMap<string, Component>,
+    private readonly resources: Resources,
+    private readonly folders: Folders,
+    private readonly surroundings: Surroundings,
+  ) {}
+
+  get tasks(): TaskRunner[] {
+    return [...this.members.values()].filter(({ open }) => open).map(({ task }) => task);
+  }
+
+  has(id: number): boolean {
+    return this.members.has(id);
+  }
+
+  /** Undefined unless it is open. */
+  get(id: number): TaskRunner | undefined {
+    const member = this.members.get(id);
+    return member?.open ? member.task : undefined;
+  }
+
+  stuck(): Stuck[] {
+    return [...this.members.values()].flatMap(({ task, open, stuck }) =>
+      open ? task.stuck() : (stuck ?? []),
+    );
+  }
+
+  /** A topology that has yet to start fails on an error here. One that has run keeps trying, as in any outage. */
+  open(component: Component, id: number, stored: StoredPosition | undefined, started: boolean): void {
+    const context = this.contextOf(component, id, stored);
+    const task =
+      component.built.kind === 'spout'
+        ? new SpoutTask(
+            component as Component<BuiltSpout>,
+            context,
+            this.surroundings,
+            stored?.ended ?? false,
+          )
+        : new BoltTask(component as Component<BuiltBolt>, context, this.surroundings);
+    const member: Member = { task, open: false, opening: this.closing };
+    this.members.set(id, member);
+    member.opening = this.closing.then(() => this.keepOpening(member, started));
+  }
+
+  /** Closes the tasks that are not kept, in graph order; and with `resources`, those last. */
+  close(keep: (id: number) => boolean, resources: boolean): Promise<void> {
+    const leaving = [...this.members.values()].filter(({ task }) => !keep(task.id));
+    for (const { task } of leaving) {
+      this.members.delete(task.id);
+      task.abort();
+    }
+    return (this.closing = this.closing.then(async () => {
+      for (const component of this.components.values()) {
+        await Promise.all(
+          leaving.filter(({ task }) => task.component === component).map((member) => this.closeOne(member)),
+        );
+      }
+      if (!resources) return;
+      await this.resources.close((error, name) =>
+        this.closeFailed(reportOf(error, { hook: `resource ${name}.close` })),
+      );
+    }));
+  }
+
+  /** Stops every task without running its hooks. */
+  abort(): void {
+    for (const { task } of this.members.values()) task.abort();
+    this.members.clear();
+  }
+
+  private async keepOpening(member: Member, started: boolean): Promise<void> {
+    const { task } = member;
+    const { platform, activity } = this.surroundings;
+    const { name, rank, built } = task.component;
+    const wanted = (): boolean => this.members.get(task.id) === member;
+    for (let attempts = 1; wanted(); attempts++) {
+      activity.awaited(rank, 1);
+      try {
+        await task.open().finally(() => activity.awaited(rank, -1));
+        member.open = true;
+        return this.surroundings.progressed();
+      } catch (error) {
+        if (!wanted()) return;
+        const report = reportOf(error, {
+          component: name,
+          task: task.id,
+          hook: built.kind === 'spout' ? 'open' : 'prepare',
+        });
+        if (!started || isFatal(error)) return this.surroundings.fail(report);
+        this.surroundings.report(report);
+        member.stuck = { ...report, attempts, since: member.stuck?.since ?? platform.clock.now() };
+        await sleep(platform.clock, backoff(attempts, 100, 2000));
+      }
+    }
+  }
+
+  private async closeOne(member: Member): Promise<void> {
+    const { task, opening } = member;
+    if (!member.open) await finishesWithin(this.surroundings.platform.clock, ABORT_GRACE_MS, opening);
+    try {
+      if (member.open) await task.close();
+    } catch (error) {
+      const { name, built } = task.component;
+      this.closeFailed(
+        reportOf(error, {
+          component: name,
+          task: task.id,
+          hook: built.kind === 'spout' ? 'close' : 'cleanup',
+        }),
+      );
+    }
+  }
+
+  private closeFailed(report: ErrorReport): void {
+    this.closeError ??= report;
+    this.surroundings.report(report);
+  }
+
+  private contextOf(
+    { name, taskIds }: Component,
+    id: number,
+    stored: StoredPosition | undefined,
+  ): TaskContext {
+    const { clock, log } = this.surroundings.platform;
+    return {
+      id,
+      index: id - taskIds[0]!,
+      count: taskIds.length,
+      component: name,
+      log: log.child({ component: name, task: id }),
+      position: positionOf(stored),
+      now: () => clock.now(),
+      use: (resource) => this.resources.use(resource),
+      tasksOf: (component) => {
+        const ids = this.components.get(component)?.taskIds;
+        if (!ids) throw new Error(`the topology has no component named ${quote(component)}`);
+        return [...ids];
+      },
+      resolvePath: (relative) => path.resolve(this.folders.submitted, relative),
+      assetPath: (asset) => assetPath(this.folders.code, asset),
+    };
+  }
+}

@@ -1,0 +1,28 @@
+import type { Outgoing } from '../links/outbox.js';
+import type { Choices, OutStream } from './out-stream.js';
+
+/** The most that one call may emit without awaiting `out.ready()`. */
+export const MAX_UNSENT_WEIGHT = 256 * 1024 * 1024;
+
+export function tooMuchUnsent(component: string): Error {
+  return new Error(
+    `"${component}" emitted over 256 MB at once: await out.ready() now and then, to send it on`,
+  );
+}
+
+/** A tuple that has passed `emit`, and has yet to be routed. */
+export class Emission implements Outgoing {
+  readonly values: unknown[];
+  readonly weight: number;
+  readonly choices: Choices | undefined;
+
+  constructor(
+    readonly stream: OutStream,
+    tuple: unknown,
+    task: number | undefined,
+  ) {
+    this.values = new Array<unknown>(stream.width);
+    this.weight = stream.capture(tuple, this.values);
+    this.choices = stream.choose(this.values, task);
+  }
+}

@@ -1,0 +1,296 @@
+import type { Reply } from '../actors/actor-system.js';
+import { Routine } from '../actors/routine.js';
+import { buildBlueprint } from '../api/blueprint.js';
+import { TopologyError } from '../api/errors.js';
+import type { Cluster } from '../cluster/cluster.js';
+import { reportOf, type ErrorReport } from '../cluster/error-report.js';
+import { HEARTBEAT_MS, type WorkerBeat } from '../cluster/heartbeats.js';
+import type { Launch } from '../cluster/launch.js';
+import { CLOSE_LIMIT_MS, sameSlot, slotName, type TopologyRecord } from '../cluster/topology-record.js';
+import type { WorkerRequest } from '../cluster/worker-requests.js';
+import { every, finishesWithin, type Cancel } from '../platform/clock.js';
+import { Activity } from './activity.js';
+import { Coordinator } from './coordination/coordinator.js';
+import { coordinatorAddress, ordersAddress, type Order, type Report } from './coordination/messages.js';
+import { Crew } from './crew.js';
+import { DeadLetterOutbox } from './dead-letter-outbox.js';
+import { ErrorOutbox } from './error-outbox.js';
+import type { Tap } from './executor/router.js';
+import type { Surroundings } from './executor/surroundings.js';
+import { graphDifference } from './graph-difference.js';
+import { failed, joined, placeOf } from './membership.js';
+import { Resources } from './resources.js';
+import { TaskPool } from './task-pool.js';
+import { componentsOf, type Component } from './tuples/component.js';
+
+const READ_RECORD_MS = 2000;
+/** The record grows with the workers, so a large topology's workers read it less often. */
+const READ_RECORD_MS_PER_WORKER = 50;
+const REPORT_MS = 500;
+const MAX_STUCK_SHOWN = 20;
+const SKIPS_REMEMBERED = 100;
+
+export type Vitals = Pick<WorkerBeat, 'counts' | 'stuck'>;
+
+export interface WorkerOptions {
+  readonly launch: Launch;
+  readonly pid: number;
+  /** Resolves to the default export of the user's module. */
+  loadTopology(): Promise<unknown>;
+  /** Called once a second with what the heartbeat should say. */
+  pulse(vitals: Vitals): void;
+  /** Called once the topology has been built, with its components in graph order. */
+  onBuilt?(components: readonly Component[]): void;
+  readonly activity?: Activity | undefined;
+  /** How long a call may keep throwing before the topology fails. For ever by default. */
+  readonly patienceMs?: number | undefined;
+  /** Values that stand in for the resources with these names. */
+  readonly resources?: ReadonlyMap<string, unknown> | undefined;
+  readonly tap?: Tap | undefined;
+}
+
+/** The actor in a slot. It follows its topology's record and its coordinator, and parents the executors. */
+export class Worker {
+  /** Resolves when the process has nothing more to do. */
+  readonly exited: Promise<void>;
+  private readonly launch: Launch;
+  private readonly activity: Activity;
+  private readonly following: Routine;
+  private readonly errors: ErrorOutbox;
+  private readonly letters: DeadLetterOutbox;
+  private readonly cancels: Cancel[];
+  private readonly skips = new Map<string, number>();
+  private markExited!: () => void;
+  private record: TopologyRecord | undefined;
+  private built: { crew: Crew; pool: TaskPool; finishers: number[] } | undefined;
+  private building = false;
+  private generation = -1;
+  private coordinator: Coordinator | undefined;
+  private heard = 0;
+  private lastReport = { sequence: 0, standing: '' };
+  private reportDue = false;
+  private failure: ErrorReport | undefined;
+  private closing = false;
+  private closed: Report['closed'];
+  private leaving = false;
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly options: WorkerOptions,
+  ) {
+    const { actors, addresses, bus, clock } = cluster;
+    const launch = (this.launch = options.launch);
+    this.exited = new Promise((resolve) => (this.markExited = resolve));
+    this.activity = options.activity ?? new Activity();
+    this.errors = new ErrorOutbox(cluster, launch.run);
+    this.letters = new DeadLetterOutbox(cluster, launch, (report) => this.report(report));
+    this.following = new Routine(cluster, "read the topology's record", READ_RECORD_MS, () =>
+      this.followRecord(),
+    );
+    this.cancels = [
+      actors.spawn(addresses.changes(launch.topology), () => this.following.nudge()),
+      actors.spawn(addresses.worker(launch.token), (request, reply) => this.answer(request, reply)),
+      actors.spawn(ordersAddress(addresses, launch.run, launch.token), (order) => this.obey(order)),
+      bus.onReconnect(() => this.following.nudge()),
+      every(clock, REPORT_MS, () => this.tellCoordinator(true)),
+      every(clock, HEARTBEAT_MS, () => this.pulse()),
+    ];
+    this.pulse();
+    this.following.nudge();
+  }
+
+  /** Closes the tasks and resources, without draining, and exits. */
+  stop(): void {
+    void this.leave(true);
+  }
+
+  /** Exits at once, running none of the user's hooks. */
+  abort(): void {
+    void this.leave(false);
+  }
+
+  private async followRecord(): Promise<void> {
+    const { launch } = this;
+    const record = await this.cluster.topologies.change(launch.topology, (record) => {
+      if (!this.record) return joined(record, launch, this.options.pid);
+      return this.failure && failed(record, launch, this.failure);
+    });
+    if (this.leaving) return;
+    if (record?.run !== launch.run || record.outcome) return this.stop();
+    // Its tasks belong to others by now, so even their closing hooks could do harm.
+    if (!placeOf(record, launch)) return this.abort();
+
+    this.record = record;
+    this.following.intervalMs = Math.max(READ_RECORD_MS, record.workers.length * READ_RECORD_MS_PER_WORKER);
+    if (!this.built && !this.building) await this.startBuilding(record);
+    this.act();
+  }
+
+  private async startBuilding(record: TopologyRecord): Promise<void> {
+    const submission = (await this.cluster.submissions.get(record.submission))?.value;
+    if (!submission) throw new Error('its submission is not in the store');
+    this.building = true;
+    // The user's module may take its time, and the record must be followed meanwhile.
+    void this.options
+      .loadTopology()
+      .then((exported) => {
+        const blueprint = buildBlueprint(exported, submission.args);
+        const difference = graphDifference(submission.graph, blueprint.graph);
+        if (difference) {
+          throw new TopologyError(
+            `the graph is not the one submitted: ${difference}; build it from args alone`,
+          );
+        }
+        this.assemble(
+          componentsOf(blueprint),
+          submission.folder,
+          blueprint.graph.guarantee !== 'at-most-once',
+        );
+        this.act();
+      })
+      .catch((error: unknown) => this.fail(reportOf(error)));
+  }
+
+  private assemble(components: ReadonlyMap<string, Component>, submittedIn: string, tracked: boolean): void {
+    const { cluster, options } = this;
+    const surroundings: Surroundings = {
+      platform: cluster,
+      activity: this.activity,
+      tracked,
+      patienceMs: options.patienceMs ?? Infinity,
+      tap: options.tap,
+      connected: () => cluster.bus.connected,
+      report: (error) => this.report(error),
+      fail: (error) => this.fail(error),
+      bury: (letter) => this.letters.bury(letter),
+      progressed: () => this.progressed(),
+    };
+    const resources = new Resources(cluster.log, options.resources);
+    const pool = new TaskPool(
+      components,
+      resources,
+      { submitted: submittedIn, code: this.launch.codeFolder },
+      surroundings,
+    );
+    const finishers = [...components.values()]
+      .filter(({ built }) => built.spec.finishes)
+      .map(({ rank }) => rank);
+    this.built = { crew: new Crew(cluster, components, pool, surroundings), pool, finishers };
+    options.onBuilt?.([...components.values()]);
+  }
+
+  /** Brings the crew and the coordinator into line with the record. */
+  private act(): void {
+    const { record, built } = this;
+    if (!record || !built || this.leaving || this.failure) return;
+    if (record.generation !== this.generation) {
+      this.generation = record.generation;
+      this.heard = 0;
+      this.coordinator?.stop();
+      const leads =
+        record.workers[0]!.token === this.launch.token && record.workers.every(({ token }) => token);
+      const fail = (error: ErrorReport): void => this.fail(error);
+      this.coordinator = leads ? new Coordinator(this.cluster, record, built.finishers, fail) : undefined;
+      if (!record.closing) built.crew.adopt(record, placeOf(record, this.launch)!.executors);
+    }
+    if (record.closing && !this.closing) {
+      this.closing = true;
+      void built.crew.close().then(() => {
+        this.closed = { error: built.pool.closeError };
+        this.progressed();
+      });
+    }
+    this.coordinator?.update(record);
+    this.progressed();
+  }
+
+  private obey(order: Order): void {
+    const move = this.record?.move;
+    if (order.generation > this.generation || (order.mode === 'release' && order.move !== move?.id)) {
+      // The order is sent again until a report shows that it was heard.
+      if (order.generation >= this.generation) this.following.nudge();
+    } else if (order.generation === this.generation && order.step > this.heard) {
+      this.heard = order.step;
+      this.built?.crew.follow(
+        order,
+        move?.workers.find((worker) => sameSlot(worker, this.launch))?.executors,
+      );
+      this.progressed();
+    }
+  }
+
+  private answer(request: WorkerRequest, reply: Reply): void {
+    const crew = this.built?.crew;
+    if (!crew) return reply({ ok: false, error: 'the worker is still starting: try again' });
+    if (request.type === 'replay') return crew.replay(request.task, request.input, request.tuple, reply);
+    const skipped = this.skips.get(request.id) ?? crew.skip(request.component);
+    this.skips.set(request.id, skipped);
+    if (this.skips.size > SKIPS_REMEMBERED) this.skips.delete(this.skips.keys().next().value!);
+    this.pulse();
+    reply({ ok: true, result: skipped });
+  }
+
+  private progressed(): void {
+    if (this.reportDue) return;
+    this.reportDue = true;
+    this.cluster.clock.soon(() => {
+      this.reportDue = false;
+      this.built?.crew.advance();
+      this.tellCoordinator(false);
+    });
+  }
+
+  private tellCoordinator(evenIfUnchanged: boolean): void {
+    const { built, launch, generation, heard, closed } = this;
+    if (!built || this.leaving || this.failure) return;
+    const news = { ...built.crew.standing(), generation, heard, closed };
+    const standing = JSON.stringify(news);
+    if (standing === this.lastReport.standing && !evenIfUnchanged) return;
+    this.lastReport = { standing, sequence: this.lastReport.sequence + 1 };
+    const report = {
+      ...news,
+      token: launch.token,
+      sequence: this.lastReport.sequence,
+      positions: built.crew.positions(),
+    };
+    this.cluster.actors.tell(coordinatorAddress(this.cluster.addresses, launch.run), report);
+  }
+
+  private pulse(): void {
+    this.activity.step();
+    const crew = this.built?.crew;
+    const worker = slotName(this.launch);
+    const stuck = [...this.letters.stuck(), ...(crew?.stuck() ?? [])].slice(0, MAX_STUCK_SHOWN);
+    this.options.pulse({
+      counts: crew?.counts() ?? [],
+      stuck: stuck.map((call) => ({ ...call, worker, stack: undefined })),
+    });
+  }
+
+  private report(error: ErrorReport): void {
+    this.errors.add({ ...error, worker: slotName(this.launch) });
+  }
+
+  private fail(error: ErrorReport): void {
+    if (this.failure) return;
+    this.failure = { ...error, worker: slotName(this.launch) };
+    this.errors.add(this.failure);
+    this.coordinator?.stop();
+    this.built?.crew.halt();
+    this.following.nudge();
+  }
+
+  private async leave(orderly: boolean): Promise<void> {
+    if (this.leaving) return;
+    this.leaving = true;
+    this.coordinator?.stop();
+    void this.following.stop();
+    const crew = this.built?.crew;
+    if (crew && orderly) await finishesWithin(this.cluster.clock, CLOSE_LIMIT_MS, crew.close());
+    else crew?.abort();
+    this.letters.close();
+    for (const cancel of this.cancels) cancel();
+    await this.errors.close();
+    this.markExited();
+  }
+}
