@@ -27,10 +27,14 @@ export interface Host {
   readonly name: string;
   /** The supervisor's own. */
   readonly pid: number;
+  /** That of the supervisor which ran here last, if it is known to have died. */
+  readonly formerPid?: number | undefined;
   hasCode(digest: string): Promise<boolean>;
   /** The bytes have been checked against the digest. */
   installCode(digest: string, bundle: Uint8Array): Promise<void>;
   start(order: WorkerOrder): Promise<WorkerProcess>;
   /** The workers that an earlier supervisor left running here. */
   adopt(): Promise<WorkerProcess[]>;
+  /** Lets another supervisor have the host. Workers that are still running go on. */
+  close?(): Promise<void>;
 }

@@ -1,0 +1,75 @@
+import type { Cluster } from './cluster.js';
+import { UnreadableRecord, type Versioned } from './records.js';
+import type { Submission } from './submission.js';
+import type { TopologyRecord } from './topology-record.js';
+
+/** A daemon's picture of all topologies. A stale or unreadable record never takes anything out of it. */
+export class Catalog {
+  private readonly known = new Map<string, Versioned<TopologyRecord>>();
+  private readonly submissions = new Map<string, Submission>();
+  private unread = new Set<string>();
+  private lastComplaints = new Set<string>();
+  private complaints = new Set<string>();
+
+  constructor(private readonly cluster: Cluster) {}
+
+  /** The names whose records exist, but could not be read at the last refresh. */
+  get unreadable(): ReadonlySet<string> {
+    return this.unread;
+  }
+
+  /** Oldest submission first. */
+  get records(): TopologyRecord[] {
+    return Array.from(this.known.values(), ({ value }) => value).sort(
+      (a, b) => a.submittedAt - b.submittedAt || (a.name < b.name ? -1 : 1),
+    );
+  }
+
+  get(name: string): TopologyRecord | undefined {
+    return this.known.get(name)?.value;
+  }
+
+  submissionOf(record: TopologyRecord): Submission | undefined {
+    return this.submissions.get(record.submission);
+  }
+
+  /** Takes in a record that this process has just written. */
+  note(value: TopologyRecord): void {
+    this.known.set(value.name, { value, revision: this.known.get(value.name)?.revision ?? 0 });
+  }
+
+  /** Reads every record, and the submissions of those that are `relevant`. */
+  async refresh(relevant: (record: TopologyRecord) => boolean = () => true): Promise<void> {
+    const { topologies, submissions } = this.cluster;
+    const listed = new Set(await topologies.names());
+    const names = [...new Set([...listed, ...this.known.keys()])];
+    const entries = await Promise.all(names.map((name) => this.tolerantly(topologies.get(name))));
+    this.unread = new Set(names.filter((name, index) => listed.has(name) && !entries[index]));
+    names.forEach((name, index) => {
+      const entry = entries[index];
+      if (!entry && !listed.has(name)) this.known.delete(name);
+      if (entry && entry.revision >= (this.known.get(name)?.revision ?? 0)) this.known.set(name, entry);
+    });
+
+    const needed = new Set(this.records.filter(relevant).map(({ submission }) => submission));
+    for (const id of this.submissions.keys()) if (!needed.has(id)) this.submissions.delete(id);
+    for (const id of needed) {
+      if (this.submissions.has(id)) continue;
+      const entry = await this.tolerantly(submissions.get(id));
+      if (entry) this.submissions.set(id, entry.value);
+    }
+    this.lastComplaints = this.complaints;
+    this.complaints = new Set();
+  }
+
+  private async tolerantly<T>(read: Promise<T>): Promise<T | undefined> {
+    try {
+      return await read;
+    } catch (error) {
+      if (!(error instanceof UnreadableRecord)) throw error;
+      if (!this.lastComplaints.has(error.message)) this.cluster.log.warn(error.message);
+      this.complaints.add(error.message);
+      return undefined;
+    }
+  }
+}

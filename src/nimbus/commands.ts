@@ -1,0 +1,148 @@
+import { isDeepStrictEqual } from 'node:util';
+import { Refusal } from '../actors/actor-system.js';
+import { MAX_WORKERS } from '../api/limits.js';
+import { quote, quoteAll } from '../api/names.js';
+import { checkCount, checkParallelism } from '../api/validate.js';
+import type { NimbusRequest, RebalanceRequest, SubmitRequest } from '../cluster/nimbus-messages.js';
+import { FORMAT } from '../cluster/schema.js';
+import { DEFAULT_DRAIN_LIMIT_MS, type TopologyRecord } from '../cluster/topology-record.js';
+import { isRetiring } from './health.js';
+import { pinnedBolts, unrewindableSpouts, withMove, type Situation } from './moves.js';
+import { checkRecordFits } from './record-size.js';
+import { movedComponents, reschedule } from './rescheduler.js';
+import { dealTasks, placed, schedule } from './scheduler.js';
+import type { Room } from './slot-choice.js';
+
+const REQUESTS_KEPT = 32;
+
+export type Command = Exclude<NimbusRequest, SubmitRequest>;
+export type NewRun = Pick<TopologyRecord, 'run' | 'submission' | 'submittedAt' | 'epoch'>;
+
+export function checkNameIsFree(record: TopologyRecord | undefined): void {
+  if (record?.wanted === 'killed') {
+    throw new Refusal(`topology "${record.name}" is still being killed: submit it again once it is gone`);
+  }
+  if (record && !record.outcome) {
+    throw new Refusal(`topology "${record.name}" is already running: kill it first, or use another name`);
+  }
+}
+
+/** The first record of a run, which takes the place of `previous` if that has ended. */
+export function submitted(
+  previous: TopologyRecord | undefined,
+  { id, name, graph, workers }: SubmitRequest,
+  run: NewRun,
+  rooms: readonly Room[],
+): TopologyRecord {
+  checkNameIsFree(previous);
+  const parallelism = graph.components.map(({ name, parallelism }) => ({
+    component: name,
+    executors: parallelism,
+  }));
+  const executors = dealTasks(graph, parallelism);
+  return {
+    format: FORMAT,
+    name,
+    ...run,
+    // The old run's ids stay, or a late repeat of its submission would start it again.
+    requests: withRequest(previous?.requests ?? [], id),
+    wanted: 'active',
+    command: 0,
+    drainLimitMs: DEFAULT_DRAIN_LIMIT_MS,
+    wantedWorkers: Math.min(workers, executors.length),
+    parallelism,
+    workers: schedule(executors, workers, rooms),
+    generation: 0,
+    started: false,
+    positions: [],
+  };
+}
+
+/** The record with a command applied. Throws a Refusal or a TopologyError if it cannot be. */
+export function commanded(record: TopologyRecord, command: Command, situation: Situation): TopologyRecord {
+  const noted = { ...record, requests: withRequest(record.requests, command.id) };
+  if (command.type !== 'kill') checkRunning(record);
+  switch (command.type) {
+    case 'activate':
+      return wanting(noted, 'active', record.drainLimitMs);
+    case 'deactivate':
+      return wanting(noted, 'inactive', command.drainLimitMs);
+    case 'kill':
+      return { ...wanting(noted, 'killed', command.drainLimitMs), move: undefined };
+    case 'rebalance':
+      return rebalanced(noted, command, situation);
+  }
+}
+
+function withRequest(requests: readonly string[], id: string): string[] {
+  return [...requests, id].slice(-REQUESTS_KEPT);
+}
+
+function checkRunning({ name, wanted, outcome }: TopologyRecord): void {
+  if (wanted === 'killed') throw new Refusal(`topology "${name}" is being killed: submit it again to run it`);
+  if (outcome) throw new Refusal(`topology "${name}" has ${outcome.kind}: submit it again to run it`);
+}
+
+function wanting(
+  record: TopologyRecord,
+  wanted: TopologyRecord['wanted'],
+  drainLimitMs = DEFAULT_DRAIN_LIMIT_MS,
+): TopologyRecord {
+  return { ...record, wanted, drainLimitMs, command: record.command + Number(wanted !== record.wanted) };
+}
+
+function rebalanced(record: TopologyRecord, request: RebalanceRequest, situation: Situation): TopologyRecord {
+  const { graph, health, ledger, moveId } = situation;
+  const { name } = record;
+  if (record.move) throw new Refusal(`topology "${name}" is already being rebalanced: wait for that to end`);
+  if (!graph)
+    throw new Refusal(`the submission of topology "${name}" cannot be read: kill it and submit it again`);
+
+  const asked = new Map(Object.entries(request.parallelism ?? {}));
+  for (const [component, executors] of asked) {
+    const spec = graph.components.find((candidate) => candidate.name === component);
+    if (!spec) {
+      const known = quoteAll(graph.components.map((candidate) => candidate.name));
+      throw new Refusal(`topology "${name}" has no component ${quote(component)}; it has ${known}`);
+    }
+    checkParallelism(spec, executors);
+  }
+  const parallelism = record.parallelism.map(({ component, executors }) => ({
+    component,
+    executors: asked.get(component) ?? executors,
+  }));
+  const executors = dealTasks(graph, parallelism);
+  const askedWorkers = checkCount(
+    'the number of workers',
+    request.workers ?? record.wantedWorkers,
+    MAX_WORKERS,
+  );
+  const wantedWorkers = Math.min(askedWorkers, executors.length);
+  checkRecordFits(graph, executors, wantedWorkers);
+
+  const pinned = pinnedBolts(record, graph);
+  const workers = reschedule({
+    current: record.workers,
+    executors,
+    workers: wantedWorkers,
+    rooms: ledger.roomsFor(name),
+    pinned,
+    reluctant: unrewindableSpouts(graph),
+    tenure: (slot) => (isRetiring(health, slot) ? 'vacate' : 'open'),
+  });
+  const uprooted = [...movedComponents(record.workers, workers)].find((component) => pinned.has(component));
+  if (uprooted) {
+    throw new Refusal(
+      `this would move bolt "${uprooted}", which has a finish hook and would lose what it has gathered: keep its parallelism and the workers it is on, or submit the topology again`,
+    );
+  }
+
+  const resized = { ...record, wantedWorkers, parallelism };
+  const current = record.workers.map((worker) => placed(worker, worker.executors));
+  if (isDeepStrictEqual(workers, current)) return resized;
+  return withMove(
+    { ...resized, drainLimitMs: request.drainLimitMs ?? DEFAULT_DRAIN_LIMIT_MS },
+    workers,
+    moveId,
+  );
+}

@@ -1,0 +1,81 @@
+import type { Cluster } from '../cluster/cluster.js';
+import { silenceLimitMs, type SupervisorBeat } from '../cluster/heartbeats.js';
+import { UnreadableRecord, type Records, type Versioned } from '../cluster/records.js';
+import type { TopologyRecord } from '../cluster/topology-record.js';
+import type { Health } from './health.js';
+import { Liveness } from './liveness.js';
+
+interface Reading<Beat> {
+  readonly id: string;
+  readonly entry: Versioned<Beat> | undefined;
+  readonly silent: boolean;
+}
+
+/** Reads the heartbeats of supervisors and workers, and judges them. */
+export class HeartbeatWatch {
+  private readonly hostLiveness = new Liveness();
+  private readonly workerLiveness = new Liveness();
+  private lastBeats = new Map<string, Versioned<SupervisorBeat>>();
+
+  /** `checkAwake` starts the watch over if this process has just been paused. */
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly checkAwake: () => void,
+  ) {}
+
+  startOver(now: number): void {
+    this.hostLiveness.startOver(now);
+    this.workerLiveness.startOver(now);
+  }
+
+  async look(records: readonly TopologyRecord[]): Promise<Health> {
+    const { supervisorBeats, workerBeats } = this.cluster;
+    const listed = new Set(await supervisorBeats.ids());
+    const inUse = records.flatMap(({ workers, move }) => [...workers, ...(move?.workers ?? [])]);
+    const hostIds = new Set([...listed, ...inUse.map(({ supervisor }) => supervisor)]);
+    const running = records.flatMap(({ outcome, workers }) => (outcome ? [] : workers));
+    const [hosts, workers] = await Promise.all([
+      this.read(supervisorBeats, hostIds, this.hostLiveness),
+      this.read(workerBeats, new Set(running.flatMap(({ token }) => token ?? [])), this.workerLiveness),
+    ]);
+
+    const beats = new Map<string, Versioned<SupervisorBeat>>();
+    for (const { id, entry, silent } of hosts) {
+      const last = this.lastBeats.get(id);
+      const newest = entry && entry.revision >= (last?.revision ?? 0) ? entry : last;
+      if (newest && !silent) beats.set(id, newest);
+    }
+    this.lastBeats = beats;
+    const heard = new Map(Array.from(beats, ([id, { value }]) => [id, value]));
+    return {
+      hosts: heard,
+      open: [...heard.values()].filter(({ id, leaving }) => listed.has(id) && !leaving),
+      silentHosts: idsOf(hosts.filter(({ silent }) => silent)),
+      silentWorkers: idsOf(workers.filter(({ silent }) => silent)),
+      stuckWorkers: idsOf(workers.filter(({ entry }) => entry?.value.stuck.length)),
+    };
+  }
+
+  private read<Beat>(beats: Records<Beat>, ids: Set<string>, liveness: Liveness): Promise<Reading<Beat>[]> {
+    const { clock, clustered } = this.cluster;
+    const askedAt = clock.monotonic();
+    const readOne = async (id: string): Promise<Reading<Beat>> => {
+      try {
+        const entry = await beats.get(id);
+        this.checkAwake();
+        const silence = liveness.observe(id, entry?.revision, askedAt, clock.monotonic());
+        return { id, entry, silent: silence >= silenceLimitMs(clustered) };
+      } catch (error) {
+        if (!(error instanceof UnreadableRecord)) throw error;
+        // Still a sign of life, since a heartbeat that nobody renews expires.
+        return { id, entry: undefined, silent: false };
+      }
+    };
+    liveness.forgetAllBut(ids);
+    return Promise.all(Array.from(ids, readOne));
+  }
+}
+
+function idsOf(readings: readonly Reading<unknown>[]): Set<string> {
+  return new Set(readings.map(({ id }) => id));
+}

@@ -1,0 +1,94 @@
+import { Refusal, type Reply } from '../actors/actor-system.js';
+import { Routine } from '../actors/routine.js';
+import { TopologyError } from '../api/errors.js';
+import { Catalog } from '../cluster/catalog.js';
+import type { Cluster } from '../cluster/cluster.js';
+import type { NimbusMessage } from '../cluster/nimbus-messages.js';
+import { UnreadableRecord } from '../cluster/records.js';
+import { every, type Cancel } from '../platform/clock.js';
+import { hasFault } from '../transport/transport.js';
+import type { CheckBundle } from './admission.js';
+import type { Election } from './election.js';
+import { Overseer } from './overseer.js';
+import { RequestDesk } from './request-desk.js';
+import { Sweeper } from './sweeper.js';
+import { Term } from './term.js';
+
+const PASS_MS = 500;
+/** A gap this long between ticks means that the process, or its whole machine, stood still. */
+const PAUSE_MS = 2000;
+const MAX_WAITING_REQUESTS = 256;
+
+/** The actor that a Nimbus runs for as long as it holds the lease. */
+export class Leader {
+  private readonly term: Term;
+  private readonly overseer: Overseer;
+  private readonly desk: RequestDesk;
+  private readonly routine: Routine;
+  private readonly cancels: Cancel[];
+  private awakeAt: number;
+
+  constructor(
+    private readonly cluster: Cluster,
+    election: Election,
+    readonly epoch: number,
+    checkBundle: CheckBundle | undefined,
+  ) {
+    const { actors, addresses, bus, clock } = cluster;
+    const catalog = new Catalog(cluster);
+    const sweeper = new Sweeper(cluster, catalog);
+    this.awakeAt = clock.monotonic();
+    this.term = new Term(cluster, catalog, election, epoch);
+    this.overseer = new Overseer(cluster, catalog, this.term, sweeper, () => this.checkAwake());
+    this.desk = new RequestDesk(cluster, catalog, this.term, this.overseer, sweeper, checkBundle);
+    this.routine = new Routine(cluster, 'look after the topologies', PASS_MS, () => this.pass());
+    this.cancels = [
+      actors.spawn(addresses.nimbus, (message, reply) => this.receive(message, reply), MAX_WAITING_REQUESTS),
+      actors.spawn(addresses.changes('*'), () => this.routine.nudge()),
+      every(clock, PASS_MS, () => this.checkAwake()),
+      bus.onReconnect(() => {
+        this.startOver();
+        this.routine.nudge();
+      }),
+    ];
+    this.routine.nudge();
+  }
+
+  startOver(): void {
+    this.overseer.startOver();
+  }
+
+  /** Takes effect at once, and resolves when no write is under way. */
+  async stop(): Promise<void> {
+    for (const cancel of this.cancels) cancel();
+    await Promise.all([this.term.end(), this.routine.stop()]);
+  }
+
+  private async pass(): Promise<void> {
+    if (!this.term.holds) return;
+    await this.term.exclusively(async () => this.overseer.tidy(await this.overseer.mend()));
+  }
+
+  private async receive(message: NimbusMessage, reply: Reply): Promise<void> {
+    if (message.type === 'hosts-changed') return this.routine.nudge();
+    if (!this.term.holds) return;
+    try {
+      reply({ ok: true, result: await this.desk.serve(message) });
+    } catch (error) {
+      if (error instanceof TopologyError || error instanceof UnreadableRecord)
+        throw new Refusal(error.message);
+      if (!hasFault(error, 'unavailable', 'no-responders')) throw error;
+      // It may have taken effect, so neither yes nor no would be true. The asker will repeat it.
+      this.cluster.log.debug(
+        { err: error, topology: message.name },
+        `left a request to ${message.type} open`,
+      );
+    }
+  }
+
+  private checkAwake(): void {
+    const now = this.cluster.clock.monotonic();
+    if (now - this.awakeAt >= PAUSE_MS) this.startOver();
+    this.awakeAt = now;
+  }
+}

@@ -1,0 +1,94 @@
+import { HEARTBEAT_MS } from '../cluster/heartbeats.js';
+import {
+  CLOSE_LIMIT_MS,
+  DEFAULT_DRAIN_LIMIT_MS,
+  moved,
+  reassigned,
+  slotName,
+  type Slot,
+  type TopologyRecord,
+} from '../cluster/topology-record.js';
+import { isRetiring, type Health } from './health.js';
+import { grown, holdsAny, needsDrain, pinnedBolts, withMove, type Situation } from './moves.js';
+import { repair } from './scheduler.js';
+
+export const BACKSTOP_MARGIN_MS = 5000;
+
+/** What the topology is waiting for the end of. Nimbus times each phase. */
+export function phaseOf({ outcome, wanted, move }: TopologyRecord): string {
+  if (outcome) return 'ended';
+  if (wanted === 'killed') return 'killing';
+  return move ? `move ${move.id}` : 'steady';
+}
+
+/** The record with all put right that cannot wait; undefined if nothing is wrong. */
+export function mended(
+  record: TopologyRecord,
+  situation: Situation,
+  phaseAgeMs: number,
+): TopologyRecord | undefined {
+  if (record.outcome) return undefined;
+  const overdue = phaseAgeMs >= record.drainLimitMs + CLOSE_LIMIT_MS + BACKSTOP_MARGIN_MS;
+  let next = evictSilent(record, situation.health);
+  if (record.wanted === 'killed') {
+    const allThere = next.workers.length > 0 && next.workers.every(({ token }) => token);
+    if (overdue || !allThere) next = { ...next, outcome: { kind: 'killed' } };
+  } else {
+    next = handOver(replaceLost(next, situation), situation);
+    if ((overdue && record.move) || !needsDrain(next)) next = moved(next);
+    const larger = next.move || needsDrain(next) ? undefined : grown(next, situation);
+    if (larger) next = reassigned(next, larger);
+  }
+  if (next === record) return undefined;
+  return { ...next, generation: Math.min(next.generation, record.generation + 1) };
+}
+
+/** Whether a killed topology has left no process behind, as far as anyone can tell. */
+export function isErasable(record: TopologyRecord, health: Health, phaseAgeMs: number): boolean {
+  const { outcome, wanted, workers, run } = record;
+  if (!outcome || (wanted !== 'killed' && outcome.kind !== 'killed')) return false;
+  // A process that has not joined may be too new for its supervisor's heartbeat.
+  if (workers.some(({ token }) => !token) && phaseAgeMs < HEARTBEAT_MS) return false;
+  return (
+    workers.every(({ supervisor }) => health.hosts.has(supervisor) || health.silentHosts.has(supervisor)) &&
+    [...health.hosts.values()].every((host) => host.workers.every((worker) => worker.run !== run))
+  );
+}
+
+function evictSilent(record: TopologyRecord, { silentWorkers }: Health): TopologyRecord {
+  if (!record.workers.some(({ token }) => token && silentWorkers.has(token))) return record;
+  const workers = record.workers.map((worker) =>
+    worker.token && silentWorkers.has(worker.token)
+      ? { ...worker, token: undefined, pid: undefined }
+      : worker,
+  );
+  return { ...record, workers, generation: record.generation + 1 };
+}
+
+function replaceLost(record: TopologyRecord, situation: Situation): TopologyRecord {
+  const isLost = lossTest(record, situation);
+  if (!record.workers.some(isLost)) return record;
+  return reassigned(record, repair(record.workers, isLost, situation.ledger.roomsFor(record.name)));
+}
+
+/** Plans the way off retiring slots, and steers a pending move clear of those and of lost ones. */
+function handOver(record: TopologyRecord, situation: Situation): TopologyRecord {
+  const { graph, health, ledger, moveId } = situation;
+  const isLost = lossTest(record, situation);
+  const pinned = pinnedBolts(record, graph);
+  const staying = new Set(record.workers.filter((worker) => holdsAny(worker, pinned)).map(slotName));
+  const mustGo = (slot: Slot): boolean =>
+    isLost(slot) || (isRetiring(health, slot) && !staying.has(slotName(slot)));
+  const target = record.move?.workers ?? record.workers;
+  if (!target.some(mustGo)) return record;
+  const drainLimitMs = record.move ? record.drainLimitMs : DEFAULT_DRAIN_LIMIT_MS;
+  return withMove({ ...record, drainLimitMs }, repair(target, mustGo, ledger.roomsFor(record.name)), moveId);
+}
+
+/** A slot is lost if it is another topology's, or has no process and nobody to start one. */
+function lossTest(record: TopologyRecord, { health, ledger }: Situation): (slot: Slot) => boolean {
+  const joined = new Set(record.workers.filter(({ token }) => token).map(slotName));
+  return (slot) =>
+    ledger.belongsToAnother(slot, record.name) ||
+    (!joined.has(slotName(slot)) && (health.silentHosts.has(slot.supervisor) || isRetiring(health, slot)));
+}

@@ -1,0 +1,114 @@
+import { Routine } from '../actors/routine.js';
+import type { Cluster } from '../cluster/cluster.js';
+import { HEARTBEAT_MS } from '../cluster/heartbeats.js';
+import { FORMAT } from '../cluster/schema.js';
+import type { Cancel } from '../platform/clock.js';
+import { hasFault } from '../transport/transport.js';
+import type { CheckBundle } from './admission.js';
+import { Election } from './election.js';
+import { Leader } from './leader.js';
+
+const ELECTION_POLL_MS = 250;
+
+export interface NimbusOptions {
+  readonly host: string;
+  readonly pid: number;
+  readonly checkBundle?: CheckBundle | undefined;
+}
+
+/** Contends for the lease, and leads the cluster while it holds it. Any number can run at once. */
+export class Nimbus {
+  readonly id: string;
+  private readonly election: Election;
+  private readonly contending: Routine;
+  private readonly beating: Routine;
+  private leader: Leader | undefined;
+  private stopListening: Cancel | undefined;
+  private stopped: Promise<void> | undefined;
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly options: NimbusOptions,
+  ) {
+    this.id = cluster.random.id();
+    this.election = new Election(cluster, this.id);
+    this.contending = new Routine(cluster, 'reach the lease', ELECTION_POLL_MS, () => this.contend());
+    this.beating = new Routine(cluster, 'send a heartbeat', HEARTBEAT_MS, () => this.beat());
+  }
+
+  get leading(): boolean {
+    return this.leader !== undefined && this.leader.epoch === this.election.epoch;
+  }
+
+  /** Once this resolves, a Nimbus that found the lease free is leading and takes requests. */
+  async start(): Promise<void> {
+    this.stopListening = this.cluster.bus.onReconnect(() => this.nudge());
+    await unlessUnavailable(async () => {
+      await this.contend();
+      if (!this.stopped) await this.beat();
+    });
+    this.nudge();
+  }
+
+  /** Steps down, so that a standby leads at once. Workers go on as they are. */
+  stop(): Promise<void> {
+    return (this.stopped ??= this.shutDown());
+  }
+
+  private async shutDown(): Promise<void> {
+    const leader = this.leader;
+    this.leader = undefined;
+    this.stopListening?.();
+    await Promise.all([leader?.stop(), this.contending.stop(), this.beating.stop()]);
+    await unlessUnavailable(() =>
+      Promise.all([this.election.release(), this.cluster.nimbusBeats.erase(this.id)]),
+    );
+  }
+
+  private nudge(): void {
+    this.contending.nudge();
+    this.beating.nudge();
+  }
+
+  private async contend(): Promise<void> {
+    try {
+      await this.election.contend();
+    } finally {
+      if (!this.stopped) this.followLease();
+    }
+  }
+
+  private followLease(): void {
+    const { cluster, election, leader } = this;
+    const { epoch } = election;
+    if (leader?.epoch === epoch) return;
+    // Its writes are fenced, so its successor need not wait for it.
+    void leader?.stop();
+    this.leader =
+      epoch === undefined ? undefined : new Leader(cluster, election, epoch, this.options.checkBundle);
+    if (this.leader) cluster.log.info({ epoch }, 'this Nimbus leads');
+    else cluster.log.warn('this Nimbus has lost the lease, and stands by');
+    this.beating.nudge();
+  }
+
+  private async beat(): Promise<void> {
+    const { id, leading } = this;
+    const { host, pid } = this.options;
+    try {
+      await this.cluster.nimbusBeats.put(id, { format: FORMAT, id, host, pid, leading });
+    } catch (error) {
+      // If this write cannot get through, others' may not either.
+      this.leader?.startOver();
+      throw error;
+    }
+  }
+}
+
+/** For work that a later pass, or an expiry, makes up for. */
+async function unlessUnavailable(work: () => Promise<unknown>): Promise<void> {
+  try {
+    await work();
+  } catch (error) {
+    if (!hasFault(error, 'unavailable')) throw error;
+  }
+}

@@ -1,0 +1,156 @@
+import { slotName, type ExecutorAssignment, type Placement, type Slot } from '../cluster/topology-record.js';
+import { placed, schedule } from './scheduler.js';
+import { chooseSlots, type Room } from './slot-choice.js';
+
+export interface Rescheduling {
+  readonly current: readonly Placement[];
+  readonly executors: readonly ExecutorAssignment[];
+  readonly workers: number;
+  readonly rooms: readonly Room[];
+  /** Components that stay where they are, even at the cost of an even spread. */
+  readonly pinned: ReadonlySet<string>;
+  /** Components that are the last to move. */
+  readonly reluctant: ReadonlySet<string>;
+  /** Whether a current slot must be kept, may be, or should be given up. */
+  readonly tenure: (slot: Slot) => 'keep' | 'open' | 'vacate';
+}
+
+/** A new assignment that moves as little as an even spread allows. */
+export function reschedule(wish: Rescheduling): Placement[] {
+  const { current, executors, workers, rooms, pinned, reluctant, tenure } = wish;
+  if (current.length === 0) return schedule(executors, workers, rooms);
+
+  const urge = ({ component }: ExecutorAssignment): number =>
+    pinned.has(component) ? 2 : Number(reluctant.has(component));
+  const urges = new Map(current.map((worker) => [worker, Math.max(0, ...worker.executors.map(urge))]));
+  const ranked = current.toSorted((a, b) => urges.get(b)! - urges.get(a)!);
+  const chosen = chooseSlots(Math.min(workers, executors.length), rooms, {
+    kept: ranked.filter((worker) => urges.get(worker) === 2 || tenure(worker) === 'keep'),
+    preferred: ranked.filter((worker) => tenure(worker) === 'open'),
+  });
+  if (chosen.length === 0) return [];
+
+  // Old slots keep their order, so that the coordinator changes only if it has to.
+  const order = new Map(current.map((worker, index) => [slotName(worker), index]));
+  const rank = (slot: Slot): number => order.get(slotName(slot)) ?? current.length;
+  const slots = chosen.sort((a, b) => rank(a) - rank(b));
+  const indexOf = new Map(slots.map((slot, index) => [slotName(slot), index]));
+  const homes = taskHomes(current);
+
+  const spread = new Spread(executors, slots.length);
+  const moving: ExecutorAssignment[] = [];
+  for (const executor of executors.toSorted((a, b) => urge(b) - urge(a))) {
+    const home = commonest(executor.tasks.flatMap((task) => indexOf.get(homes.get(task) ?? '') ?? []));
+    const stays = home !== undefined && (pinned.has(executor.component) || spread.hasRoom(executor, home));
+    if (stays) spread.put(executor, home);
+    else moving.push(executor);
+  }
+  spread.deal(moving);
+  return slots
+    .map((slot, index) => placed(slot, spread.hands[index]!))
+    .filter((placement) => placement.executors.length > 0);
+}
+
+/** The components with a task whose slot differs between two assignments. */
+export function movedComponents(before: readonly Placement[], after: readonly Placement[]): Set<string> {
+  const homes = taskHomes(after);
+  const moved = before.flatMap((worker) =>
+    worker.executors.filter(({ tasks }) => tasks.some((task) => homes.get(task) !== slotName(worker))),
+  );
+  return new Set(moved.map(({ component }) => component));
+}
+
+function taskHomes(placements: readonly Placement[]): Map<number, string> {
+  const homes = new Map<number, string>();
+  for (const placement of placements) {
+    const home = slotName(placement);
+    for (const { tasks } of placement.executors) for (const task of tasks) homes.set(task, home);
+  }
+  return homes;
+}
+
+function commonest(values: readonly number[]): number | undefined {
+  const counts = new Map<number | undefined, number>();
+  let best: number | undefined;
+  for (const value of values) {
+    counts.set(value, (counts.get(value) ?? 0) + 1);
+    if (counts.get(value)! > (counts.get(best) ?? 0)) best = value;
+  }
+  return best;
+}
+
+interface Share {
+  /** How many of the component's executors every worker gets. */
+  readonly each: number;
+  extrasLeft: number;
+  readonly held: Map<number, number>;
+}
+
+/** Every worker gets an equal share of each component. What does not divide, the extras, is evened out overall. */
+class Spread {
+  readonly hands: ExecutorAssignment[][];
+  private readonly shares = new Map<string, Share>();
+  private readonly extras: number[];
+  private readonly extrasEach: number;
+  /** How many more workers may take one extra beyond `extrasEach`. */
+  private overflowsLeft: number;
+
+  constructor(executors: readonly ExecutorAssignment[], workers: number) {
+    this.hands = Array.from({ length: workers }, () => []);
+    this.extras = this.hands.map(() => 0);
+    let extras = 0;
+    for (const [component, { length }] of byComponent(executors)) {
+      this.shares.set(component, {
+        each: Math.floor(length / workers),
+        extrasLeft: length % workers,
+        held: new Map(),
+      });
+      extras += length % workers;
+    }
+    this.extrasEach = Math.floor(extras / workers);
+    this.overflowsLeft = extras % workers;
+  }
+
+  hasRoom({ component }: ExecutorAssignment, worker: number): boolean {
+    const { each, extrasLeft, held } = this.shares.get(component)!;
+    const count = held.get(worker) ?? 0;
+    if (count !== each) return count < each;
+    return extrasLeft > 0 && this.extras[worker]! < this.extrasEach + Number(this.overflowsLeft > 0);
+  }
+
+  put(executor: ExecutorAssignment, worker: number): void {
+    const share = this.shares.get(executor.component)!;
+    const count = share.held.get(worker) ?? 0;
+    share.held.set(worker, count + 1);
+    this.hands[worker]!.push(executor);
+    if (count < share.each) return;
+    share.extrasLeft--;
+    if (++this.extras[worker]! > this.extrasEach) this.overflowsLeft--;
+  }
+
+  deal(executors: readonly ExecutorAssignment[]): void {
+    const workers = this.hands.map((_, index) => index);
+    // The largest first, while there is still a choice of workers.
+    for (const [component, waiting] of [...byComponent(executors)].sort(
+      (a, b) => b[1].length - a[1].length,
+    )) {
+      const { each, held } = this.shares.get(component)!;
+      workers.sort((a, b) => this.extras[a]! - this.extras[b]!);
+      for (const level of [each, each + 1]) {
+        for (const worker of workers) {
+          while (waiting.length > 0 && (held.get(worker) ?? 0) < level) this.put(waiting.pop()!, worker);
+        }
+      }
+    }
+  }
+}
+
+function byComponent(executors: readonly ExecutorAssignment[]): Map<string, ExecutorAssignment[]> {
+  const groups = new Map<string, ExecutorAssignment[]>();
+  for (const executor of executors) {
+    const group = groups.get(executor.component) ?? [];
+    group.push(executor);
+    groups.set(executor.component, group);
+  }
+  return groups;
+}

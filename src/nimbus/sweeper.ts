@@ -1,0 +1,74 @@
+import type { Catalog } from '../cluster/catalog.js';
+import type { Cluster } from '../cluster/cluster.js';
+import type { TopologyRecord } from '../cluster/topology-record.js';
+import { Liveness } from './liveness.js';
+
+export const SWEEP_INTERVAL_MS = 60_000;
+/** Long enough for a large bundle to be uploaded over a slow line, and then submitted. */
+export const ORPHAN_GRACE_MS = 10 * 60_000;
+
+/** Deletes the submissions, bundles and error logs that no topology points to. */
+export class Sweeper {
+  private readonly orphans = new Liveness();
+  private readonly spared = new Set<string>();
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly catalog: Catalog,
+  ) {}
+
+  /** A submission that names this object is on its way in. */
+  spare(object: string): void {
+    this.spared.add(object);
+  }
+
+  /** Deletes what belonged to a run whose record has been erased or replaced. */
+  async clearAfter(ended: TopologyRecord, object: string | undefined): Promise<void> {
+    const { submissions, errors, bundles } = this.cluster;
+    await Promise.all([submissions.erase(ended.submission), errors.erase(ended.run)]);
+    const others = this.catalog.records.filter(({ run }) => run !== ended.run);
+    const inUse = this.objectsOf(others);
+    if (object && inUse && !inUse.has(object) && !this.spared.has(object)) await bundles.delete(object);
+  }
+
+  /** The submission is over, one way or the other. */
+  release(object: string): void {
+    this.spared.delete(object);
+  }
+
+  async sweep(): Promise<void> {
+    const { submissions, errors, bundles, clock } = this.cluster;
+    const { records } = this.catalog;
+    const objects = this.objectsOf(records);
+    if (!objects) return;
+    const orphans = new Map<string, () => Promise<void>>();
+    const find = (
+      kind: string,
+      ids: string[],
+      used: string[],
+      erase: (id: string) => Promise<void>,
+    ): void => {
+      const inUse = new Set(used);
+      for (const id of ids) if (!inUse.has(id)) orphans.set(`${kind} ${id}`, () => erase(id));
+    };
+    const submitted = records.map(({ submission }) => submission);
+    const runs = records.map(({ run }) => run);
+    find('submission', await submissions.ids(), submitted, (id) => submissions.erase(id));
+    find('errors', await errors.ids(), runs, (id) => errors.erase(id));
+    find('bundle', await bundles.names(), [...objects, ...this.spared], (id) => bundles.delete(id));
+
+    const now = clock.monotonic();
+    this.orphans.forgetAllBut(new Set(orphans.keys()));
+    for (const [key, erase] of orphans) {
+      if (this.orphans.observe(key, undefined, now) >= ORPHAN_GRACE_MS) await erase();
+    }
+  }
+
+  /** Undefined while something is unreadable, since that might point to anything. */
+  private objectsOf(records: readonly TopologyRecord[]): Set<string> | undefined {
+    const objects = records.flatMap((record) => this.catalog.submissionOf(record)?.bundle.object ?? []);
+    return this.catalog.unreadable.size === 0 && objects.length === records.length
+      ? new Set(objects)
+      : undefined;
+  }
+}

@@ -1,0 +1,66 @@
+import type { Catalog } from '../cluster/catalog.js';
+import type { Cluster } from '../cluster/cluster.js';
+import type { Change } from '../cluster/topologies.js';
+import type { TopologyRecord } from '../cluster/topology-record.js';
+import { TransportError } from '../transport/transport.js';
+import type { Election } from './election.js';
+
+/** One spell of leadership. Every write to a topology's record goes through it, and is fenced by its epoch. */
+export class Term {
+  private queue: Promise<unknown> = Promise.resolve();
+  private ended = false;
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly catalog: Catalog,
+    private readonly election: Election,
+    readonly epoch: number,
+  ) {}
+
+  get holds(): boolean {
+    return !this.ended && this.election.epoch === this.epoch;
+  }
+
+  /** Runs one piece of work at a time, so that no two hand out the same slot. Callers await their turn. */
+  exclusively<T>(work: () => Promise<T>): Promise<T> {
+    const result = this.queue.then(() => {
+      this.check();
+      return work();
+    });
+    this.queue = result.catch(() => {});
+    return result;
+  }
+
+  async write(name: string, change: Change): Promise<TopologyRecord | undefined> {
+    const written = await this.cluster.topologies.change(name, (record) => {
+      if (record) this.heed(record);
+      this.check();
+      const changed = change(record);
+      return changed && { ...changed, epoch: this.epoch };
+    });
+    if (written) this.catalog.note(written);
+    return written;
+  }
+
+  /** Stamps the records of earlier leaders, so that their late writes fail and no picture of them is stale. */
+  async takeOver(): Promise<void> {
+    for (const { name, epoch } of this.catalog.records) {
+      if (epoch === this.epoch || this.catalog.unreadable.has(name)) continue;
+      await this.write(name, (record) => (record?.epoch === this.epoch ? undefined : record));
+    }
+  }
+
+  check(): void {
+    if (!this.holds) throw new TransportError('unavailable', 'this Nimbus no longer leads');
+  }
+
+  /** Resolves once the work under way has ended. */
+  async end(): Promise<void> {
+    this.ended = true;
+    await this.queue;
+  }
+
+  private heed({ epoch }: TopologyRecord): void {
+    if (epoch > this.epoch && this.holds) this.election.resign();
+  }
+}

@@ -1,0 +1,85 @@
+import { Refusal } from '../actors/actor-system.js';
+import type { Cluster } from '../cluster/cluster.js';
+import { HEARTBEAT_MS, type SupervisorBeat } from '../cluster/heartbeats.js';
+import { sleep } from '../platform/clock.js';
+import { hasFault } from '../transport/transport.js';
+import type { Host } from './host.js';
+
+/** How long a heartbeat under the same id must stand still for its supervisor to count as dead. */
+const RIVAL_WATCH_MS = 2.5 * HEARTBEAT_MS;
+const RIVAL_POLL_MS = 250;
+
+/** A supervisor's heartbeat. It is written by compare-and-set, so it is also the claim on its id. */
+export class Presence {
+  /** Another supervisor took the id while this one was silent, and still has it. */
+  displaced = false;
+  private revision = 0;
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly host: Host,
+    private readonly describe: () => SupervisorBeat,
+  ) {}
+
+  /** Writes the first heartbeat. Rejects if a live supervisor has the id. */
+  async claim(abandoned: () => boolean): Promise<void> {
+    const { clock, log } = this.cluster;
+    let rival: { revision: number; since: number } | undefined;
+    while (!abandoned()) {
+      try {
+        const { id, instance } = this.describe();
+        const entry = await this.cluster.supervisorBeats.get(id);
+        let free = !entry || entry.value.instance === instance || this.isFormer(entry.value);
+        if (entry && !free) {
+          rival ??= { revision: entry.revision, since: clock.monotonic() };
+          if (entry.revision > rival.revision) throw new Refusal(complaint(entry.value));
+          free = clock.monotonic() - rival.since >= RIVAL_WATCH_MS;
+        }
+        if (free && (await this.write(entry?.revision ?? 0))) return;
+      } catch (error) {
+        if (!hasFault(error, 'unavailable')) throw error;
+        log.debug({ err: error }, 'could not send a first heartbeat yet');
+        rival = undefined;
+      }
+      await sleep(clock, RIVAL_POLL_MS);
+    }
+  }
+
+  /** Resolves to whether the heartbeat was written. */
+  async beat(): Promise<boolean> {
+    if (!this.displaced && (await this.write(this.revision))) return true;
+    // It expired, or an unanswered write applied, or someone else has the id.
+    const { id, instance } = this.describe();
+    const entry = await this.cluster.supervisorBeats.get(id);
+    if (!entry || entry.value.instance === instance) return this.write(entry?.revision ?? 0);
+    if (entry.revision > this.revision && !this.displaced) {
+      this.displaced = true;
+      this.cluster.log.error(`${complaint(entry.value)}; until then this one starts no workers`);
+    }
+    return false;
+  }
+
+  async erase(): Promise<void> {
+    const { id, instance } = this.describe();
+    const entry = await this.cluster.supervisorBeats.get(id);
+    if (entry?.value.instance !== instance) return;
+    await this.cluster.supervisorBeats.erase(id, Math.max(entry.revision, this.revision));
+  }
+
+  private isFormer({ host, pid }: SupervisorBeat): boolean {
+    return host === this.host.name && pid === this.host.formerPid;
+  }
+
+  private async write(expected: number): Promise<boolean> {
+    const beat = this.describe();
+    const revision = await this.cluster.supervisorBeats.compareAndSet(beat.id, beat, expected);
+    if (revision === undefined) return false;
+    this.revision = revision;
+    this.displaced = false;
+    return true;
+  }
+}
+
+function complaint({ id, host, pid }: SupervisorBeat): string {
+  return `supervisor "${id}" is already running on ${host} (pid ${pid}): stop it, or give this one another --id`;
+}
