@@ -1,6 +1,7 @@
 import { slotName, type ExecutorAssignment, type Placement, type Slot } from '../cluster/topology-record.js';
 import { placed, schedule } from './scheduler.js';
 import { chooseSlots, type Room } from './slot-choice.js';
+import { Spread } from './spread.js';
 
 export interface Rescheduling {
   readonly current: readonly Placement[];
@@ -46,6 +47,7 @@ export function reschedule(wish: Rescheduling): Placement[] {
     else moving.push(executor);
   }
   spread.deal(moving);
+  spread.level(pinned, reluctant);
   return slots
     .map((slot, index) => placed(slot, spread.hands[index]!))
     .filter((placement) => placement.executors.length > 0);
@@ -77,80 +79,4 @@ function commonest(values: readonly number[]): number | undefined {
     if (counts.get(value)! > (counts.get(best) ?? 0)) best = value;
   }
   return best;
-}
-
-interface Share {
-  /** How many of the component's executors every worker gets. */
-  readonly each: number;
-  extrasLeft: number;
-  readonly held: Map<number, number>;
-}
-
-/** Every worker gets an equal share of each component. What does not divide, the extras, is evened out overall. */
-class Spread {
-  readonly hands: ExecutorAssignment[][];
-  private readonly shares = new Map<string, Share>();
-  private readonly extras: number[];
-  private readonly extrasEach: number;
-  /** How many more workers may take one extra beyond `extrasEach`. */
-  private overflowsLeft: number;
-
-  constructor(executors: readonly ExecutorAssignment[], workers: number) {
-    this.hands = Array.from({ length: workers }, () => []);
-    this.extras = this.hands.map(() => 0);
-    let extras = 0;
-    for (const [component, { length }] of byComponent(executors)) {
-      this.shares.set(component, {
-        each: Math.floor(length / workers),
-        extrasLeft: length % workers,
-        held: new Map(),
-      });
-      extras += length % workers;
-    }
-    this.extrasEach = Math.floor(extras / workers);
-    this.overflowsLeft = extras % workers;
-  }
-
-  hasRoom({ component }: ExecutorAssignment, worker: number): boolean {
-    const { each, extrasLeft, held } = this.shares.get(component)!;
-    const count = held.get(worker) ?? 0;
-    if (count !== each) return count < each;
-    return extrasLeft > 0 && this.extras[worker]! < this.extrasEach + Number(this.overflowsLeft > 0);
-  }
-
-  put(executor: ExecutorAssignment, worker: number): void {
-    const share = this.shares.get(executor.component)!;
-    const count = share.held.get(worker) ?? 0;
-    share.held.set(worker, count + 1);
-    this.hands[worker]!.push(executor);
-    if (count < share.each) return;
-    share.extrasLeft--;
-    if (++this.extras[worker]! > this.extrasEach) this.overflowsLeft--;
-  }
-
-  deal(executors: readonly ExecutorAssignment[]): void {
-    const workers = this.hands.map((_, index) => index);
-    // The largest first, while there is still a choice of workers.
-    for (const [component, waiting] of [...byComponent(executors)].sort(
-      (a, b) => b[1].length - a[1].length,
-    )) {
-      const { each, held } = this.shares.get(component)!;
-      workers.sort((a, b) => this.extras[a]! - this.extras[b]!);
-      for (const level of [each, each + 1]) {
-        for (const worker of workers) {
-          while (waiting.length > 0 && (held.get(worker) ?? 0) < level) this.put(waiting.pop()!, worker);
-        }
-      }
-    }
-  }
-}
-
-function byComponent(executors: readonly ExecutorAssignment[]): Map<string, ExecutorAssignment[]> {
-  const groups = new Map<string, ExecutorAssignment[]>();
-  for (const executor of executors) {
-    const group = groups.get(executor.component) ?? [];
-    group.push(executor);
-    groups.set(executor.component, group);
-  }
-  return groups;
 }
