@@ -161,7 +161,7 @@ function buildComponent(
   kind: ComponentSpec['kind'],
   name: string,
   definition: (BuiltSpout | BuiltBolt)['definition'] | undefined,
-  { parallelism = 1, tasks = parallelism, rate }: ComponentOptions,
+  { parallelism = 1, tasks = parallelism, rate, thread }: ComponentOptions,
 ): BuiltComponent {
   const title = `${kind} "${checkName('component', name)}"`;
   if (definition?.kind !== kind)
@@ -178,7 +178,17 @@ function buildComponent(
     );
   }
   return {
-    spec: { name, kind, parallelism, tasks, streams, inputs: [], rewindable: false, finishes: false },
+    spec: {
+      name,
+      kind,
+      parallelism,
+      tasks,
+      streams,
+      thread: thread === true,
+      inputs: [],
+      rewindable: false,
+      finishes: false,
+    },
     rate: rate === undefined ? undefined : parseRate(rate, `the rate of ${title}`),
   };
 }

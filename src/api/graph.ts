@@ -39,6 +39,8 @@ export interface ComponentSpec {
   readonly tasks: number;
   readonly streams: readonly StreamSpec[];
   readonly inputs: readonly InputSpec[];
+  /** Whether each of its executors has a thread of its own. */
+  readonly thread: boolean;
   /** A spout that has `position`, and so goes on where it was after a crash or a move. */
   readonly rewindable: boolean;
   /** A bolt that has `finish`. Its locals are its result, so it cannot survive a crash or a move. */

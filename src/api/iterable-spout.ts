@@ -49,8 +49,9 @@ export function iterableSpout<const Fields extends FieldList, Tuple = never, Pos
     }
   }
 
+  const fields: FieldList = options.fields;
   return spout({
-    fields: options.fields as FieldList,
+    fields,
     async open(task: Task<Position>): Promise<Self> {
       const self: Self = { task, iterator: undefined, position: task.position, pulling: false };
       self.iterator = await iterate(self);

@@ -16,6 +16,8 @@ export interface ComponentOptions {
   readonly tasks?: number;
   /** Caps what the whole component emits (a spout) or executes (a bolt). */
   readonly rate?: Rate;
+  /** Gives each executor a thread of its own, with its own resources. For CPU-heavy components. */
+  readonly thread?: boolean;
 }
 
 type InputsFor<Accepted> = [Accepted] extends [Named<infer Inputs>]

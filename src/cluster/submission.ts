@@ -23,6 +23,7 @@ export const graphSchema: z.ZodType<Graph> = z.object({
           }),
         )
         .default([]),
+      thread: z.boolean().default(false),
       rewindable: z.boolean().default(false),
       finishes: z.boolean().default(false),
     }),

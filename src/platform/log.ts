@@ -5,7 +5,13 @@ import type { Log } from '../api/log.js';
 export type { Log };
 
 const ignore = (): void => {};
-export const silentLog: Log = { debug: ignore, info: ignore, warn: ignore, error: ignore, child: () => silentLog };
+export const silentLog: Log = {
+  debug: ignore,
+  info: ignore,
+  warn: ignore,
+  error: ignore,
+  child: () => silentLog,
+};
 
 /** Logs to standard error: prettily on a terminal, as JSON lines elsewhere. NATSTORM_LOG overrides the level. */
 export function systemLog(defaultLevel = 'info'): Log {

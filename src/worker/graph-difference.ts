@@ -1,7 +1,16 @@
 import type { ComponentSpec, Graph } from '../api/graph.js';
 import { quoteAll } from '../api/names.js';
 
-const MEMBERS = ['kind', 'parallelism', 'tasks', 'streams', 'inputs', 'rewindable', 'finishes'] as const;
+const MEMBERS = [
+  'kind',
+  'parallelism',
+  'tasks',
+  'thread',
+  'streams',
+  'inputs',
+  'rewindable',
+  'finishes',
+] as const;
 
 /** The first way in which the graph that a worker built differs from the one submitted. */
 export function graphDifference(submitted: Graph, built: Graph): string | undefined {

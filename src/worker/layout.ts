@@ -1,4 +1,4 @@
-import type { ExecutorAssignment, Placement } from '../cluster/topology-record.js';
+import type { Placement } from '../cluster/topology-record.js';
 
 /** Where every task runs in one generation, as one worker sees it. */
 export class Layout {
@@ -6,7 +6,8 @@ export class Layout {
   private readonly executorsOfComponent = new Map<string, number[]>();
   private readonly localTasks: ReadonlySet<number>;
 
-  constructor(placements: readonly Placement[], local: readonly ExecutorAssignment[]) {
+  /** `localTask` is any task of this worker. */
+  constructor(placements: readonly Placement[], localTask: number) {
     for (const { component, tasks } of placements.flatMap(({ executors }) => executors)) {
       const id = tasks[0]!;
       for (const task of tasks) this.executorOfTask.set(task, id);
@@ -14,7 +15,8 @@ export class Layout {
       if (executors) executors.push(id);
       else this.executorsOfComponent.set(component, [id]);
     }
-    this.localTasks = new Set(local.flatMap(({ tasks }) => tasks));
+    const tasksOf = ({ executors }: Placement): number[] => executors.flatMap(({ tasks }) => tasks);
+    this.localTasks = new Set(placements.map(tasksOf).find((tasks) => tasks.includes(localTask)));
   }
 
   executorOf(task: number): number {

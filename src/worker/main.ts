@@ -1,14 +1,17 @@
 // A worker's process. Its supervisor starts it, and passes all it needs in the environment.
 import { loadBundle } from '../bundle/load.js';
 import { openCluster } from '../cluster/cluster.js';
+import { describeReport, type ErrorReport } from '../cluster/error-report.js';
 import { LAUNCH_VARIABLE, launchSchema } from '../cluster/launch.js';
 import { slotName } from '../cluster/topology-record.js';
 import { systemLog } from '../platform/log.js';
 import { systemPlatform } from '../platform/platform.js';
+import { startThread } from '../platform/threads.js';
 import { connectNats } from '../transport/nats/connect.js';
 import { Activity } from './activity.js';
-import { LastWords } from './process/last-words.js';
+import { LastWords, onDeath } from './process/last-words.js';
 import { Pulse } from './process/pulse.js';
+import { suspectOf } from './process/watchdog.js';
 import { Worker } from './worker.js';
 
 const launch = launchSchema.parse(JSON.parse(process.env[LAUNCH_VARIABLE]!));
@@ -16,7 +19,12 @@ const servers = process.env.NATS_URL!.split(',');
 const platform = systemPlatform(systemLog().child({ topology: launch.topology, worker: slotName(launch) }));
 const activity = new Activity();
 const lastWords = new LastWords(launch.lastWordsFile, activity);
-lastWords.watchProcess(platform.log);
+const exit = onDeath(die);
+
+function die(report: ErrorReport): void {
+  platform.log.error({ stack: report.stack }, describeReport(report));
+  lastWords.write(report);
+}
 
 const pulse = new Pulse({ launch, servers, activity: activity.memory });
 const transport = await connectNats(
@@ -29,11 +37,13 @@ const worker = new Worker(await openCluster(transport, platform, { name: launch.
   activity,
   loadTopology: () => loadBundle(launch.codeFolder),
   pulse: (vitals) => pulse.tell({ vitals }),
+  startThread,
+  crash(report) {
+    die(report);
+    exit(1);
+  },
   onBuilt(components) {
-    lastWords.suspects = components.map(({ name, built }) => ({
-      name,
-      timeoutMs: built.kind === 'bolt' ? built.timeoutMs : undefined,
-    }));
+    lastWords.suspects = components.map(suspectOf);
     pulse.tell({ suspects: lastWords.suspects });
   },
 });
@@ -41,4 +51,4 @@ for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => worker.stop
 
 await worker.exited;
 // Users' code may have left timers or sockets open.
-lastWords.exit(0);
+exit(0);

@@ -1,27 +1,25 @@
-import type { Reply } from '../actors/actor-system.js';
+import type { Answer, Reply } from '../actors/actor-system.js';
 import { Routine } from '../actors/routine.js';
-import { buildBlueprint } from '../api/blueprint.js';
-import { TopologyError } from '../api/errors.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { reportOf, type ErrorReport } from '../cluster/error-report.js';
-import { HEARTBEAT_MS, type WorkerBeat } from '../cluster/heartbeats.js';
+import { HEARTBEAT_MS } from '../cluster/heartbeats.js';
 import type { Launch } from '../cluster/launch.js';
 import { CLOSE_LIMIT_MS, sameSlot, slotName, type TopologyRecord } from '../cluster/topology-record.js';
 import type { WorkerRequest } from '../cluster/worker-requests.js';
 import { every, finishesWithin, type Cancel } from '../platform/clock.js';
+import { messageOf } from '../platform/errors.js';
+import type { StartThread } from '../platform/threads.js';
 import { Activity } from './activity.js';
 import { Coordinator } from './coordination/coordinator.js';
 import { coordinatorAddress, ordersAddress, type Order, type Report } from './coordination/messages.js';
-import { Crew } from './crew.js';
+import { assemble, type Assembly } from './crew/assembly.js';
+import { NOT_RUNNING, type Vitals } from './crew/crew.js';
 import { DeadLetterOutbox } from './dead-letter-outbox.js';
 import { ErrorOutbox } from './error-outbox.js';
 import type { Tap } from './executor/router.js';
 import type { Surroundings } from './executor/surroundings.js';
-import { graphDifference } from './graph-difference.js';
 import { failed, joined, placeOf } from './membership.js';
-import { Resources } from './resources.js';
-import { TaskPool } from './task-pool.js';
-import { componentsOf, type Component } from './tuples/component.js';
+import type { Component } from './tuples/component.js';
 
 const READ_RECORD_MS = 2000;
 /** The record grows with the workers, so a large topology's workers read it less often. */
@@ -29,8 +27,6 @@ const READ_RECORD_MS_PER_WORKER = 50;
 const REPORT_MS = 500;
 const MAX_STUCK_SHOWN = 20;
 const SKIPS_REMEMBERED = 100;
-
-export type Vitals = Pick<WorkerBeat, 'counts' | 'stuck'>;
 
 export interface WorkerOptions {
   readonly launch: Launch;
@@ -41,6 +37,10 @@ export interface WorkerOptions {
   pulse(vitals: Vitals): void;
   /** Called once the topology has been built, with its components in graph order. */
   onBuilt?(components: readonly Component[]): void;
+  /** Without it, `thread: true` is ignored. */
+  readonly startThread?: StartThread | undefined;
+  /** Ends the process when one of its threads has died. Without it, that fails the topology. */
+  readonly crash?: ((report: ErrorReport) => void) | undefined;
   readonly activity?: Activity | undefined;
   /** How long a call may keep throwing before the topology fails. For ever by default. */
   readonly patienceMs?: number | undefined;
@@ -59,16 +59,15 @@ export class Worker {
   private readonly errors: ErrorOutbox;
   private readonly letters: DeadLetterOutbox;
   private readonly cancels: Cancel[];
-  private readonly skips = new Map<string, number>();
+  private readonly skips = new Map<string, Promise<number>>();
   private markExited!: () => void;
   private record: TopologyRecord | undefined;
-  private built: { crew: Crew; pool: TaskPool; finishers: number[] } | undefined;
+  private built: Assembly | undefined;
   private building = false;
   private generation = -1;
   private coordinator: Coordinator | undefined;
   private heard = 0;
   private lastReport = { sequence: 0, standing: '' };
-  private reportDue = false;
   private failure: ErrorReport | undefined;
   private closing = false;
   private closed: Report['closed'];
@@ -130,53 +129,31 @@ export class Worker {
     const submission = (await this.cluster.submissions.get(record.submission))?.value;
     if (!submission) throw new Error('its submission is not in the store');
     this.building = true;
-    // The user's module may take its time, and the record must be followed meanwhile.
-    void this.options
-      .loadTopology()
-      .then((exported) => {
-        const blueprint = buildBlueprint(exported, submission.args);
-        const difference = graphDifference(submission.graph, blueprint.graph);
-        if (difference) {
-          throw new TopologyError(
-            `the graph is not the one submitted: ${difference}; build it from args alone`,
-          );
-        }
-        this.assemble(
-          componentsOf(blueprint),
-          submission.folder,
-          blueprint.graph.guarantee !== 'at-most-once',
-        );
-        this.act();
-      })
-      .catch((error: unknown) => this.fail(reportOf(error)));
-  }
-
-  private assemble(components: ReadonlyMap<string, Component>, submittedIn: string, tracked: boolean): void {
-    const { cluster, options } = this;
+    const { cluster, launch, options } = this;
+    const fail = (error: ErrorReport): void => this.fail(error);
     const surroundings: Surroundings = {
       platform: cluster,
       activity: this.activity,
-      tracked,
+      guarantee: submission.graph.guarantee,
       patienceMs: options.patienceMs ?? Infinity,
       tap: options.tap,
+      resources: options.resources,
       connected: () => cluster.bus.connected,
       report: (error) => this.report(error),
-      fail: (error) => this.fail(error),
+      fail,
       bury: (letter) => this.letters.bury(letter),
-      progressed: () => this.progressed(),
+      progressed: () => this.tellCoordinator(false),
     };
-    const resources = new Resources(cluster.log, options.resources);
-    const pool = new TaskPool(
-      components,
-      resources,
-      { submitted: submittedIn, code: this.launch.codeFolder },
-      surroundings,
-    );
-    const finishers = [...components.values()]
-      .filter(({ built }) => built.spec.finishes)
-      .map(({ rank }) => rank);
-    this.built = { crew: new Crew(cluster, components, pool, surroundings), pool, finishers };
-    options.onBuilt?.([...components.values()]);
+    const threads = options.startThread && { start: options.startThread, crash: options.crash ?? fail };
+    // The user's module may take its time, and the record must be followed meanwhile.
+    options
+      .loadTopology()
+      .then((exported) => {
+        this.built = assemble(exported, submission, { cluster, launch, surroundings, threads });
+        options.onBuilt?.(this.built.components);
+        this.act();
+      })
+      .catch((error: unknown) => fail(reportOf(error)));
   }
 
   /** Brings the crew and the coordinator into line with the record. */
@@ -190,18 +167,19 @@ export class Worker {
       const leads =
         record.workers[0]!.token === this.launch.token && record.workers.every(({ token }) => token);
       const fail = (error: ErrorReport): void => this.fail(error);
-      this.coordinator = leads ? new Coordinator(this.cluster, record, built.finishers, fail) : undefined;
+      const finishers = built.components.filter(({ built }) => built.spec.finishes).map(({ rank }) => rank);
+      this.coordinator = leads ? new Coordinator(this.cluster, record, finishers, fail) : undefined;
       if (!record.closing) built.crew.adopt(record, placeOf(record, this.launch)!.executors);
     }
     if (record.closing && !this.closing) {
       this.closing = true;
-      void built.crew.close().then(() => {
-        this.closed = { error: built.pool.closeError };
-        this.progressed();
+      void built.crew.close().then((error) => {
+        this.closed = { error };
+        this.tellCoordinator(false);
       });
     }
     this.coordinator?.update(record);
-    this.progressed();
+    this.tellCoordinator(false);
   }
 
   private obey(order: Order): void {
@@ -213,31 +191,30 @@ export class Worker {
       this.heard = order.step;
       this.built?.crew.follow(
         order,
-        move?.workers.find((worker) => sameSlot(worker, this.launch))?.executors,
+        move?.workers.find((worker) => sameSlot(worker, this.launch))?.executors ?? [],
       );
-      this.progressed();
+      this.tellCoordinator(false);
     }
   }
 
   private answer(request: WorkerRequest, reply: Reply): void {
     const crew = this.built?.crew;
     if (!crew) return reply({ ok: false, error: 'the worker is still starting: try again' });
-    if (request.type === 'replay') return crew.replay(request.task, request.input, request.tuple, reply);
-    const skipped = this.skips.get(request.id) ?? crew.skip(request.component);
-    this.skips.set(request.id, skipped);
-    if (this.skips.size > SKIPS_REMEMBERED) this.skips.delete(this.skips.keys().next().value!);
-    this.pulse();
-    reply({ ok: true, result: skipped });
+    const answer =
+      request.type === 'replay'
+        ? crew.replay(request.task, request.input, request.tuple)
+        : this.skipOnce(request.id, () => crew.skip(request.component));
+    if (!answer) return reply(NOT_RUNNING);
+    answer.then(reply, (error: unknown) => reply({ ok: false, error: messageOf(error) }));
   }
 
-  private progressed(): void {
-    if (this.reportDue) return;
-    this.reportDue = true;
-    this.cluster.clock.soon(() => {
-      this.reportDue = false;
-      this.built?.crew.advance();
-      this.tellCoordinator(false);
-    });
+  private async skipOnce(id: string, skip: () => Promise<number>): Promise<Answer> {
+    const skipped = this.skips.get(id) ?? skip();
+    this.skips.set(id, skipped);
+    if (this.skips.size > SKIPS_REMEMBERED) this.skips.delete(this.skips.keys().next().value!);
+    const result = await skipped;
+    this.pulse();
+    return { ok: true, result };
   }
 
   private tellCoordinator(evenIfUnchanged: boolean): void {
@@ -258,11 +235,11 @@ export class Worker {
 
   private pulse(): void {
     this.activity.step();
-    const crew = this.built?.crew;
+    const vitals = this.built?.crew.vitals();
     const worker = slotName(this.launch);
-    const stuck = [...this.letters.stuck(), ...(crew?.stuck() ?? [])].slice(0, MAX_STUCK_SHOWN);
+    const stuck = [...this.letters.stuck(), ...(vitals?.stuck ?? [])].slice(0, MAX_STUCK_SHOWN);
     this.options.pulse({
-      counts: crew?.counts() ?? [],
+      counts: vitals?.counts ?? [],
       stuck: stuck.map((call) => ({ ...call, worker, stack: undefined })),
     });
   }

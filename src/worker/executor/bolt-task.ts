@@ -262,7 +262,7 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
   private startTree(emission: Emission): void {
     const { executor, roots } = this;
     const sending = executor && flows(executor.order.mode) && roots.replays.size === 0;
-    if (sending && !this.surroundings.tracked) return executor.wiring.sendUntracked(emission);
+    if (sending && !this.tracked) return executor.wiring.sendUntracked(emission);
     const root = new Root(this, emission);
     roots.add(root);
     if (sending) executor.wiring.sendRoot(emission, root);

@@ -141,7 +141,7 @@ export class SpoutTask extends TaskRunner implements SpoutPort, RootOwner {
   }
 
   emit(emission: Emission, id: unknown): void {
-    const { executor, roots, surroundings } = this;
+    const { executor, roots } = this;
     this.component.counts.emitted++;
     executor?.rateLimit?.spend();
     const sending = executor && this.sending && roots.replays.size === 0 && this.parked.length === 0;
@@ -150,12 +150,12 @@ export class SpoutTask extends TaskRunner implements SpoutPort, RootOwner {
     // What a call emits after an await is flushed by the next turn.
     if (!this.queued) this.wake();
 
-    if (sending && !surroundings.tracked && id === undefined) return executor.wiring.sendUntracked(emission);
+    if (sending && !this.tracked && id === undefined) return executor.wiring.sendUntracked(emission);
     if (roots.weight > MAX_UNSENT_WEIGHT) throw fatal(tooMuchUnsent(this.component.name).message);
     const root = new Root(this, emission, id, this.handedBack.reclaim(id) ?? this.positions.count());
     roots.add(root);
     if (!sending) this.parked.push(root);
-    else if (surroundings.tracked) executor.wiring.sendRoot(emission, root);
+    else if (this.tracked) executor.wiring.sendRoot(emission, root);
     else roots.replays.push(root);
   }
 

@@ -1,3 +1,4 @@
+import type { Guarantee } from '../../api/graph.js';
 import type { DeadLetter } from '../../cluster/dead-letters.js';
 import type { ErrorReport } from '../../cluster/error-report.js';
 import type { Platform } from '../../platform/platform.js';
@@ -10,11 +11,12 @@ export type Letter = Pick<DeadLetter, 'component' | 'taskIndex' | 'input' | 'tup
 export interface Surroundings {
   readonly platform: Platform;
   readonly activity: Activity;
-  /** False under at-most-once. */
-  readonly tracked: boolean;
+  readonly guarantee: Guarantee;
   /** How long a call may keep throwing before the topology fails. */
   readonly patienceMs: number;
-  readonly tap: Tap | undefined;
+  readonly tap?: Tap | undefined;
+  /** Values that stand in for the resources with these names. */
+  readonly resources?: ReadonlyMap<string, unknown> | undefined;
   /** Whether NATS can be reached. */
   connected(): boolean;
   /** Adds to the topology's errors. */

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { backoff } from '../../actors/backoff.js';
 import { isFatal } from '../../api/errors.js';
 import type { Task } from '../../api/task.js';
@@ -28,6 +29,8 @@ export abstract class TaskRunner {
   protected executor: Executor | undefined;
   protected self: unknown;
   protected readonly clock: Clock;
+  /** Whether the trees that it starts are tracked. */
+  protected readonly tracked: boolean;
   protected readonly roots: Roots;
   protected readonly closing = new AbortController();
   private waitingForRoom: (() => void)[] = [];
@@ -39,6 +42,8 @@ export abstract class TaskRunner {
   ) {
     this.id = context.id;
     this.clock = surroundings.platform.clock;
+    this.tracked = surroundings.guarantee === 'at-least-once';
+    setMaxListeners(0, this.closing.signal);
     this.roots = new Roots(this.clock, component.counts, () => this.wake());
   }
 
@@ -109,7 +114,7 @@ export abstract class TaskRunner {
       while (replays.size > 0) {
         if (executor.turn.over || executor.blocked) return false;
         const root = replays.shift()!;
-        if (this.surroundings.tracked) executor.wiring.sendRoot(root.emission, root);
+        if (this.tracked) executor.wiring.sendRoot(root.emission, root);
         else {
           executor.wiring.sendUntracked(root.emission);
           root.done();

@@ -7,8 +7,11 @@ import { Sender } from './sender.js';
 
 const PROBE_MS = 200;
 
+/** All of a cluster that executors need, and all that a thread has. */
+export type Messaging = Pick<Cluster, 'actors' | 'addresses' | 'bus' | 'clock'>;
+
 export interface LinkScope {
-  readonly cluster: Cluster;
+  readonly cluster: Messaging;
   readonly run: string;
   readonly generation: number;
 }

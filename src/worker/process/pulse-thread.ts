@@ -11,7 +11,7 @@ import { silentLog } from '../../platform/log.js';
 import { systemPlatform } from '../../platform/platform.js';
 import { connectNats } from '../../transport/nats/connect.js';
 import { Activity } from '../activity.js';
-import type { Vitals } from '../worker.js';
+import type { Vitals } from '../crew/crew.js';
 import { LastWords } from './last-words.js';
 import type { PulseNews, PulseSetup } from './pulse.js';
 import { Watchdog } from './watchdog.js';
@@ -31,11 +31,9 @@ parentPort!.on('message', (news: PulseNews) => {
 });
 
 every(platform.clock, HEARTBEAT_MS, () => {
-  const limitMs = watchdog.check(activity.steps, HEARTBEAT_MS, lastWords.atWork);
-  if (limitMs === undefined) return;
-  lastWords.write({
-    message: `the event loop was blocked for over ${limitMs / 1000} s: look for an endless loop, or raise the bolt's timeout`,
-  });
+  const message = watchdog.check(activity.steps, HEARTBEAT_MS, lastWords.atWork);
+  if (!message) return;
+  lastWords.write({ message });
   process.kill(process.pid, 'SIGKILL');
 });
 

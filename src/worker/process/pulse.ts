@@ -1,7 +1,7 @@
 import { Worker as Thread } from 'node:worker_threads';
 import type { Launch } from '../../cluster/launch.js';
-import type { Vitals } from '../worker.js';
-import type { Suspect } from './last-words.js';
+import type { Vitals } from '../crew/crew.js';
+import type { Suspect } from './watchdog.js';
 
 export interface PulseSetup {
   readonly launch: Launch;

@@ -1,20 +1,20 @@
 import path from 'node:path';
-import { backoff } from '../actors/backoff.js';
-import type { BuiltBolt, BuiltSpout } from '../api/blueprint.js';
-import { isFatal } from '../api/errors.js';
-import { quote } from '../api/names.js';
-import { assetPath } from '../bundle/load.js';
-import { reportOf, type ErrorReport } from '../cluster/error-report.js';
-import type { Stuck } from '../cluster/heartbeats.js';
-import type { StoredPosition } from '../cluster/topology-record.js';
-import { finishesWithin, sleep } from '../platform/clock.js';
-import { positionOf } from './acking/stored-position.js';
-import { BoltTask } from './executor/bolt-task.js';
-import { SpoutTask } from './executor/spout-task.js';
-import type { Surroundings } from './executor/surroundings.js';
-import type { TaskContext, TaskRunner } from './executor/task-runner.js';
-import type { Resources } from './resources.js';
-import type { Component } from './tuples/component.js';
+import { backoff } from '../../actors/backoff.js';
+import type { BuiltBolt, BuiltSpout } from '../../api/blueprint.js';
+import { isFatal } from '../../api/errors.js';
+import { quote } from '../../api/names.js';
+import { assetPath } from '../../bundle/load.js';
+import { reportOf, type ErrorReport } from '../../cluster/error-report.js';
+import type { Stuck } from '../../cluster/heartbeats.js';
+import type { StoredPosition } from '../../cluster/topology-record.js';
+import { finishesWithin, sleep } from '../../platform/clock.js';
+import { positionOf } from '../acking/stored-position.js';
+import { BoltTask } from '../executor/bolt-task.js';
+import { SpoutTask } from '../executor/spout-task.js';
+import type { Surroundings } from '../executor/surroundings.js';
+import type { TaskContext, TaskRunner } from '../executor/task-runner.js';
+import { Resources } from './resources.js';
+import type { Component } from '../tuples/component.js';
 
 /** How long a close waits for an `open` or `prepare` that it has aborted. */
 const ABORT_GRACE_MS = 2000;
@@ -36,14 +36,16 @@ export class TaskPool {
   /** The first error that a closing hook threw. */
   closeError: ErrorReport | undefined;
   private readonly members = new Map<number, Member>();
+  private readonly resources: Resources;
   private closing: Promise<void> = Promise.resolve();
 
   constructor(
     private readonly components: ReadonlyMap<string, Component>,
-    private readonly resources: Resources,
     private readonly folders: Folders,
     private readonly surroundings: Surroundings,
-  ) {}
+  ) {
+    this.resources = new Resources(surroundings.platform.log, surroundings.resources);
+  }
 
   get tasks(): TaskRunner[] {
     return [...this.members.values()].filter(({ open }) => open).map(({ task }) => task);

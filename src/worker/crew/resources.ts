@@ -1,5 +1,5 @@
-import type { Log } from '../api/log.js';
-import type { Resource } from '../api/resource.js';
+import type { Log } from '../../api/log.js';
+import type { Resource } from '../../api/resource.js';
 
 interface Opened {
   readonly resource: Resource<unknown>;
