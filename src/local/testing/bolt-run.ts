@@ -1,0 +1,136 @@
+import type { AnyExecute, Bolt, BoltSettings, Named } from '../../api/bolt.js';
+import type { Duration, Rate } from '../../api/duration.js';
+import { TopologyError } from '../../api/errors.js';
+import { DEFAULT_STREAM } from '../../api/graph.js';
+import { quote, quoteAll } from '../../api/names.js';
+import type { Spout } from '../../api/spout.js';
+import { topology, type BoltOptions, type Topology } from '../../api/topology.js';
+import type { DeadLetter } from '../../cluster/dead-letters.js';
+import type { LoggedError } from '../../cluster/error-report.js';
+import type { TestOptions } from './options.js';
+import { testTopology, type TopologyRun } from './topology-run.js';
+
+const SOURCE = 'send';
+const BOLT = 'bolt';
+
+/** A bolt does not declare its input's fields, so each tuple travels as the one field of another. */
+interface Envelope {
+  readonly tuple: Record<string, unknown>;
+}
+
+export interface BoltTestOptions extends TestOptions, BoltSettings {
+  readonly rate?: Rate;
+}
+
+type OneOrMany<Tuple> = Tuple | readonly Tuple[];
+type Unnamed<Input> = [Input] extends [Named<unknown>] ? never : Input;
+type InputsOf<Input> = [Input] extends [Named<infer Inputs>] ? Inputs : Record<never, never>;
+
+/** Runs one task of a bolt. Resolves once it is prepared. */
+export async function testBolt<Input, Tuple, Streams>(
+  bolt: Bolt<Input, Tuple, Streams>,
+  options: BoltTestOptions = {},
+): Promise<BoltRun<Input, Tuple, Streams>> {
+  if (bolt?.kind !== 'bolt') throw new TopologyError('testBolt takes a bolt: define one with bolt()');
+  const inputs = bolt.inputs ? Object.keys(bolt.inputs) : undefined;
+  const run = await testTopology(around(bolt as Bolt, inputs, options), {
+    ...options,
+    spouts: { [SOURCE]: [] },
+  });
+  return new BoltRun(run, inputs);
+}
+
+function around(bolt: Bolt, names: string[] | undefined, settings: BoltTestOptions): Topology {
+  const opening =
+    (execute: AnyExecute): AnyExecute =>
+    (envelope, out, self) =>
+      execute.call(bolt, (envelope as Envelope).tuple, out, self);
+  const byName = <T>(value: (name: string) => T): Record<string, T> =>
+    Object.fromEntries((names ?? [DEFAULT_STREAM]).map((name) => [name, value(name)]));
+
+  const source: Spout = { kind: 'spout', streams: byName(() => ['tuple']), nextTuple() {} };
+  const tested: Bolt = {
+    ...bolt,
+    execute: bolt.execute && opening(bolt.execute),
+    inputs: names && byName((name) => opening(bolt.inputs![name]!)),
+  };
+  const build: Topology['build'] = (t) => {
+    t.spout(SOURCE, source);
+    const streams = byName((name) => t.from(SOURCE).stream(name).shuffle());
+    const inputs = names ? streams : Object.values(streams);
+    t.bolt(BOLT, tested, { ...settings, inputs } as unknown as BoltOptions<never>);
+  };
+  return topology('test', build, { assets: ['.'] });
+}
+
+/** One task of a bolt, running on a simulated clock. Nothing happens between its steps. */
+export class BoltRun<Input, Tuple, Streams> {
+  constructor(
+    private readonly run: TopologyRun,
+    private readonly inputs: readonly string[] | undefined,
+  ) {}
+
+  /** Resolves when only the clock could move the tuples on. Rejects with what the bolt throws. */
+  async send(tuples: OneOrMany<Unnamed<Input>>): Promise<void> {
+    if (this.inputs)
+      throw new Error(`the bolt has named inputs: use sendTo, with one of ${quoteAll(this.inputs)}`);
+    return this.deliver(DEFAULT_STREAM, tuples);
+  }
+
+  /** As `send`, for a bolt with named inputs. */
+  async sendTo<Name extends keyof InputsOf<Input> & string>(
+    input: Name,
+    tuples: OneOrMany<InputsOf<Input>[Name]>,
+  ): Promise<void> {
+    if (this.inputs?.includes(input)) return this.deliver(input, tuples);
+    throw new Error(`the bolt has no input named ${quote(input)}; it has ${quoteAll(this.inputs ?? [])}`);
+  }
+
+  /** All that the bolt has sent so far, on its default stream or a named one. */
+  output(): Tuple[];
+  output<Name extends keyof Streams & string>(stream: Name): Streams[Name][];
+  output(stream?: string): unknown[] {
+    return this.run.output(BOLT, stream);
+  }
+
+  /** What `task.now()` gives. */
+  now(): number {
+    return this.run.now();
+  }
+
+  /** Moves the clock, with every tick, retry and timeout on the way. */
+  advance(duration: Duration): Promise<void> {
+    return this.run.advance(duration);
+  }
+
+  /** Runs the clock until the condition holds. */
+  until(condition: () => boolean): Promise<void> {
+    return this.run.until(condition);
+  }
+
+  /** Ends the input, and resolves after `flush`, `finish` and `cleanup`. */
+  end(): Promise<void> {
+    return this.run.end();
+  }
+
+  /** Oldest first. */
+  async deadLetters(): Promise<DeadLetter[]> {
+    const letters = await this.run.deadLetters();
+    return letters.map((letter) => ({ ...letter, tuple: (letter.tuple as unknown as Envelope).tuple }));
+  }
+
+  /** The distinct errors so far, each with its count. */
+  errors(): Promise<LoggedError[]> {
+    return this.run.errors();
+  }
+
+  /** Runs `cleanup` and closes the resources, without `flush` or `finish`. */
+  stop(): Promise<void> {
+    return this.run.stop();
+  }
+
+  private deliver(stream: string, tuples: unknown): Promise<void> {
+    const envelopes = [tuples].flat().map((tuple) => ({ tuple }));
+    return this.run.send(SOURCE, envelopes, { stream });
+  }
+}

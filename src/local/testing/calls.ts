@@ -1,0 +1,69 @@
+import { reportOf, withError, type LoggedError } from '../../cluster/error-report.js';
+import type { Clock } from '../../platform/clock.js';
+import { isPromise } from '../../worker/executor/task-runner.js';
+import { Bell } from './bell.js';
+
+export interface CallSite {
+  readonly component?: string;
+  readonly hook: string;
+}
+
+/** The calls of the user's hooks: which are under way, and what they threw. The cluster keeps only errors' text. */
+export class Calls {
+  readonly settled = new Bell();
+  errors: LoggedError[] = [];
+  /** The latest throw, and the first that no step has yet rejected with. */
+  lastThrow: { readonly error: unknown } | undefined;
+  newThrow: { readonly error: unknown } | undefined;
+  /** The pending calls that steps wait for. */
+  private readonly awaited = new Set<CallSite>();
+  private readonly pending = new Set<CallSite>();
+
+  constructor(private readonly clock: Clock) {}
+
+  get busy(): boolean {
+    return this.awaited.size > 0;
+  }
+
+  get underWay(): CallSite[] {
+    return [...this.pending];
+  }
+
+  /** From now on, steps go on without the calls that are pending. */
+  stopAwaiting(): void {
+    this.awaited.clear();
+  }
+
+  /** What a call throws once it has been `aborted` is no error to the runtime either. */
+  make<T>(where: CallSite, aborted: () => boolean, call: () => T): T {
+    const threw = (error: unknown): never => {
+      if (!aborted()) this.record(error, where);
+      throw error;
+    };
+    let result: T;
+    try {
+      result = call();
+    } catch (error) {
+      return threw(error);
+    }
+    if (!isPromise(result)) return result;
+
+    const site = { ...where };
+    this.pending.add(site);
+    // A quiet source may never answer.
+    if (site.hook !== 'nextTuple') this.awaited.add(site);
+    return Promise.resolve(result)
+      .catch(threw)
+      .finally(() => {
+        this.pending.delete(site);
+        this.awaited.delete(site);
+        this.settled.ring();
+      }) as T;
+  }
+
+  private record(error: unknown, site: CallSite): void {
+    this.lastThrow = { error };
+    this.newThrow ??= { error };
+    this.errors = withError(this.errors, { ...reportOf(error, site), at: this.clock.now(), count: 1 });
+  }
+}
