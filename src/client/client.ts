@@ -13,7 +13,13 @@ import { askNimbus } from './nimbus-request.js';
 import { hasProcesses, noSuchTopology, readRecord, readSubmission, readWorkerBeats } from './reading.js';
 import { skipStuckTuples } from './skip.js';
 import { bundleFile, sendableRequest, type TopologyBundle, type TopologyFile } from './submit-request.js';
-import { summaryOf, topologyReport, type TopologyReport, type TopologySummary } from './topology-report.js';
+import {
+  notingSpareWorkers,
+  summaryOf,
+  topologyReport,
+  type TopologyReport,
+  type TopologySummary,
+} from './topology-report.js';
 
 /** For this long after Nimbus's answer, a record that lacks the request is taken for a stale read. */
 const STALE_READ_MS = 5000;
@@ -51,11 +57,12 @@ export class Client {
   }
 
   async submitBundle(bundle: TopologyBundle & WaitOptions): Promise<TopologyReport> {
-    return this.command(await sendableRequest(this.state, bundle), bundle, async (record) => {
+    const report = await this.command(await sendableRequest(this.state, bundle), bundle, async (record) => {
       if (isSettled(record)) return true;
       checkStartable(record, await this.state.errors.of(record.run));
       return false;
     });
+    return notingSpareWorkers(report, bundle.workers);
   }
 
   cluster(): Promise<ClusterReport> {
@@ -113,7 +120,7 @@ export class Client {
       parallelism,
       ...drain(options),
     } as const;
-    return this.command(request, options, isSettled);
+    return notingSpareWorkers(await this.command(request, options, isSettled), workers);
   }
 
   /** Drains, and resolves once the topology and all its processes are gone. */

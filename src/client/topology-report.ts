@@ -114,6 +114,16 @@ export function stuckTuples(record: TopologyRecord, beats: Beats): StuckTuple[] 
   );
 }
 
+/** Nimbus lowers the wanted workers to the number of executors; whoever asked for more should hear why. */
+export function notingSpareWorkers(report: TopologyReport, asked: number | undefined): TopologyReport {
+  const { note, wantedWorkers } = report;
+  if (note || asked === undefined || asked <= wantedWorkers) return report;
+  return {
+    ...report,
+    note: `it has executors for only ${wantedWorkers} of the ${asked} workers asked for: raise a component's parallelism`,
+  };
+}
+
 function waysOut(topology: string, { component, hook, tuple }: Stuck): string {
   const retried = 'it is retried until it works: mend the cause';
   const resubmit = `run "natstorm kill ${topology}" and submit corrected code`;
@@ -128,9 +138,5 @@ function slotNote(record: TopologyRecord): string | undefined {
   const advice = 'start another supervisor, or kill another topology';
   if (has === 0) return `it is waiting for slots, as none is free: ${advice}`;
   if (has >= wantedWorkers) return undefined;
-  const executors = record.parallelism.reduce((sum, component) => sum + component.executors, 0);
-  const shortfall = `it has ${has} of the ${wantedWorkers} workers it wants`;
-  return has >= executors
-    ? `${shortfall}, as it has no more executors to place: raise a component's parallelism`
-    : `${shortfall}, for lack of free slots: ${advice}`;
+  return `it has ${has} of the ${wantedWorkers} workers it wants, for lack of free slots: ${advice}`;
 }

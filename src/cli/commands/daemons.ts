@@ -1,0 +1,50 @@
+import type { Command } from 'commander';
+import { MAX_WORKERS } from '../../api/limits.js';
+import { DEFAULT_PORT } from '../../client/server-list.js';
+import type { DaemonFlags, SupervisorFlags } from '../daemons.js';
+import type { DevFlags } from '../dev.js';
+import { wholeNumber } from '../options.js';
+
+const DEFAULT_SLOTS = 4;
+const slots = wholeNumber(1, MAX_WORKERS);
+
+export function addDaemonCommands(program: Command): void {
+  program
+    .command('dev')
+    .description('run nats-server, Nimbus and supervisors on loopback')
+    .option('--supervisors <n>', 'how many supervisors', wholeNumber(1, 100), 2)
+    .option('--slots <n>', 'how many workers each may run', slots, DEFAULT_SLOTS)
+    .option('--port <port>', "nats-server's port, or 0 for a free one", wholeNumber(0, 65_535), DEFAULT_PORT)
+    .option('--dir <folder>', 'keep the cluster here between runs (default: a temporary folder)')
+    .action(async (_flags: unknown, command: Command) => {
+      const { runDev } = await import('../dev.js');
+      await runDev(command.optsWithGlobals<DevFlags>());
+    });
+
+  withDaemonOptions(program.command('nimbus'))
+    .description('run Nimbus, which takes commands and assigns work')
+    .action(async (_flags: unknown, command: Command) => {
+      const { runNimbus } = await import('../daemons.js');
+      await runNimbus(command.optsWithGlobals<DaemonFlags>());
+    });
+
+  withDaemonOptions(program.command('supervisor'))
+    .description("run a supervisor, which starts this host's workers")
+    .option('--id <id>', 'its name in the cluster (default: the host name)')
+    .option('--slots <n>', 'how many workers it may run', slots, DEFAULT_SLOTS)
+    .option('--dir <folder>', "for code and workers' logs (default: ~/.natstorm/CLUSTER/ID)")
+    .action(async (_flags: unknown, command: Command) => {
+      const { runSupervisor } = await import('../daemons.js');
+      await runSupervisor(command.optsWithGlobals<SupervisorFlags>());
+    });
+}
+
+function withDaemonOptions(command: Command): Command {
+  return command
+    .option('--insecure', 'accept a server that is off loopback and asks for no credentials')
+    .option(
+      '--replicas <n>',
+      'for stores that do not exist yet (default: 3 on a clustered NATS, else 1)',
+      wholeNumber(1, 5),
+    );
+}

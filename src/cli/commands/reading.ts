@@ -1,0 +1,60 @@
+import type { Command } from 'commander';
+import type { Client } from '../../client/client.js';
+import { jsonLines } from '../json.js';
+import { jsonOption, type JsonFlag } from '../options.js';
+import { print } from '../terminal.js';
+import { withClient } from '../with-client.js';
+
+type Display = typeof import('../display.js');
+
+export function addReadingCommands(program: Command): void {
+  const reading = <T>(
+    usage: string,
+    description: string,
+    read: (client: Client, name: string) => Promise<T>,
+    linesOf: (display: Display) => (value: T) => string[],
+  ): void => {
+    const command = program.command(usage).description(description).addOption(jsonOption());
+    command.action(() =>
+      withClient(command, async (client) => {
+        const value = await read(client, command.args[0]!);
+        const format = command.opts<JsonFlag>().json ? jsonLines : linesOf(await import('../display.js'));
+        await print(format(value));
+      }),
+    );
+  };
+
+  reading(
+    'cluster',
+    'show Nimbus and the supervisors',
+    (client) => client.cluster(),
+    (display) => display.clusterLines,
+  );
+  reading(
+    'list',
+    'list the topologies',
+    (client) => client.list(),
+    (display) => display.listLines,
+  );
+  reading(
+    'status <name>',
+    "show a topology's workers, counts and stuck tuples",
+    (client, name) => client.status(name),
+    (display) => display.statusLines,
+  );
+  reading(
+    'errors <name>',
+    "show a topology's latest errors",
+    (client, name) => client.errors(name),
+    (display) => display.errorLines,
+  );
+
+  program
+    .command('wait <name>')
+    .description('wait until a topology has completed')
+    .addOption(jsonOption())
+    .action(async (name: string, { json }: JsonFlag, command: Command) => {
+      const { awaitCompletion } = await import('../completion.js');
+      await withClient(command, (client) => awaitCompletion(client, name, json));
+    });
+}

@@ -1,0 +1,89 @@
+import { homedir, hostname } from 'node:os';
+import { join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { MAX_NAME_LENGTH } from '../api/limits.js';
+import { checkName } from '../api/names.js';
+import { checkBundle } from '../bundle/format.js';
+import { serverList } from '../client/server-list.js';
+import { openCluster, type Cluster } from '../cluster/cluster.js';
+import { Nimbus } from '../nimbus/nimbus.js';
+import { systemLog } from '../platform/log.js';
+import { systemPlatform, type Platform } from '../platform/platform.js';
+import { openProcessHost } from '../supervisor/process-host.js';
+import { Supervisor } from '../supervisor/supervisor.js';
+import { connectNats } from '../transport/nats/connect.js';
+import type { ClusterFlags } from './options.js';
+import { stopRequests } from './signals.js';
+import { counted } from './table.js';
+import { notify, print } from './terminal.js';
+
+const WORKER_SCRIPT = fileURLToPath(new URL('../worker/main.js', import.meta.url));
+
+export interface DaemonFlags extends ClusterFlags {
+  readonly insecure?: boolean | undefined;
+  readonly replicas?: number | undefined;
+}
+
+export interface SupervisorFlags extends DaemonFlags {
+  readonly id?: string | undefined;
+  readonly slots: number;
+  readonly dir?: string | undefined;
+}
+
+export async function runNimbus(flags: DaemonFlags): Promise<void> {
+  const nimbus = await startNimbus(flags, systemPlatform(systemLog()));
+  const { first, second } = stopRequests();
+  await print(`Nimbus is ready in cluster ${flags.cluster}`);
+  await first;
+  await Promise.race([nimbus.stop(), second]);
+}
+
+export async function runSupervisor(flags: SupervisorFlags): Promise<void> {
+  const id = checkName('supervisor', flags.id ?? idOfHost(hostname()));
+  const dir = flags.dir ?? join(homedir(), '.natstorm', checkName('cluster', flags.cluster), id);
+  const supervisor = await startSupervisor({ ...flags, id, dir }, systemPlatform(systemLog()));
+  const { first, second } = stopRequests();
+  await print(`supervisor ${id} is ready in cluster ${flags.cluster}, with ${counted(flags.slots, 'slot')}`);
+  await first;
+  notify('handing work over: signal again to stop the workers now');
+  await Promise.race([supervisor.leave(), second]);
+  await supervisor.stop();
+}
+
+export async function startNimbus(flags: DaemonFlags, platform: Platform): Promise<Nimbus> {
+  const cluster = await joinCluster('natstorm nimbus', flags, platform);
+  const nimbus = new Nimbus(cluster, { host: hostname(), pid: process.pid, checkBundle });
+  await nimbus.start();
+  return nimbus;
+}
+
+export async function startSupervisor(
+  flags: SupervisorFlags & { readonly id: string; readonly dir: string },
+  platform: Platform,
+): Promise<Supervisor> {
+  const { id, slots, dir, nats } = flags;
+  const cluster = await joinCluster(`natstorm supervisor ${id}`, flags, platform);
+  const host = await openProcessHost(
+    { folder: resolve(dir), workerScript: WORKER_SCRIPT, servers: serverList(nats) },
+    platform,
+  );
+  const supervisor = new Supervisor(cluster, { id, slots, host });
+  await supervisor.start();
+  return supervisor;
+}
+
+export function idOfHost(host: string): string {
+  return (
+    host
+      .replace(/[^\w-]/g, '-')
+      .replace(/^_+/, '')
+      .slice(0, MAX_NAME_LENGTH) || 'host'
+  );
+}
+
+/** The connection lasts as long as the process. */
+async function joinCluster(name: string, flags: DaemonFlags, platform: Platform): Promise<Cluster> {
+  const options = { servers: serverList(flags.nats), name, requireAuthOffLoopback: !flags.insecure };
+  const transport = await connectNats({ ...options, waitForServer: true }, platform);
+  return openCluster(transport, platform, { name: flags.cluster, replicas: flags.replicas });
+}

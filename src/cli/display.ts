@@ -1,0 +1,116 @@
+/** What the client reads, as lines for people. */
+
+import type { ClusterReport } from '../client/cluster-report.js';
+import type { StuckTuple, TopologyReport, TopologySummary } from '../client/topology-report.js';
+import type { DeadLetter } from '../cluster/dead-letters.js';
+import { describeReport, type LoggedError } from '../cluster/error-report.js';
+import { slotName } from '../cluster/topology-record.js';
+import { toJson } from './json.js';
+import { counted, table } from './table.js';
+
+const MAX_TUPLE_SHOWN = 500;
+
+export function clusterLines({ name, nimbuses, supervisors }: ClusterReport): string[] {
+  const nimbusLines = nimbuses.map(
+    ({ host, pid, leading }) => `Nimbus on ${host}, pid ${pid}: ${leading ? 'leading' : 'standing by'}`,
+  );
+  const rows = supervisors.map(({ id, host, pid, slots, workers, leaving }) => [
+    leaving ? `${id} (leaving)` : id,
+    host,
+    pid,
+    slots,
+    workers.length,
+    [...new Set(workers.map(({ topology }) => topology))].join(', '),
+  ]);
+  return [
+    `cluster ${name}`,
+    ...(nimbuses.length > 0 ? nimbusLines : ['No Nimbus is running: start one with "natstorm nimbus".']),
+    ...(rows.length > 0
+      ? ['', ...table(['SUPERVISOR', 'HOST', 'PID', 'SLOTS', 'USED', 'TOPOLOGIES'], rows)]
+      : ['No supervisor is running: start one with "natstorm supervisor".']),
+  ];
+}
+
+export function listLines(topologies: readonly TopologySummary[]): string[] {
+  if (topologies.length === 0) return ['There are no topologies.'];
+  const rows = topologies.map(({ name, status, workers, wantedWorkers, submittedAt }) => [
+    name,
+    status,
+    `${workers}/${wantedWorkers}`,
+    timeOf(submittedAt),
+  ]);
+  const notes = topologies.flatMap(({ name, note }) => (note ? [`${name}: ${note}`] : []));
+  return [...table(['NAME', 'STATUS', 'WORKERS', 'SUBMITTED'], rows), ...notes];
+}
+
+/** Where a topology stands after a command. */
+export function standingLines({ name, status, workers, note }: TopologyReport): string[] {
+  const where = workers.length > 0 ? ` on ${counted(workers.length, 'worker')}` : '';
+  return [`${name} is ${status}${where}`, ...(note ? [`note: ${note}`] : [])];
+}
+
+export function guaranteeLine({ guarantee, cannotRewind }: TopologyReport): string {
+  if (cannotRewind.length === 0) return `guarantee: ${guarantee}`;
+  return `guarantee: ${guarantee}, weakened by spouts that have no position and cannot rewind after a crash: ${cannotRewind.join(', ')}`;
+}
+
+export function statusLines(report: TopologyReport): string[] {
+  const { name, run, submittedAt, failure, deadLetters, args, stuck, components, workers } = report;
+  const componentRows = components.map((own) => [
+    own.name,
+    own.kind,
+    own.executors,
+    own.tasks,
+    // Counts come from running workers.
+    ...[own.executed, own.emitted, own.replayed].map((count) => (workers.length > 0 ? count : '-')),
+  ]);
+  const workerRows = workers.map((worker) => [
+    slotName(worker),
+    worker.pid ?? '-',
+    worker.rssBytes === undefined ? '-' : `${Math.round(worker.rssBytes / 2 ** 20)} MiB`,
+    worker.executors.map(({ component, tasks }) => `${component}[${tasks.join(',')}]`).join(' '),
+  ]);
+  return [
+    ...standingLines(report),
+    ...(failure ? [`failure: ${describeReport(failure)}`] : []),
+    `run: ${run}, submitted ${timeOf(submittedAt)}`,
+    guaranteeLine(report),
+    ...Object.entries(args).map(([key, value]) => `arg: ${key}=${value}`),
+    ...(deadLetters > 0 ? [`dead letters: ${deadLetters}, shown by "natstorm dead-letters ${name}"`] : []),
+    ...stuck.flatMap(stuckLines),
+    '',
+    ...table(['COMPONENT', 'KIND', 'EXECUTORS', 'TASKS', 'EXECUTED', 'EMITTED', 'REPLAYED'], componentRows),
+    ...(workers.length > 0 ? ['', ...table(['WORKER', 'PID', 'MEMORY', 'EXECUTORS'], workerRows)] : []),
+  ];
+}
+
+export function stuckLines(stuck: StuckTuple): string[] {
+  return [
+    `stuck: ${describeReport(stuck)}`,
+    ...(stuck.tuple === undefined ? [] : [`  tuple: ${stuck.tuple}`]),
+    `  ${counted(stuck.attempts, 'attempt')} since ${timeOf(stuck.since)}; ${stuck.waysOut}`,
+  ];
+}
+
+export function errorLines(errors: readonly LoggedError[]): string[] {
+  if (errors.length === 0) return ['There are no errors.'];
+  return errors.flatMap((error) => {
+    const { at, count, worker, crashed, tuple } = error;
+    const details = [worker && `worker ${worker}`, crashed && 'crashed', count > 1 && `${count} times`];
+    const shown = details.filter(Boolean).join(', ');
+    return [
+      `${timeOf(at)}  ${describeReport(error)}${shown && `  [${shown}]`}`,
+      ...(tuple === undefined ? [] : [`  tuple: ${tuple}`]),
+    ];
+  });
+}
+
+export function letterLine({ at, component, tuple, error }: DeadLetter): string {
+  const text = toJson(tuple);
+  const shown = text.length > MAX_TUPLE_SHOWN ? `${text.slice(0, MAX_TUPLE_SHOWN)}…` : text;
+  return `${timeOf(at)}  ${component}  ${shown}  ${error.replace(/\s*\n\s*/g, ' ')}`;
+}
+
+function timeOf(epochMs: number): string {
+  return new Date(epochMs).toISOString().replace(/\.\d+Z$/, 'Z');
+}

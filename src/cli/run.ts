@@ -1,0 +1,68 @@
+import { once } from 'node:events';
+import { constants } from 'node:os';
+import { Client } from '../client/client.js';
+import { bundleFile, type TopologyBundle, type TopologyFile } from '../client/submit-request.js';
+import { startEmbedded } from '../local/embedded.js';
+import { systemLog, type Log } from '../platform/log.js';
+import { systemPlatform } from '../platform/platform.js';
+import { letterLine } from './display.js';
+import { stopRequests } from './signals.js';
+import { counted } from './table.js';
+import { notify, outputClosed } from './terminal.js';
+
+/** Runs a topology on the embedded back end until it ends, or is told to. */
+export async function runHere(source: TopologyFile): Promise<void> {
+  const bundle = await bundleFile({ ...source, workers: 1 });
+  const embedded = await startEmbedded(systemPlatform(usersLog(systemLog())));
+  const client = new Client(embedded.cluster);
+  let letters = 0;
+  try {
+    await runToEnd(client, bundle);
+  } finally {
+    // They vanish with this process.
+    for await (const letter of client.deadLetters.read(bundle.name)) {
+      notify(`dead letter: ${letterLine(letter)}`);
+      letters++;
+    }
+    await embedded.stop();
+  }
+  if (letters > 0) throw new Error(`${bundle.name} left ${counted(letters, 'dead letter')}, shown above`);
+}
+
+async function runToEnd(client: Client, bundle: TopologyBundle): Promise<void> {
+  const { name } = bundle;
+  const stopping = new AbortController();
+  const { signal } = stopping;
+  const { first, second } = stopRequests();
+  void first.then((received) => {
+    notify('draining: press Ctrl-C again to exit at once');
+    process.exitCode = exitCodeFor(received);
+    stopping.abort();
+  });
+  void second.then((received) => process.exit(exitCodeFor(received)));
+  void once(outputClosed, 'abort').then(() => stopping.abort());
+
+  try {
+    await client.submitBundle({ ...bundle, signal });
+    await client.wait(name, { signal });
+  } catch (error) {
+    if (error !== signal.reason) throw error;
+    if ((await client.list()).length > 0) await client.kill(name);
+  }
+}
+
+/** Passes on what tasks and resources log, and of natstorm's own news only the bad. */
+function usersLog(log: Log): Log {
+  return {
+    debug: log.debug.bind(log),
+    info: log.debug.bind(log),
+    warn: log.warn.bind(log),
+    error: log.error.bind(log),
+    child: (bindings) =>
+      'task' in bindings || 'resource' in bindings ? log.child(bindings) : usersLog(log.child(bindings)),
+  };
+}
+
+function exitCodeFor(signal: NodeJS.Signals): number {
+  return 128 + constants.signals[signal];
+}

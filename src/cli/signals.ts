@@ -1,0 +1,25 @@
+/** `npx` and `npm run` pass on a Ctrl-C that the terminal has already delivered. */
+const ECHO_MS = 200;
+
+export interface StopRequests {
+  /** Asks for an orderly stop. */
+  readonly first: Promise<NodeJS.Signals>;
+  /** Insists. */
+  readonly second: Promise<NodeJS.Signals>;
+}
+
+/** From now on these signals no longer end the process. */
+export function stopRequests(signals: readonly NodeJS.Signals[] = ['SIGINT', 'SIGTERM']): StopRequests {
+  const unheard: ((signal: NodeJS.Signals) => void)[] = [];
+  const first = new Promise<NodeJS.Signals>((resolve) => unheard.push(resolve));
+  const second = new Promise<NodeJS.Signals>((resolve) => unheard.push(resolve));
+  let heardAt = -Infinity;
+  for (const signal of signals) {
+    process.on(signal, () => {
+      if (performance.now() - heardAt < ECHO_MS) return;
+      heardAt = performance.now();
+      unheard.shift()?.(signal);
+    });
+  }
+  return { first, second };
+}
