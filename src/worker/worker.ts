@@ -9,6 +9,7 @@ import type { WorkerRequest } from '../cluster/worker-requests.js';
 import { every, finishesWithin, type Cancel } from '../platform/clock.js';
 import { messageOf } from '../platform/errors.js';
 import type { StartThread } from '../platform/threads.js';
+import { TransportError } from '../transport/transport.js';
 import { Activity } from './activity.js';
 import { Coordinator } from './coordination/coordinator.js';
 import { coordinatorAddress, ordersAddress, type Order, type Report } from './coordination/messages.js';
@@ -127,7 +128,8 @@ export class Worker {
 
   private async startBuilding(record: TopologyRecord): Promise<void> {
     const submission = (await this.cluster.submissions.get(record.submission))?.value;
-    if (!submission) throw new Error('its submission is not in the store');
+    // It is stored before the record and erased after it, so this read was stale, or the run is over.
+    if (!submission) throw new TransportError('unavailable', 'its submission is not in the store');
     this.building = true;
     const { cluster, launch, options } = this;
     const fail = (error: ErrorReport): void => this.fail(error);

@@ -307,6 +307,7 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
       if (call.hook === 'finish' || (call.ageMs += ms) <= timeoutMs) continue;
       this.awaited.delete(call);
       this.callThrew(call, new Error(`the call ran ${advice}: heed out.signal, or raise the timeout`));
+      this.wake();
     }
     const heldUp =
       !this.executor || this.executor.blocked || this.holdings.backedUp || this.stuck().length > 0;
