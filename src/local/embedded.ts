@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { unpackBundle } from '../bundle/format.js';
 import { loadBundle } from '../bundle/load.js';
 import type { Platform } from '../platform/platform.js';
+import { startThread } from '../platform/threads.js';
 import { startLocalCluster, type LocalCluster } from './local-cluster.js';
 import type { CodeSource } from './local-host.js';
 
@@ -21,5 +22,5 @@ export function startEmbedded(platform: Platform): Promise<LocalCluster> {
     install: (digest, bundle) => unpackBundle(bundle, folderOf(digest)),
     load: (digest) => loadBundle(folderOf(digest)),
   };
-  return startLocalCluster(platform, code, { patienceMs: PATIENCE_MS });
+  return startLocalCluster(platform, code, { patienceMs: PATIENCE_MS, startThread });
 }

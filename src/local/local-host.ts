@@ -17,7 +17,7 @@ export interface Connection {
   close(): Promise<void>;
 }
 
-export type LocalWorkerOptions = Pick<WorkerOptions, 'activity' | 'patienceMs' | 'resources' | 'tap'>;
+export type LocalWorkerOptions = Pick<WorkerOptions, 'patienceMs' | 'resources' | 'startThread' | 'tap'>;
 
 /** Runs a supervisor's workers inside this process. */
 export class LocalHost implements Host {

@@ -4,7 +4,7 @@ import { TopologyError } from '../../api/errors.js';
 import { DEFAULT_STREAM } from '../../api/graph.js';
 import { quote, quoteAll } from '../../api/names.js';
 import type { Spout } from '../../api/spout.js';
-import { topology, type BoltOptions, type Topology } from '../../api/topology.js';
+import { topology, type Topology } from '../../api/topology.js';
 import type { DeadLetter } from '../../cluster/dead-letters.js';
 import type { LoggedError } from '../../cluster/error-report.js';
 import type { TestOptions } from './options.js';
@@ -58,7 +58,7 @@ function around(bolt: Bolt, names: string[] | undefined, settings: BoltTestOptio
     t.spout(SOURCE, source);
     const streams = byName((name) => t.from(SOURCE).stream(name).shuffle());
     const inputs = names ? streams : Object.values(streams);
-    t.bolt(BOLT, tested, { ...settings, inputs } as unknown as BoltOptions<never>);
+    t.bolt(BOLT, tested, { ...settings, inputs });
   };
   return topology('test', build, { assets: ['.'] });
 }
