@@ -1,0 +1,34 @@
+import type { Row } from '../row.js';
+import { awaiting } from './awaiting.js';
+import { controlTraffic } from './control-traffic.js';
+import { cpuBound } from './cpu-bound.js';
+import { growthInput } from './growth-input.js';
+import { growthTasks } from './growth-tasks.js';
+import { idle } from './idle.js';
+import { busyLatency, quietLatency } from './latency.js';
+import { memory } from './memory.js';
+import { nullBolt, nullBoltUnacked } from './null-bolt.js';
+import { passThrough, passThroughNested } from './pass-through.js';
+import { recovery } from './recovery.js';
+import { scheduling } from './scheduling.js';
+import { wordCount } from './word-count.js';
+
+/** In the order in which they run and are shown. */
+export const ROWS: readonly Row[] = [
+  wordCount,
+  passThrough,
+  passThroughNested,
+  nullBolt,
+  nullBoltUnacked,
+  quietLatency,
+  busyLatency,
+  memory,
+  recovery,
+  awaiting,
+  cpuBound,
+  idle,
+  growthInput,
+  growthTasks,
+  scheduling,
+  controlTraffic,
+];

@@ -1,0 +1,18 @@
+import type { Row } from '../row.js';
+import { wordsFlatOut } from '../workloads/words.js';
+import { wordCount } from './word-count.js';
+
+export const memory: Row = {
+  name: 'memory',
+  // The larger heap that serves its speed would count against it here.
+  storm: { bestOf: wordCount, settings: { 'worker.heap.memory.mb': 768 } },
+  lines: [
+    {
+      work: 'Memory of the whole cluster, in word count',
+      figure: 'memoryMb',
+      unit: 'MB',
+      ratioTarget: { atMost: 0.25 },
+    },
+  ],
+  measure: (trial) => wordsFlatOut(trial, trial.seconds / 5),
+};

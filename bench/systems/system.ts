@@ -1,0 +1,27 @@
+export const SYSTEM_NAMES = ['natstorm', 'storm'] as const;
+export type SystemName = (typeof SYSTEM_NAMES)[number];
+
+/** Storm's configuration, by its own keys. */
+export type Settings = Readonly<Record<string, string | number | boolean | null>>;
+
+export interface Job {
+  /** A file in topologies/ without its extension, and a case in Submitter.java. */
+  readonly topology: string;
+  readonly workers: number;
+  readonly args: Readonly<Record<string, string>>;
+}
+
+export interface Running {
+  /** When a client that was already running began to submit code that was already packed. */
+  readonly submittedAt: number;
+  /** Every process of the cluster, workers included. */
+  pids(): number[];
+}
+
+export interface System {
+  readonly name: SystemName;
+  /** Warming up compares the rates of stretches of this length. */
+  readonly warmUpStretchMs: number;
+  /** Submits the job, calls `watch`, and removes the job again. Between calls, the system uses no CPU. */
+  run<T>(job: Job, watch: (running: Running) => Promise<T>): Promise<T>;
+}
