@@ -4,6 +4,7 @@ import { Packr } from 'msgpackr';
 const packr = new Packr({
   moreTypes: true,
   copyBuffers: true,
+  useToJSON: false,
   writeFunction: () => {
     throw new TypeError('a function cannot be encoded');
   },

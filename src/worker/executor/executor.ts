@@ -173,7 +173,10 @@ export class Executor {
     for (const task of tasks) {
       const callsBefore = this.turn.calls;
       task.queued = false;
-      if (!task.run(this) || task.queued) continue;
+      const wantsMore = task.run(this);
+      // It has woken itself, which must not put it ahead of those still to come.
+      if (task.queued) this.runnable.splice(this.runnable.lastIndexOf(task), 1);
+      else if (!wantsMore) continue;
       task.queued = true;
       (this.turn.calls > callsBefore ? served : this.runnable).push(task);
     }

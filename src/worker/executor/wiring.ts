@@ -43,7 +43,8 @@ export class Wiring {
     const { acker, outbox, executor } = this;
     const root = acker.open(tree);
     outbox.edgesHigh = outbox.edgesLow = 0;
-    outbox.add(outbox.batchFor(executor), destinationOf(task, input), tuple, executor, root);
+    // An executor that waited for credit from itself would never take the tuple that earns it.
+    outbox.add(outbox.batchFor(executor, false), destinationOf(task, input), tuple, executor, root);
     acker.xor(root, outbox.edgesHigh, outbox.edgesLow);
   }
 

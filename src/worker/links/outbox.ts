@@ -21,7 +21,11 @@ export class Batch {
   weightCredit = 1;
   blocked = false;
 
-  constructor(readonly sender: Sender) {}
+  constructor(
+    readonly sender: Sender,
+    /** Whether running out of credit stops the executor. */
+    readonly blocks: boolean,
+  ) {}
 }
 
 /** Batches an executor's tuples by link, and knows whether every link has credit left. */
@@ -39,9 +43,9 @@ export class Outbox {
     private readonly random: Random,
   ) {}
 
-  batchFor(executor: number): Batch {
+  batchFor(executor: number, blocks = true): Batch {
     let batch = this.batches.get(executor);
-    if (!batch) this.batches.set(executor, (batch = new Batch(this.links.senderTo(executor))));
+    if (!batch) this.batches.set(executor, (batch = new Batch(this.links.senderTo(executor), blocks)));
     return batch;
   }
 
@@ -100,7 +104,7 @@ export class Outbox {
   private recount(batch: Batch): void {
     batch.tupleCredit = batch.sender.tupleCredit - batch.count;
     batch.weightCredit = batch.sender.weightCredit - batch.weight;
-    const blocked = batch.tupleCredit <= 0 || batch.weightCredit <= 0;
+    const blocked = batch.blocks && (batch.tupleCredit <= 0 || batch.weightCredit <= 0);
     if (blocked !== batch.blocked) this.blockedLinks += blocked ? 1 : -1;
     batch.blocked = blocked;
   }
