@@ -45,10 +45,11 @@ export class Bucket {
     return (this.get(key)?.revision ?? 0) === revision ? this.put(key, value) : undefined;
   }
 
-  erase(filter: string, upToRevision = Infinity): void {
-    for (const key of this.matching(filter)) {
-      if (this.entries.get(key)!.revision <= upToRevision) this.remove(key);
-    }
+  /** Returns the keys that it erased. */
+  erase(filter: string, upToRevision = Infinity): string[] {
+    const keys = this.matching(filter).filter((key) => this.entries.get(key)!.revision <= upToRevision);
+    for (const key of keys) this.remove(key);
+    return keys;
   }
 
   matching(filter: string): string[] {

@@ -32,7 +32,7 @@ export class MemoryConnection implements Bus {
 
   publish(subject: string, data: Uint8Array): void {
     checkMessage(subject, data);
-    this.send({ kind: 'publish', target: subject }, () => this.router.route({ subject, data }));
+    this.send({ kind: 'publish', target: subject, data }, () => this.router.route({ subject, data }));
   }
 
   subscribe(subject: string, handler: (message: BusMessage) => void): Cancel {
@@ -64,7 +64,7 @@ export class MemoryConnection implements Bus {
       return await this.expect<Uint8Array>(`a request to ${subject}`, timeoutMs, (id) => {
         const reply = `${this.inbox}.${id}`;
         stopListening = this.subscribe(reply, (message) => this.pending.resolve(id, message.data));
-        this.send({ kind: 'publish', target: subject }, () => {
+        this.send({ kind: 'publish', target: subject, data }, () => {
           if (this.router.route({ subject, data, reply })) return;
           this.receive({ kind: 'delivery', target: reply }, () => this.pending.rejectUnheard(id));
         });

@@ -24,23 +24,37 @@ export class MemoryKeyValue implements KeyValue {
   async put(key: string, value: Uint8Array): Promise<number> {
     checkEntry(key, value);
     const copy = new Uint8Array(value);
-    return this.call('write', key, () => this.bucket.put(key, copy));
+    return this.call('write', key, () => {
+      const revision = this.bucket.put(key, copy);
+      this.accepted(key, { value: copy, revision });
+      return revision;
+    });
   }
 
   async compareAndSet(key: string, value: Uint8Array, revision: number): Promise<number | undefined> {
     checkEntry(key, value);
     const copy = new Uint8Array(value);
-    return this.call('write', key, () => this.bucket.compareAndSet(key, copy, revision));
+    return this.call('write', key, () => {
+      const written = this.bucket.compareAndSet(key, copy, revision);
+      if (written !== undefined) this.accepted(key, { value: copy, revision: written });
+      return written;
+    });
   }
 
   async erase(filter: string, upToRevision?: number): Promise<void> {
     checkKeyFilter(filter);
-    return this.call('write', filter, () => this.bucket.erase(filter, upToRevision));
+    return this.call('write', filter, () => {
+      for (const key of this.bucket.erase(filter, upToRevision)) this.accepted(key, undefined);
+    });
   }
 
   async keys(filter: string): Promise<string[]> {
     checkKeyFilter(filter);
     return this.call('read', filter, () => this.bucket.matching(filter).sort());
+  }
+
+  private accepted(key: string, entry: Entry | undefined): void {
+    this.connection.wire.accepted?.(this.bucket.name, key, entry);
   }
 
   private call<T>(kind: 'read' | 'write', key: string, operation: () => T): Promise<T> {

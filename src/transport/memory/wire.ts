@@ -5,6 +5,8 @@ export interface Parcel {
   readonly kind: 'publish' | 'delivery' | 'read' | 'write' | 'flush' | 'reply';
   /** A subject, or `bucket/key` for a store call and its reply. */
   readonly target: string;
+  /** The message, in a `publish`. */
+  readonly data?: Uint8Array;
 }
 
 /** What lies between one connection and the in-memory server: the place for a simulation's faults. */
@@ -15,6 +17,8 @@ export interface Wire {
   attach?(setUp: (up: boolean) => void): void;
   /** Chooses what a `get` sees: `current`, or an entry from earlier. */
   read?(bucket: string, key: string, current: Entry | undefined): Entry | undefined;
+  /** Told of each write of this connection that a bucket accepts. An erased key has no entry. */
+  accepted?(bucket: string, key: string, entry: Entry | undefined): void;
 }
 
 export const perfectWire: Wire = { carry: (_parcel, arrive) => arrive() };

@@ -1,0 +1,47 @@
+import type { Cluster } from '../../../src/cluster/cluster.js';
+import { statusOf } from '../../../src/cluster/topology-status.js';
+import { positionOf } from '../../../src/worker/acking/stored-position.js';
+import { describe } from '../world/store.js';
+import type { World } from '../world/world.js';
+import type { Ledger } from './ledger.js';
+
+/** What a topology has yet to do, once the faults are over; undefined when it is where it should be. */
+export function unsettled(world: World, ledger: Ledger, mayLoseLocals: boolean): string | undefined {
+  const { plan } = ledger;
+  const record = world.store.recordOf(plan);
+  if (!record) return 'it has no record';
+  const status = statusOf(record);
+  const owners = ledger.owners.filter(({ open, process }) => open && process.alive);
+  const lostLocals = mayLoseLocals && record.outcome?.error?.message.includes('gathered for finish');
+  if (lostLocals || status === 'completed') return owners[0] && `${owners[0].name} is still open`;
+  if (status !== 'active') return describe(record);
+  if (ledger.missing) return `${ledger.missing} has not arrived`;
+  if (plan.ends) return 'it has not completed';
+
+  for (const { pid, executors } of record.workers) {
+    for (const { component, tasks } of executors) {
+      const { numbers } = plan.spouts.find(({ name }) => name === component) ?? {};
+      for (const task of tasks) {
+        const pids = owners.filter((owner) => owner.task === task).map(({ process }) => process.pid);
+        if (pids.length !== 1 || pids[0] !== pid)
+          return `task ${task} is open in [${pids}], and assigned to ${pid}`;
+        const position = positionOf(record.positions.find((stored) => stored.task === task));
+        if (position !== numbers) return `task ${task} has position ${position} stored`;
+      }
+    }
+  }
+  const assigned = record.workers.flatMap(({ executors }) => executors.flatMap(({ tasks }) => tasks)).length;
+  const planned = [...plan.spouts, ...plan.bolts].reduce((sum, { tasks }) => sum + tasks, 0);
+  return assigned === planned ? undefined : `${assigned} of its ${planned} tasks are assigned`;
+}
+
+/** What is still there after every topology has been killed. */
+export async function leftovers({ topologies, submissions, bundles, errors }: Cluster): Promise<string[]> {
+  const found = {
+    record: await topologies.names(),
+    submission: await submissions.ids(),
+    bundle: await bundles.names(),
+    'error log': await errors.ids(),
+  };
+  return Object.entries(found).flatMap(([kind, ids]) => ids.map((id) => `${kind} ${id}`));
+}

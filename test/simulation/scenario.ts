@@ -1,0 +1,64 @@
+import { silenceLimitMs } from '../../src/cluster/heartbeats.js';
+import type { Dice } from './dice.js';
+import { GENTLE_FAULTS, HARSH_FAULTS } from './faults.js';
+import { OPERATIONS } from './operator.js';
+import { planTopology, type TopologyPlan } from './topology-plan.js';
+
+/** A fault or an operation. Whom it hits is chosen when it happens. */
+export interface Event {
+  readonly kind: string;
+  readonly at: number;
+  /** It waits this long at most for a write to a topology's record, so as to strike in the midst of a change. */
+  readonly lurkMs: number;
+  readonly forMs: number;
+}
+
+/** All that a seed decides in advance. */
+export interface Scenario {
+  /** Only faults that the cluster must ride out with no repeat and no restart. */
+  readonly gentle: boolean;
+  readonly clustered: boolean;
+  /** For each host. */
+  readonly slots: readonly number[];
+  readonly topologies: readonly TopologyPlan[];
+  readonly events: readonly Event[];
+  /** By now every fault has ended. */
+  readonly calmAt: number;
+}
+
+/** The longest that an event follows the write that it waited for. */
+export const LURK_LAG_MS = 20;
+
+export function planScenario(dice: Dice): Scenario {
+  const gentle = dice.chance(0.35);
+  const clustered = dice.chance(0.15);
+  const silenceMs = silenceLimitMs(clustered);
+  const slots = Array.from({ length: dice.int(2, 3) }, () => dice.int(1, 3));
+
+  // Each seed has only some kinds, so that it has enough of them to meet each other.
+  const all = Object.keys({ ...GENTLE_FAULTS, ...OPERATIONS, ...(gentle ? {} : HARSH_FAULTS) });
+  const kinds = Array.from({ length: dice.int(2, 6) }, () => dice.pick(all));
+  const events: Event[] = [];
+  for (let left = dice.int(3, 9), at = dice.int(0, 2000); left > 0; left--) {
+    const forMs = dice.chance(0.4) ? dice.int(silenceMs, 2 * silenceMs) : dice.scale(50, silenceMs);
+    events.push({
+      kind: dice.pick(kinds),
+      at: Math.round(at),
+      lurkMs: dice.pick([0, 1500]),
+      forMs: Math.round(forMs),
+    });
+    at += dice.chance(0.5) ? dice.scale(1, 300) : dice.scale(300, 1.2 * silenceMs);
+  }
+  const calmAt = Math.max(...events.map(({ at, lurkMs, forMs }) => at + lurkMs + forMs)) + LURK_LAG_MS + 1;
+
+  const plan = (id: string, name: string, submitAt: number) =>
+    planTopology(dice, { id, name, submitAt, gentle, busyUntil: events.at(-1).at + dice.int(0, 3000) });
+  const topologies = [plan('first', 'one', 0)];
+  if (dice.chance(0.25)) {
+    const submitAt = dice.int(0, events.at(-1).at);
+    // Either beside the first, or in its place.
+    if (dice.chance(0.4)) topologies[0] = { ...topologies[0], killAt: submitAt };
+    topologies.push(plan('second', topologies[0].killAt === undefined ? 'two' : 'one', submitAt));
+  }
+  return { gentle, clustered, slots, topologies, events, calmAt };
+}

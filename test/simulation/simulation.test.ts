@@ -1,0 +1,33 @@
+import { expect, test } from 'vitest';
+import { GENTLE_FAULTS, HARSH_FAULTS } from './faults.js';
+import { OPERATIONS } from './operator.js';
+import { describeFailure, simulate } from './simulation.js';
+
+/** If one of these never happened, some invariant held only because nothing put it to the test. */
+const EXPECTED_EVENTS = [
+  ...Object.keys({ ...GENTLE_FAULTS, ...HARSH_FAULTS, ...OPERATIONS }),
+  ...['message lost', 'write late', 'stale read', 'leader changed', 'worker replaced'],
+  ...['frame checked', 'frame resent', 'order checked', 'position stored', 'spout near its bound'],
+  ...['tuple threw', 'tuple failed', 'tuple rejected', 'dead letter', 'several anchors', 'finish'],
+  ...['spout ack', 'spout fail', 'skip done', 'rebalance done', 'ended completed', 'ended active'],
+];
+
+test('the cluster keeps its guarantees through the faults of 200 seeds', { timeout: 300_000 }, async () => {
+  const failures = [];
+  const seen = new Set();
+  for (let seed = 1; seed <= 200; seed++) {
+    const trace = await simulate(seed);
+    if (trace.violation) failures.push(describeFailure(seed, trace));
+    for (const event of trace.seen) seen.add(event);
+  }
+  expect(failures.join('\n')).toBe('');
+  expect(EXPECTED_EVENTS.filter((event) => !seen.has(event))).toEqual([]);
+});
+
+test('a seed replays exactly, whatever ran before it', async () => {
+  const seeds = [1, 2, 3, 4, 5];
+  const hashes = new Map();
+  for (const seed of seeds) hashes.set(seed, (await simulate(seed)).hash);
+  for (const seed of seeds.toReversed()) expect((await simulate(seed)).hash).toBe(hashes.get(seed));
+  expect(new Set(hashes.values()).size).toBe(seeds.length);
+});

@@ -1,0 +1,126 @@
+import { Routine } from '../../../src/actors/routine.js';
+import { openHeartbeats } from '../../../src/cluster/cluster.js';
+import { HEARTBEAT_MS, workerBeatSchema } from '../../../src/cluster/heartbeats.js';
+import { Records } from '../../../src/cluster/records.js';
+import { FORMAT } from '../../../src/cluster/schema.js';
+import { sleep } from '../../../src/platform/clock.js';
+import type { Host, WorkerOrder, WorkerProcess } from '../../../src/supervisor/host.js';
+import { Supervisor } from '../../../src/supervisor/supervisor.js';
+import type { Vitals } from '../../../src/worker/crew/crew.js';
+import { Worker } from '../../../src/worker/worker.js';
+import { Process } from './process.js';
+import type { World } from './world.js';
+
+interface Child {
+  readonly order: WorkerOrder;
+  readonly process: Process;
+  worker?: Worker;
+  orderly?: boolean;
+}
+
+/** A host: its disk, its supervisor, and the workers, which outlive that. */
+export class Machine {
+  process: Process | undefined;
+  private supervisor: Supervisor | undefined;
+  private readonly code = new Map<string, Uint8Array>();
+  private readonly children: Child[] = [];
+
+  constructor(
+    private readonly world: World,
+    readonly name: string,
+    private readonly slots: number,
+  ) {}
+
+  /** Starts the supervisor, unless one is running. */
+  boot(): void {
+    if (this.process?.alive) return;
+    const formerPid = this.process?.pid;
+    const process = (this.process = new Process(this.world, 'supervisor', this.name));
+    this.supervisor = undefined;
+    void this.world.join(process).then((cluster) => {
+      const host = this.hostFor(process, formerPid);
+      this.supervisor = new Supervisor(cluster, { id: this.name, slots: this.slots, host });
+      return this.supervisor.start();
+    });
+  }
+
+  /** As SIGTERM does. */
+  leave(): void {
+    const { process } = this;
+    process.soon(async () => {
+      await this.supervisor?.leave();
+      process.kill();
+    });
+  }
+
+  private hostFor(parent: Process, formerPid: number | undefined): Host {
+    return {
+      name: this.name,
+      pid: parent.pid,
+      formerPid,
+      hasCode: async (digest) => this.code.has(digest),
+      installCode: async (digest, bundle) => {
+        await sleep(parent, 5);
+        this.code.set(digest, bundle);
+      },
+      start: async (order) => this.handleOf(this.spawn(order), parent, true),
+      adopt: async () =>
+        this.children
+          .filter(({ process }) => process.alive)
+          .map((child) => this.handleOf(child, parent, false)),
+    };
+  }
+
+  private handleOf(child: Child, parent: Process, own: boolean): WorkerProcess {
+    const { order, process } = child;
+    const exit = () => ({
+      orderly: own && !!child.orderly,
+      cause: child.orderly ? 'exit code 0' : 'SIGKILL',
+    });
+    return {
+      order,
+      pid: process.pid,
+      exited: new Promise((resolve) => process.onDeath(() => parent.soon(() => resolve(exit())))),
+      stop: () => process.soon(() => (child.worker ? child.worker.stop() : process.kill())),
+      kill: () => process.kill(),
+    };
+  }
+
+  private spawn(order: WorkerOrder): Child {
+    const { world } = this;
+    const process = new Process(world, 'worker', this.name);
+    const child: Child = { order, process };
+    process.token = order.token;
+    process.onDeath(() => world.tell('workerEnded', process, order));
+    this.children.push(child);
+    process.after(world.dice.scale(20, 500), async () => {
+      const pulse = this.startPulse(process);
+      child.worker = new Worker(await world.join(process), {
+        launch: { ...order, codeFolder: '/code', lastWordsFile: '' },
+        pid: process.pid,
+        pulse,
+        loadTopology: () => sleep(process, 10).then(() => world.load(this.code.get(order.digest), process)),
+      });
+      await child.worker.exited;
+      child.orderly = true;
+      process.kill();
+    });
+    return child;
+  }
+
+  /** Stands in for a worker's heartbeat thread, which has a connection of its own. */
+  private startPulse(worker: Process): (vitals: Vitals) => void {
+    const thread = new Process(this.world, 'pulse', this.name);
+    worker.threads.push(thread);
+    const transport = this.world.connect(thread);
+    let vitals: Vitals = { counts: [], stuck: [] };
+    let beats;
+    const beating = new Routine(thread, 'send a heartbeat', HEARTBEAT_MS, async () => {
+      beats ??= new Records(await openHeartbeats(transport, { name: 'default' }), 'worker', workerBeatSchema);
+      await beats.put(worker.token, { format: FORMAT, rssBytes: 0, ...vitals });
+    });
+    transport.bus.onReconnect(() => beating.nudge());
+    beating.nudge();
+    return (news) => (vitals = news);
+  }
+}
