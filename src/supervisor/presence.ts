@@ -8,6 +8,8 @@ import type { Host } from './host.js';
 /** How long a heartbeat under the same id must stand still for its supervisor to count as dead. */
 const RIVAL_WATCH_MS = 2.5 * HEARTBEAT_MS;
 const RIVAL_POLL_MS = 250;
+/** Even a dead supervisor can show two, after a stale read or a write that lands late. */
+const LIVE_RIVAL_BEATS = 3;
 
 /** A supervisor's heartbeat. It is written by compare-and-set, so it is also the claim on its id. */
 export class Presence {
@@ -24,15 +26,16 @@ export class Presence {
   /** Writes the first heartbeat. Rejects if a live supervisor has the id. */
   async claim(abandoned: () => boolean): Promise<void> {
     const { clock, log } = this.cluster;
-    let rival: { revision: number; since: number } | undefined;
+    let rival: { revision: number; since: number; beats: number } | undefined;
     while (!abandoned()) {
       try {
         const { id, instance } = this.describe();
         const entry = await this.cluster.supervisorBeats.get(id);
         let free = !entry || entry.value.instance === instance || this.isFormer(entry.value);
         if (entry && !free) {
-          rival ??= { revision: entry.revision, since: clock.monotonic() };
-          if (entry.revision > rival.revision) throw new Refusal(complaint(entry.value));
+          if (!rival || entry.revision > rival.revision)
+            rival = { revision: entry.revision, since: clock.monotonic(), beats: (rival?.beats ?? 0) + 1 };
+          if (rival.beats >= LIVE_RIVAL_BEATS) throw new Refusal(complaint(entry.value));
           free = clock.monotonic() - rival.since >= RIVAL_WATCH_MS;
         }
         if (free && (await this.write(entry?.revision ?? 0))) return;

@@ -41,6 +41,8 @@ export class Supervisor {
   private cancels: Cancel[] = [];
   private lookedAt = -Infinity;
   private announced: 'arrival' | 'leaving' | undefined;
+  /** Until then the id may be another's, so an adopted worker's exit must set off no heartbeat and no launch. */
+  private arrived = false;
   private leaving = false;
   private stopping = false;
   private started: Promise<void> | undefined;
@@ -66,10 +68,12 @@ export class Supervisor {
       launcher: new Launcher(cluster, this.catalog, host),
       outbox: new ErrorOutbox(cluster),
       changed: () => {
-        this.beating.nudge();
+        if (this.arrived) this.beating.nudge();
         this.onChange();
       },
-      lookAgain: () => this.looking.nudge(),
+      lookAgain: () => {
+        if (this.arrived) this.looking.nudge();
+      },
     };
   }
 
@@ -109,6 +113,7 @@ export class Supervisor {
       await this.close();
       throw error;
     }
+    this.arrived = true;
     this.cancels = [
       actors.spawn(addresses.changes('*'), () => this.looking.nudge()),
       bus.onReconnect(() => this.nudge()),

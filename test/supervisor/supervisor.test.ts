@@ -93,6 +93,20 @@ describe('a starting supervisor', () => {
     await rig.until(() => listed(rig, host), 1000);
   });
 
+  it('starts no worker before the id is its own', async () => {
+    const { rig, a } = await runningCluster();
+    a.life.kill();
+    // As if another had started here and died before its first heartbeat, so that the last one is a stranger's.
+    a.host.pid = rig.nextPid++;
+    let startedEarly;
+    rig.clock.after(100, () => a.host.alive[0].kill());
+    rig.clock.after(2000, () => (startedEarly = a.host.alive.length));
+    await rig.supervisor('a', 2, a.host);
+    await rig.until(() => listed(rig, a.host), 1000);
+    expect(startedEarly).toBe(0);
+    expect(warnings(rig)).not.toContain('already running');
+  });
+
   it('is refused a host where workers of another id run', async () => {
     const { rig, a } = await runningCluster();
     a.life.kill();
