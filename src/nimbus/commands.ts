@@ -98,6 +98,7 @@ function rebalanced(record: TopologyRecord, request: RebalanceRequest, situation
   if (!graph)
     throw new Refusal(`the submission of topology "${name}" cannot be read: kill it and submit it again`);
 
+  const pinned = pinnedBolts(record, graph);
   const asked = new Map(Object.entries(request.parallelism ?? {}));
   for (const [component, executors] of asked) {
     const spec = graph.components.find((candidate) => candidate.name === component);
@@ -106,6 +107,14 @@ function rebalanced(record: TopologyRecord, request: RebalanceRequest, situation
       throw new Refusal(`topology "${name}" has no component ${quote(component)}; it has ${known}`);
     }
     checkParallelism(spec, executors);
+    const changes = record.parallelism.some(
+      (now) => now.component === component && now.executors !== executors,
+    );
+    if (changes && spec.thread && pinned.has(component)) {
+      throw new Refusal(
+        `this would move tasks of bolt "${component}" between threads, and it has a finish hook and would lose what it has gathered: keep its parallelism, or submit the topology again`,
+      );
+    }
   }
   const parallelism = record.parallelism.map(({ component, executors }) => ({
     component,
@@ -120,7 +129,6 @@ function rebalanced(record: TopologyRecord, request: RebalanceRequest, situation
   const wantedWorkers = Math.min(askedWorkers, executors.length);
   checkRecordFits(graph, executors, wantedWorkers);
 
-  const pinned = pinnedBolts(record, graph);
   const workers = reschedule({
     current: record.workers,
     executors,

@@ -215,6 +215,15 @@ describe('rebalance', () => {
     expect(await rig.record()).toMatchObject({ wantedWorkers: 2 });
   });
 
+  it('refuses to deal the tasks of a finishing bolt among other threads', async () => {
+    const { rig } = await runningCluster({
+      graph: chain({ source: {}, total: { finishes: true, thread: true, tasks: 2 } }),
+    });
+    const rebalance = (total: number) => rig.ask({ type: 'rebalance', parallelism: { total } });
+    await expect(rebalance(2)).rejects.toThrow(/bolt "total" between threads/);
+    await expect(rebalance(1)).resolves.toMatchObject({ name: 'top' });
+  });
+
   it('refuses while a move is under way, and that move survives a crash of Nimbus', async () => {
     const { rig, leader } = await runningCluster();
     rig.stuck = true;
