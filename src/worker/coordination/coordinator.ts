@@ -109,10 +109,7 @@ export class Coordinator {
       case 'move':
         if (await this.until(() => this.ready, deadline)) await this.drain({ mode: 'drain' }, deadline);
         await this.write({});
-        await this.carryOut(
-          { mode: 'release', move: move!.id },
-          this.cluster.clock.monotonic() + CLOSE_LIMIT_MS,
-        );
+        await this.release(move!.id);
         // If the move has been called off, the tasks that were released still need a generation to open them.
         return this.commit((record) =>
           record.move?.id === move!.id ? moved(record) : { ...record, generation: this.generation + 1 },
@@ -148,6 +145,15 @@ export class Coordinator {
       await sleep(this.cluster.clock, backoff(waves, 1, 100));
     }
     return false;
+  }
+
+  /** A worker whose record shows another move ignores the order, so then there is nothing to wait for. */
+  private async release(move: string): Promise<void> {
+    const step = this.issue({ mode: 'release', move });
+    await this.until(
+      () => this.record.move?.id !== move || this.roll.all(({ done }) => done === step),
+      this.cluster.clock.monotonic() + CLOSE_LIMIT_MS,
+    );
   }
 
   private carryOut(order: Omit<Order, 'generation' | 'step'>, deadline = Infinity): Promise<boolean> {
