@@ -12,7 +12,12 @@ export class SpoutGate {
 
   /** A spout that has reached the limit. */
   get exhausted(): string | undefined {
-    return [...this.emitted.keys()].find((name) => this.isExhausted(name));
+    return this.emitters.find((name) => this.isExhausted(name));
+  }
+
+  /** The spouts that have emitted since it was last opened. */
+  get emitters(): string[] {
+    return [...this.emitted.keys()];
   }
 
   open(): void {

@@ -1,3 +1,4 @@
+import { quoteAll } from '../../api/names.js';
 import { finishesWithin, systemClock } from '../../platform/clock.js';
 import type { SimulatedClock } from '../../platform/simulated-clock.js';
 import type { Calls } from './calls.js';
@@ -47,10 +48,10 @@ export class Stepper {
         await this.rest(over);
       }
       if (goal()) return undefined;
-      const { exhausted, limit } = this.gate;
-      return exhausted === undefined
-        ? `it waited ${this.options.waitLimitMs} ms of real time (the waitLimit)`
-        : `spout "${exhausted}" emitted ${limit} tuples (the spoutLimit)`;
+      const { exhausted, emitters, limit } = this.gate;
+      if (exhausted !== undefined) return `spout "${exhausted}" emitted ${limit} tuples (the spoutLimit)`;
+      const flowing = emitters.length > 0 ? `, with tuples from ${quoteAll(emitters)}` : '';
+      return `it waited ${this.options.waitLimitMs} ms of real time (the waitLimit)${flowing}`;
     });
   }
 

@@ -89,7 +89,7 @@ describe.each(Object.entries(endless))('an endless spout that %s', (_, nextTuple
 
   test('makes end reject, naming it', async () => {
     const run = await testTopology(wordCount, { spouts, spoutLimit: 500, waitLimit: 100 });
-    await expect(run.end()).rejects.toThrow(/did not complete.*("lines" emitted 500|lines\.nextTuple)/);
+    await expect(run.end()).rejects.toThrow(/did not complete.*"lines"/);
     await run.stop();
   });
 });
