@@ -15,7 +15,8 @@ const split = bolt({
 // Grouped by word, so each task sees every use of the words that it owns.
 const count = bolt({
   fields: ['word', 'count'],
-  prepare: () => new Map<string, number>(),
+  stateful: true,
+  prepare: (task) => task.state<string, number>('counts'),
   execute({ word }: Word, _out: Output<Count>, counts) {
     counts.set(word, (counts.get(word) ?? 0) + 1);
   },
@@ -27,13 +28,17 @@ const count = bolt({
 /** Prints the ten commonest words; or writes them all to a file, a word and its count on each line. */
 function report(output: string | undefined): Bolt<Count> {
   return bolt({
-    prepare: (task) => ({ counts: [] as Count[], path: output && task.resolvePath(output) }),
-    execute(count: Count, _out, { counts }) {
-      counts.push(count);
+    stateful: true,
+    prepare: (task) => ({
+      counts: task.state<string, number>('counts'),
+      path: output && task.resolvePath(output),
+    }),
+    execute({ word, count }: Count, _out, { counts }) {
+      counts.set(word, count);
     },
     async finish(_out, { counts, path }) {
-      counts.sort((a, b) => b.count - a.count || (a.word < b.word ? -1 : 1));
-      const lines = counts.map(({ word, count }) => `${word}\t${count}\n`);
+      const ranked = [...counts].sort(([a, m], [b, n]) => n - m || (a < b ? -1 : 1));
+      const lines = ranked.map(([word, count]) => `${word}\t${count}\n`);
       if (path) await writeFile(path, lines.join(''));
       else process.stdout.write(lines.slice(0, 10).join(''));
     },
@@ -45,7 +50,7 @@ export default topology(
   (t, args) => {
     const lines = t.spout('lines', fileLines(args.input));
     const words = t.bolt('split', split, { inputs: [lines.shuffle()], parallelism: 2 });
-    const counts = t.bolt('count', count, { inputs: [words.byFields('word')], parallelism: 2, tasks: 8 });
+    const counts = t.bolt('count', count, { inputs: [words.byFields('word')], parallelism: 2 });
     t.bolt('report', report(args.output), { inputs: [counts.global()] });
   },
   { workers: 2 },

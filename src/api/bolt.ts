@@ -1,6 +1,7 @@
 import type { Duration } from './duration.js';
 import type { Declared, FieldList, StreamLists, StreamsOf, TupleOf, Typed } from './fields.js';
 import type { NoStreams, Output } from './output.js';
+import type { CommitBatch, EventTime, Late, Timer } from './state.js';
 import type { Awaitable, Task } from './task.js';
 
 /** Given in a bolt's definition, or where it is added to a topology, which wins. */
@@ -16,10 +17,14 @@ export interface BoltSettings {
 }
 
 export interface BoltHooks<Tuple, Streams, Self> extends BoltSettings {
+  /** Gives it `task.state`, and the topology checkpoints. `time`, `onTimer` and `commit` each imply it. */
+  readonly stateful?: boolean;
   /** Whatever it returns is this task's `self`. */
   prepare?(task: Task): Awaitable<Self>;
   tick?(out: Output<Tuple, Streams>, self: Self): unknown;
-  /** Asks the bolt to settle the tuples it holds, before a drain or the end. */
+  /** One of `task.timers` is due. At the end of input, all are. */
+  onTimer?(timer: Timer, out: Output<Tuple, Streams>, self: Self): unknown;
+  /** Asks the bolt to settle the tuples it holds, before a drain, a checkpoint or the end. */
   flush?(out: Output<Tuple, Streams>, self: Self): unknown;
   /** Runs once, when all input has ended and been processed. */
   finish?(out: Output<Tuple, Streams>, self: Self): unknown;
@@ -46,18 +51,24 @@ export interface Bolt<Input = never, Tuple = unknown, Streams = NoStreams>
   readonly kind: 'bolt';
   readonly fields?: FieldList;
   readonly streams?: StreamLists;
+  readonly time?: EventTime;
+  readonly commit?: (batch: CommitBatch<unknown>, self: unknown) => unknown;
   readonly execute?: AnyExecute;
   readonly inputs?: Readonly<Record<string, AnyExecute>>;
 }
 
 interface Handlers<Input, Inputs, Tuple, Streams, Self> {
   readonly execute?: Execute<Input, Tuple, Streams, Self>;
+  /** In place of `execute`, for a sink: it is given its tuples once the checkpoint that holds them is committed. */
+  readonly commit?: (batch: CommitBatch<Input>, self: Self) => unknown;
   /** In place of `execute`, for unlike inputs: a handler for each, by name. */
   readonly inputs?: { [Name in keyof Inputs]: Execute<Inputs[Name], Tuple, Streams, Self> } & Record<
     string,
     Execute<never, Tuple, Streams, Self>
   >;
 }
+
+type WithLate<Streams, Time, Input> = Time extends EventTime ? Streams & { late: Late<Input> } : Streams;
 
 /** Defines a step that processes tuples. */
 export function bolt<
@@ -68,10 +79,22 @@ export function bolt<
   Tuple = TupleOf<Fields>,
   Streams = StreamsOf<Lists>,
   Self = undefined,
+  Time extends EventTime | undefined = undefined,
 >(
-  definition: BoltHooks<Tuple, Streams, Self> &
-    Handlers<Input, Inputs, Tuple, Streams, Self> &
+  definition: BoltHooks<Tuple, Streams, Self> & { readonly time?: Time } & Handlers<
+      Input,
+      Inputs,
+      Tuple,
+      Streams,
+      Self
+    > &
     Declared<Fields, Lists, Tuple, Streams>,
-): NoInfer<Bolt<[keyof Inputs] extends [never] ? Input : Named<Inputs>, Tuple, Streams>> {
+): NoInfer<
+  Bolt<
+    [keyof Inputs] extends [never] ? Input : Named<Inputs>,
+    Tuple,
+    WithLate<Streams, Time, [keyof Inputs] extends [never] ? Input : Inputs[keyof Inputs]>
+  >
+> {
   return Object.freeze({ ...definition, kind: 'bolt' }) as never;
 }

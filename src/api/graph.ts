@@ -14,7 +14,7 @@ export const GROUPINGS = [
 ] as const;
 export type GroupingKind = (typeof GROUPINGS)[number];
 
-export const GUARANTEES = ['at-least-once', 'at-most-once'] as const;
+export const GUARANTEES = ['at-least-once', 'at-most-once', 'exactly-once'] as const;
 export type Guarantee = (typeof GUARANTEES)[number];
 
 export interface StreamSpec {
@@ -43,7 +43,11 @@ export interface ComponentSpec {
   readonly thread: boolean;
   /** A spout that has `position`, and so goes on where it was after a crash or a move. */
   readonly rewindable: boolean;
-  /** A bolt that has `finish`. Its locals are its result, so it cannot survive a crash or a move. */
+  /** A bolt that keeps something in checkpoints: state, timers, event time, or output for `commit`. */
+  readonly stateful: boolean;
+  /** A sink that has `commit`. */
+  readonly commits: boolean;
+  /** A bolt that has `finish` and is not stateful. Its locals are its result, so it cannot survive a crash or a move. */
   readonly finishes: boolean;
 }
 

@@ -1,12 +1,14 @@
 export { bolt, type Bolt, type BoltSettings, type Named } from './bolt.js';
 export type { Duration, Rate } from './duration.js';
 export { fatal } from './errors.js';
+export { eventTimeOf } from './event-time.js';
 export type { Guarantee } from './graph.js';
 export { iterableSpout, type IterableSpoutOptions } from './iterable-spout.js';
 export type { Log } from './log.js';
 export type { EmitOptions, Held, NoStreams, Output, SpoutEmitOptions, SpoutOutput } from './output.js';
 export { resource, type Resource } from './resource.js';
 export { spout, type Spout } from './spout.js';
+export type { CommitBatch, EventTime, Late, State, StateKey, StateOptions, Timer, Timers } from './state.js';
 export type { Component, Input, Stream } from './stream.js';
 export type { Task } from './task.js';
 export {

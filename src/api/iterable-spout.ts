@@ -1,3 +1,4 @@
+import { parseDuration, type Duration } from './duration.js';
 import { fatal } from './errors.js';
 import type { ExactFields, FieldList } from './fields.js';
 import type { SpoutOutput } from './output.js';
@@ -9,6 +10,10 @@ export interface IterableSpoutOptions<Tuple, Position> {
   open(task: Task<Position>): Awaitable<AsyncIterable<Tuple> | Iterable<Tuple>>;
   /** Where to go on from after this tuple. Without it, a restart begins the iterable anew. */
   position?(last: NoInfer<Tuple>): Position;
+  /** As on `spout`. */
+  readonly rewindable?: false;
+  /** Once the iterable has kept it waiting this long, event time goes on without it. */
+  readonly idleAfter?: Duration;
 }
 
 interface Source<Tuple, Position> {
@@ -49,15 +54,18 @@ export function iterableSpout<const Fields extends FieldList, Tuple = never, Pos
     }
   }
 
+  const idleMs = options.idleAfter === undefined ? undefined : parseDuration(options.idleAfter, 'idleAfter');
   const fields: FieldList = options.fields;
   return spout({
     fields,
+    rewindable: options.rewindable,
     async open(task: Task<Position>): Promise<Self> {
       const self: Self = { task, iterator: undefined, position: task.position, pulling: false };
       self.iterator = await iterate(self);
       return self;
     },
     async nextTuple(out: SpoutOutput<Record<string, unknown>>, self) {
+      if (idleMs !== undefined) out.idle(idleMs);
       const next = await pull(self);
       if (next.done) return out.end();
       out.emit(next.value as Record<string, unknown>);

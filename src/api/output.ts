@@ -48,6 +48,11 @@ export interface SpoutOutput<Tuple = never, Streams = NoStreams, Id = unknown> {
   ): void;
   /** Says that this task has no more input. */
   end(): void;
+  /**
+   * Says that its source is reachable and has nothing new, so event time need not wait for it; with `afterMs`,
+   * that this will be so if it emits nothing for that long. An emit or a throw undoes it.
+   */
+  idle(afterMs?: number): void;
   /** Resolves when there is room for more tuples. */
   ready(): Promise<void>;
 }

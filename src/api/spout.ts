@@ -13,6 +13,8 @@ export interface SpoutHooks<Tuple, Streams, Self, Position, Id> {
   fail?(id: Id, self: Self, reason: string): unknown;
   /** Where to go on from. Stored once all before it is done, and handed back as `task.position`. */
   position?(self: Self): Awaitable<Position>;
+  /** Lets a spout with no `position` feed a checkpointed topology, which a crash can then leave inexact. */
+  readonly rewindable?: false;
   deactivate?(self: Self): unknown;
   close?(self: Self): unknown;
 }

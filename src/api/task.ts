@@ -1,5 +1,6 @@
 import type { Log } from './log.js';
 import type { Resource } from './resource.js';
+import type { State, StateKey, StateOptions, Timers } from './state.js';
 
 export type Awaitable<T> = T | PromiseLike<T>;
 
@@ -20,6 +21,13 @@ export interface Task<Position = unknown> {
   now(): number;
   /** The worker's one instance of a resource, opened on first use. */
   use<T>(resource: Resource<T>): Promise<T>;
+  /** In a stateful bolt: this task's Map of that name, as of the last checkpoint. */
+  state<Key extends StateKey = string, Value = unknown>(
+    name: string,
+    options?: StateOptions,
+  ): State<Key, Value>;
+  /** In a bolt that has `onTimer`. */
+  readonly timers: Timers;
   /** The ids of a component's tasks, in order of index: the targets of a direct emit. */
   tasksOf(component: string): readonly number[];
   /** Makes a path absolute, from the folder the topology was submitted in. */

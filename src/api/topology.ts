@@ -1,5 +1,5 @@
 import type { Bolt, BoltSettings, Named } from './bolt.js';
-import type { Rate } from './duration.js';
+import type { Duration, Rate } from './duration.js';
 import type { Guarantee } from './graph.js';
 import type { Spout } from './spout.js';
 import type { Component, Input } from './stream.js';
@@ -12,7 +12,7 @@ export type Args = Readonly<Record<string, string | undefined>>;
 export interface ComponentOptions {
   /** The number of executors. 1 by default. */
   readonly parallelism?: number;
-  /** The number of tasks, fixed for the run. By default, the parallelism. */
+  /** The number of tasks, fixed for the run. By default the parallelism, or at least 32 for keyed state. */
   readonly tasks?: number;
   /** Caps what the whole component emits (a spout) or executes (a bolt). */
   readonly rate?: Rate;
@@ -49,7 +49,10 @@ export interface TopologyBuilder {
 export interface TopologyOptions {
   /** The number of worker processes, unless `submit` says otherwise. 1 by default. */
   readonly workers?: number;
+  /** By default exactly once if any bolt is stateful, and otherwise at least once. */
   readonly guarantee?: Guarantee;
+  /** 1 s by default. */
+  readonly checkpointEvery?: Duration;
   /** Files and folders to ship with the code, relative to the topology's file. See `task.assetPath`. */
   readonly assets?: readonly string[];
 }

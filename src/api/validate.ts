@@ -16,6 +16,12 @@ export function validateGraph(graph: Graph): void {
   if (!components.some(({ kind }) => kind === 'spout'))
     refuse('the topology has no spout: add one with t.spout()');
   components.forEach(checkComponent);
+  const stateful = components.find((component) => component.stateful);
+  if (stateful && graph.guarantee !== 'exactly-once') {
+    refuse(
+      `bolt "${stateful.name}" is stateful, so the guarantee cannot be ${graph.guarantee}: leave the guarantee out`,
+    );
+  }
 
   const tasks = components.reduce((sum, component) => sum + component.tasks, 0);
   if (tasks > MAX_TASKS) refuse(`the topology has ${tasks} tasks; the limit is ${MAX_TASKS}`);
@@ -24,6 +30,20 @@ export function validateGraph(graph: Graph): void {
   for (const bolt of components) for (const input of bolt.inputs) checkInput(bolt, input, byName);
   checkDirectStreams(components);
   inGraphOrder(graph);
+}
+
+/** What is allowed, but probably not meant. */
+export function warningsOf({ components }: Graph): string[] {
+  const shuffled = ({ grouping }: InputSpec): boolean =>
+    grouping === 'shuffle' || grouping === 'localOrShuffle';
+  return components
+    .filter(
+      ({ stateful, commits, tasks, inputs }) => stateful && !commits && tasks > 1 && inputs.every(shuffled),
+    )
+    .map(
+      ({ name, tasks }) =>
+        `bolt "${name}" is stateful, but its input is shuffled over ${tasks} tasks, so each sees only part of a key: group it with byFields`,
+    );
 }
 
 /** The components, each after all that it reads from. */

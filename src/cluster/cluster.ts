@@ -40,6 +40,8 @@ export interface Cluster extends Platform {
   readonly workerBeats: Records<WorkerBeat>;
   readonly bundles: ObjectStore;
   readonly deadLetters: DeadLetters;
+  /** Read and written through `Checkpoints`. */
+  readonly checkpoints: KeyValue;
 }
 
 export interface ClusterOptions {
@@ -54,10 +56,11 @@ export async function openCluster(
   { name = DEFAULT_CLUSTER, replicas }: ClusterOptions = {},
 ): Promise<Cluster> {
   const prefix = `natstorm-${checkName('cluster', name)}`;
-  const [state, beats, letters, bundles] = await Promise.all([
+  const [state, beats, letters, checkpoints, bundles] = await Promise.all([
     transport.keyValue(`${prefix}-state`, { replicas }),
     openHeartbeats(transport, { name, replicas }),
     transport.keyValue(`${prefix}-letters`, { replicas, maxBytes: DEAD_LETTER_STORE_BYTES }),
+    transport.keyValue(`${prefix}-checkpoints`, { replicas }),
     transport.objectStore(`${prefix}-bundles`, { replicas }),
   ]);
   const actors = new ActorSystem(transport.bus, platform);
@@ -79,6 +82,7 @@ export async function openCluster(
     supervisorBeats: new Records(beats, 'supervisor', supervisorBeatSchema),
     workerBeats: new Records(beats, 'worker', workerBeatSchema),
     bundles,
+    checkpoints,
     deadLetters: new DeadLetters(letters),
   };
 }

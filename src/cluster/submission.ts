@@ -25,6 +25,8 @@ export const graphSchema: z.ZodType<Graph> = z.object({
         .default([]),
       thread: z.boolean().default(false),
       rewindable: z.boolean().default(false),
+      stateful: z.boolean().default(false),
+      commits: z.boolean().default(false),
       finishes: z.boolean().default(false),
     }),
   ),

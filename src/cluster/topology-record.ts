@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { checkpointPointerSchema, setbackSchema } from './checkpoint-record.js';
 import { errorReportSchema } from './error-report.js';
 import { count, format, name } from './schema.js';
 
@@ -24,7 +25,8 @@ const workerSchema = placementSchema.extend({
 export type WorkerAssignment = z.infer<typeof workerSchema>;
 
 export const storedPositionSchema = z.object({
-  task: count,
+  component: name,
+  index: count,
   /** msgpack, in base64. Absent for a spout with no `position`. */
   value: z.string().optional(),
   ended: z.boolean(),
@@ -72,6 +74,9 @@ export const topologyRecordSchema = z.object({
   /** The last generation and command that every worker has carried out. */
   reached: z.object({ generation: count, command: count }).optional(),
   positions: z.array(storedPositionSchema),
+  /** The last committed checkpoint. `positions` are its positions. */
+  checkpoint: checkpointPointerSchema.optional(),
+  setbacks: z.array(setbackSchema),
   /** Set when the work is over and the tasks are being closed, so that a new generation opens none. */
   closing: z.enum(['completed', 'killed']).optional(),
   /** Once set, the workers close their tasks and exit, and nothing starts them again. */
@@ -85,6 +90,13 @@ export function slotName({ supervisor, slot }: Slot): string {
 
 export function sameSlot(a: Slot, b: Slot): boolean {
   return a.supervisor === b.supervisor && a.slot === b.slot;
+}
+
+/** The record with these positions in place of those of the same tasks. */
+export function withPositions(record: TopologyRecord, positions: readonly StoredPosition[]): TopologyRecord {
+  const all = [...record.positions, ...positions];
+  const byTask = new Map(all.map((position) => [`${position.component}/${position.index}`, position]));
+  return { ...record, positions: [...byTask.values()] };
 }
 
 /** Starts a generation with new placements. A process whose slot is still in use keeps its place. */

@@ -55,6 +55,7 @@ export function submitted(
     generation: 0,
     started: false,
     positions: [],
+    setbacks: [],
   };
 }
 

@@ -1,4 +1,5 @@
 import type { Cancel, Clock } from './clock.js';
+import { Heap } from './heap.js';
 
 interface Timer {
   readonly due: number;
@@ -13,7 +14,7 @@ const SETTLES_PER_REAL_TURN = 1024;
 
 /** A clock that moves only when told to. Drive it from one place at a time. */
 export class SimulatedClock implements Clock {
-  private readonly timers = new TimerHeap();
+  private readonly timers = new Heap(precedes);
   private elapsed = 0;
   private scheduled = 0;
   private firedThisInstant = 0;
@@ -69,7 +70,7 @@ export class SimulatedClock implements Clock {
   }
 
   private fireNext(limit: number): boolean {
-    const timer = this.timers.takeDueBy(limit);
+    const timer = this.takeDueBy(limit);
     if (!timer) return false;
     this.moveTo(timer.due);
     if (++this.firedThisInstant > MAX_TIMERS_PER_INSTANT) {
@@ -79,6 +80,14 @@ export class SimulatedClock implements Clock {
     }
     timer.callback!();
     return true;
+  }
+
+  private takeDueBy(limit: number): Timer | undefined {
+    for (let first; (first = this.timers.first) && first.due <= limit;) {
+      this.timers.removeFirst();
+      if (first.callback) return first;
+    }
+    return undefined;
   }
 
   private moveTo(time: number): void {
@@ -101,42 +110,4 @@ export class SimulatedClock implements Clock {
 
 function precedes(a: Timer, b: Timer): boolean {
   return a.due < b.due || (a.due === b.due && a.order < b.order);
-}
-
-class TimerHeap {
-  private readonly heap: Timer[] = [];
-
-  push(timer: Timer): void {
-    const heap = this.heap;
-    let at = heap.length;
-    while (at > 0) {
-      const parent = (at - 1) >> 1;
-      if (!precedes(timer, heap[parent]!)) break;
-      heap[at] = heap[parent]!;
-      at = parent;
-    }
-    heap[at] = timer;
-  }
-
-  takeDueBy(limit: number): Timer | undefined {
-    for (let first = this.heap[0]; first && first.due <= limit; first = this.heap[0]) {
-      this.removeFirst();
-      if (first.callback) return first;
-    }
-    return undefined;
-  }
-
-  private removeFirst(): void {
-    const heap = this.heap;
-    const last = heap.pop()!;
-    if (heap.length === 0) return;
-    let at = 0;
-    for (let child = 1; child < heap.length; child = 2 * at + 1) {
-      if (child + 1 < heap.length && precedes(heap[child + 1]!, heap[child]!)) child++;
-      if (!precedes(heap[child]!, last)) break;
-      heap[at] = heap[child]!;
-      at = child;
-    }
-    heap[at] = last;
-  }
 }

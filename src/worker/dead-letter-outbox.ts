@@ -6,12 +6,12 @@ import { FORMAT } from '../cluster/schema.js';
 import { sleep } from '../platform/clock.js';
 import { messageOf } from '../platform/errors.js';
 import { hasFault } from '../transport/transport.js';
-import type { Letter, Surroundings } from './executor/surroundings.js';
+import type { Letter } from './executor/letter.js';
+import type { Surroundings } from './executor/surroundings.js';
 
 /** Stores dead letters, trying for as long as it takes. Their tasks hold the input back meanwhile. */
 export class DeadLetterOutbox {
   private readonly failing = new Map<string, Stuck>();
-  private sequence = 0;
   private closed = false;
 
   constructor(
@@ -26,14 +26,13 @@ export class DeadLetterOutbox {
   }
 
   async bury(letter: Letter): Promise<void> {
-    const { clock, random, deadLetters } = this.cluster;
+    const { clock, deadLetters } = this.cluster;
     const { topology, run } = this.launch;
-    const at = clock.now();
-    const sortable = (number: number): string => Math.floor(number).toString(36).padStart(9, '0');
-    const id = `${sortable(at)}${sortable(this.sequence++)}${random.id()}`;
+    const { id } = letter;
+    const since = clock.now();
     for (let attempts = 1; !this.closed; attempts++) {
       try {
-        await deadLetters.add({ format: FORMAT, topology, run, id, at, ...letter });
+        await deadLetters.add({ format: FORMAT, topology, run, ...letter });
         this.failing.delete(id);
         return;
       } catch (error) {
@@ -41,14 +40,15 @@ export class DeadLetterOutbox {
           ? 'the dead-letter store is full, so the input is held back: make room with "natstorm dead-letters NAME --purge"'
           : `a dead letter cannot be stored yet, so the input is held back: ${messageOf(error)}`;
         const report = { component: letter.component, message };
-        this.failing.set(id, { ...report, attempts, since: at });
+        this.failing.set(id, { ...report, attempts, since });
         this.report(report);
         await sleep(clock, backoff(attempts, 100, 2000));
       }
     }
+    // It was not stored, so whoever waits must never go on.
+    return new Promise(() => {});
   }
 
-  /** Call only once the tuples' generation is over, so that they are not taken for done. */
   close(): void {
     this.closed = true;
   }

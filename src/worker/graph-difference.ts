@@ -9,6 +9,8 @@ const MEMBERS = [
   'streams',
   'inputs',
   'rewindable',
+  'stateful',
+  'commits',
   'finishes',
 ] as const;
 

@@ -1,33 +1,31 @@
-import type { Answer, Reply } from '../actors/actor-system.js';
 import { Routine } from '../actors/routine.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { reportOf, type ErrorReport } from '../cluster/error-report.js';
 import { HEARTBEAT_MS } from '../cluster/heartbeats.js';
 import type { Launch } from '../cluster/launch.js';
-import { CLOSE_LIMIT_MS, sameSlot, slotName, type TopologyRecord } from '../cluster/topology-record.js';
-import type { WorkerRequest } from '../cluster/worker-requests.js';
+import { CLOSE_LIMIT_MS, slotName, type TopologyRecord } from '../cluster/topology-record.js';
 import { every, finishesWithin, type Cancel } from '../platform/clock.js';
-import { messageOf } from '../platform/errors.js';
 import type { StartThread } from '../platform/threads.js';
 import { TransportError } from '../transport/transport.js';
 import { Activity } from './activity.js';
+import { rolledBack, type Mishap } from './checkpoints/setbacks.js';
 import { Coordinator } from './coordination/coordinator.js';
-import { coordinatorAddress, ordersAddress, type Order, type Report } from './coordination/messages.js';
+import { Follower } from './coordination/follower.js';
 import { assemble, type Assembly } from './crew/assembly.js';
-import { NOT_RUNNING, type Vitals } from './crew/crew.js';
+import type { Vitals } from './crew/crew.js';
 import { DeadLetterOutbox } from './dead-letter-outbox.js';
 import { ErrorOutbox } from './error-outbox.js';
+import { letterStamper } from './executor/letter.js';
 import type { Tap } from './executor/router.js';
 import type { Surroundings } from './executor/surroundings.js';
 import { failed, joined, placeOf } from './membership.js';
+import { OperatorDesk } from './operator-desk.js';
 import type { Component } from './tuples/component.js';
 
 const READ_RECORD_MS = 2000;
 /** The record grows with the workers, so a large topology's workers read it less often. */
 const READ_RECORD_MS_PER_WORKER = 50;
-const REPORT_MS = 500;
 const MAX_STUCK_SHOWN = 20;
-const SKIPS_REMEMBERED = 100;
 
 export interface WorkerOptions {
   readonly launch: Launch;
@@ -60,18 +58,16 @@ export class Worker {
   private readonly errors: ErrorOutbox;
   private readonly letters: DeadLetterOutbox;
   private readonly cancels: Cancel[];
-  private readonly skips = new Map<string, Promise<number>>();
   private markExited!: () => void;
   private record: TopologyRecord | undefined;
   private built: Assembly | undefined;
   private building = false;
   private generation = -1;
   private coordinator: Coordinator | undefined;
-  private heard = 0;
-  private lastReport = { sequence: 0, standing: '' };
+  private follower: Follower | undefined;
+  /** A rollback that is yet to be written, and the generation that it ends. */
+  private rollback: { readonly mishap: Mishap; readonly generation: number } | undefined;
   private failure: ErrorReport | undefined;
-  private closing = false;
-  private closed: Report['closed'];
   private leaving = false;
 
   constructor(
@@ -87,12 +83,13 @@ export class Worker {
     this.following = new Routine(cluster, "read the topology's record", READ_RECORD_MS, () =>
       this.followRecord(),
     );
+    const desk = new OperatorDesk(cluster, launch, () => this.pulse());
     this.cancels = [
       actors.spawn(addresses.changes(launch.topology), () => this.following.nudge()),
-      actors.spawn(addresses.worker(launch.token), (request, reply) => this.answer(request, reply)),
-      actors.spawn(ordersAddress(addresses, launch.run, launch.token), (order) => this.obey(order)),
+      actors.spawn(addresses.worker(launch.token), (request, reply) =>
+        desk.answer(request, this.built?.crew, reply),
+      ),
       bus.onReconnect(() => this.following.nudge()),
-      every(clock, REPORT_MS, () => this.tellCoordinator(true)),
       every(clock, HEARTBEAT_MS, () => this.pulse()),
     ];
     this.pulse();
@@ -113,7 +110,10 @@ export class Worker {
     const { launch } = this;
     const record = await this.cluster.topologies.change(launch.topology, (record) => {
       if (!this.record) return joined(record, launch, this.options.pid);
-      return this.failure && failed(record, launch, this.failure);
+      if (this.failure) return failed(record, launch, this.failure);
+      const { rollback } = this;
+      if (record?.run !== launch.run || record.generation !== rollback?.generation) return undefined;
+      return rolledBack(record, rollback.mishap, this.cluster.clock.now());
     });
     if (this.leaving) return;
     if (record?.run !== launch.run || record.outcome) return this.stop();
@@ -136,6 +136,8 @@ export class Worker {
     const surroundings: Surroundings = {
       platform: cluster,
       activity: this.activity,
+      run: launch.run,
+      blobs: cluster.checkpoints,
       guarantee: submission.graph.guarantee,
       patienceMs: options.patienceMs ?? Infinity,
       tap: options.tap,
@@ -143,15 +145,19 @@ export class Worker {
       connected: () => cluster.bus.connected,
       report: (error) => this.report(error),
       fail,
+      rollBack: (mishap) => this.rollBack(mishap),
+      stampLetter: letterStamper(cluster),
       bury: (letter) => this.letters.bury(letter),
-      progressed: () => this.tellCoordinator(false),
+      progressed: () => this.follower?.report(),
     };
     const threads = options.startThread && { start: options.startThread, crash: options.crash ?? fail };
     // The user's module may take its time, and the record must be followed meanwhile.
     options
       .loadTopology()
       .then((exported) => {
+        if (this.leaving) return;
         this.built = assemble(exported, submission, { cluster, launch, surroundings, threads });
+        this.follower = new Follower(cluster, launch, this.built.crew, () => this.following.nudge());
         options.onBuilt?.(this.built.components);
         this.act();
       })
@@ -164,82 +170,33 @@ export class Worker {
     if (!record || !built || this.leaving || this.failure) return;
     if (record.generation !== this.generation) {
       this.generation = record.generation;
-      this.heard = 0;
       this.coordinator?.stop();
       const leads =
         record.workers[0]!.token === this.launch.token && record.workers.every(({ token }) => token);
       const fail = (error: ErrorReport): void => this.fail(error);
-      const finishers = built.components.filter(({ built }) => built.spec.finishes).map(({ rank }) => rank);
-      this.coordinator = leads ? new Coordinator(this.cluster, record, finishers, fail) : undefined;
-      if (!record.closing) built.crew.adopt(record, placeOf(record, this.launch)!.executors);
-    }
-    if (record.closing && !this.closing) {
-      this.closing = true;
-      void built.crew.close().then((error) => {
-        this.closed = { error };
-        this.tellCoordinator(false);
-      });
+      this.coordinator = leads ? new Coordinator(this.cluster, record, built.plan, fail) : undefined;
     }
     this.coordinator?.update(record);
-    this.tellCoordinator(false);
+    this.follower!.follow(record);
   }
 
-  private obey(order: Order): void {
-    const move = this.record?.move;
-    if (order.generation > this.generation || (order.mode === 'release' && order.move !== move?.id)) {
-      // The order is sent again until a report shows that it was heard.
-      if (order.generation >= this.generation) this.following.nudge();
-    } else if (order.generation === this.generation && order.step > this.heard) {
-      this.heard = order.step;
-      this.built?.crew.follow(
-        order,
-        move?.workers.find((worker) => sameSlot(worker, this.launch))?.executors ?? [],
-      );
-      this.tellCoordinator(false);
-    }
-  }
-
-  private answer(request: WorkerRequest, reply: Reply): void {
-    const crew = this.built?.crew;
-    if (!crew) return reply({ ok: false, error: 'the worker is still starting: try again' });
-    const answer =
-      request.type === 'replay'
-        ? crew.replay(request.task, request.input, request.tuple)
-        : this.skipOnce(request.id, () => crew.skip(request.component));
-    if (!answer) return reply(NOT_RUNNING);
-    answer.then(reply, (error: unknown) => reply({ ok: false, error: messageOf(error) }));
-  }
-
-  private async skipOnce(id: string, skip: () => Promise<number>): Promise<Answer> {
-    const skipped = this.skips.get(id) ?? skip();
-    this.skips.set(id, skipped);
-    if (this.skips.size > SKIPS_REMEMBERED) this.skips.delete(this.skips.keys().next().value!);
-    const result = await skipped;
-    this.pulse();
-    return { ok: true, result };
-  }
-
-  private tellCoordinator(evenIfUnchanged: boolean): void {
-    const { built, launch, generation, heard, closed } = this;
-    if (!built || this.leaving || this.failure) return;
-    const news = { ...built.crew.standing(), generation, heard, closed };
-    const standing = JSON.stringify(news);
-    if (standing === this.lastReport.standing && !evenIfUnchanged) return;
-    this.lastReport = { standing, sequence: this.lastReport.sequence + 1 };
-    const report = {
-      ...news,
-      token: launch.token,
-      sequence: this.lastReport.sequence,
-      positions: built.crew.positions(),
-    };
-    this.cluster.actors.tell(coordinatorAddress(this.cluster.addresses, launch.run), report);
+  private rollBack(mishap: Mishap): void {
+    const { report, fingerprint } = mishap;
+    const since =
+      this.record!.setbacks.find((setback) => setback.fingerprint === fingerprint)?.since ?? Infinity;
+    if (this.cluster.clock.now() - since >= (this.options.patienceMs ?? Infinity)) return this.fail(report);
+    this.report(report);
+    this.rollback = { mishap, generation: this.generation };
+    this.following.nudge();
   }
 
   private pulse(): void {
     this.activity.step();
     const vitals = this.built?.crew.vitals();
     const worker = slotName(this.launch);
-    const stuck = [...this.letters.stuck(), ...(vitals?.stuck ?? [])].slice(0, MAX_STUCK_SHOWN);
+    // One worker speaks for the record.
+    const setbacks = this.coordinator ? this.record!.setbacks.filter(({ givenUp }) => !givenUp) : [];
+    const stuck = [...setbacks, ...this.letters.stuck(), ...(vitals?.stuck ?? [])].slice(0, MAX_STUCK_SHOWN);
     this.options.pulse({
       counts: vitals?.counts ?? [],
       stuck: stuck.map((call) => ({ ...call, worker, stack: undefined })),
@@ -255,6 +212,7 @@ export class Worker {
     this.failure = { ...error, worker: slotName(this.launch) };
     this.errors.add(this.failure);
     this.coordinator?.stop();
+    this.follower?.stop();
     this.built?.crew.halt();
     this.following.nudge();
   }
@@ -263,6 +221,7 @@ export class Worker {
     if (this.leaving) return;
     this.leaving = true;
     this.coordinator?.stop();
+    this.follower?.stop();
     void this.following.stop();
     const crew = this.built?.crew;
     if (crew && orderly) await finishesWithin(this.cluster.clock, CLOSE_LIMIT_MS, crew.close());

@@ -59,6 +59,7 @@ export const activeRecord = {
   started: true,
   reached: { generation: 1, command: 1 },
   positions: [],
+  setbacks: [],
 };
 
 export function letter(id, members = {}) {

@@ -43,6 +43,7 @@ export class SpoutGate {
           emit: (tuple, options) => (count(), out.emit(tuple, options)),
           emitTo: (stream, tuple, options) => (count(), out.emitTo(stream, tuple, options)),
           end: () => out.end(),
+          idle: (afterMs) => out.idle(afterMs),
           ready: () => pass().then(() => out.ready()),
         };
         return held() ? pass().then(() => spout.nextTuple(counting, self)) : spout.nextTuple(counting, self);

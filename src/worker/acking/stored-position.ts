@@ -27,9 +27,9 @@ export function takePosition(value: unknown): unknown {
   return position;
 }
 
-export function storedPosition(task: number, { position, ended }: Place): StoredPosition {
+export function storedPosition(component: string, index: number, { position, ended }: Place): StoredPosition {
   const value = position === undefined ? undefined : Buffer.from(encode(position)).toString('base64');
-  return { task, value, ended };
+  return { component, index, value, ended };
 }
 
 export function positionOf(stored: StoredPosition | undefined): unknown {

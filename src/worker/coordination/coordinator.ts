@@ -1,16 +1,32 @@
 import { backoff } from '../../actors/backoff.js';
 import { Routine } from '../../actors/routine.js';
 import type { Cluster } from '../../cluster/cluster.js';
-import { CLOSE_LIMIT_MS, moved, type Outcome, type TopologyRecord } from '../../cluster/topology-record.js';
+import { reportOf } from '../../cluster/error-report.js';
+import {
+  CLOSE_LIMIT_MS,
+  moved,
+  withPositions,
+  type Outcome,
+  type TopologyRecord,
+} from '../../cluster/topology-record.js';
 import { sleep, type Cancel } from '../../platform/clock.js';
 import { messageOf } from '../../platform/errors.js';
 import { hasFault } from '../../transport/transport.js';
+import { Checkpointer, type CheckpointPlan } from '../checkpoints/checkpointer.js';
 import type { Surroundings } from '../executor/surroundings.js';
 import { goalOf, type Goal } from './goal.js';
 import { coordinatorAddress, ordersAddress, type Order, type Report } from './messages.js';
 import { Roll } from './roll.js';
 
 const STORE_POSITIONS_MS = 1000;
+/** What the checkpoint after a drain is given, even if the drain has used up its limit. */
+const LAST_CHECKPOINT_MS = 5000;
+
+export interface Plan {
+  /** The ranks of the bolts that have something to do at the end of input, in order. */
+  readonly finishers: readonly number[];
+  readonly checkpoints: CheckpointPlan | undefined;
+}
 
 /** Unwinds the pursuit of a goal that is no longer the goal. */
 class Superseded extends Error {}
@@ -23,6 +39,7 @@ export class Coordinator {
   private readonly generation: number;
   private readonly roll: Roll;
   private readonly storing: Routine;
+  private readonly checkpointer: Checkpointer | undefined;
   private readonly stopListening: Cancel;
   private order: Order;
   private pursued = '';
@@ -33,8 +50,7 @@ export class Coordinator {
   constructor(
     private readonly cluster: Cluster,
     private record: TopologyRecord,
-    /** The ranks of the bolts that have `finish`, in order. */
-    private readonly finishers: readonly number[],
+    private readonly plan: Plan,
     private readonly fail: Surroundings['fail'],
   ) {
     this.generation = record.generation;
@@ -44,7 +60,13 @@ export class Coordinator {
       this.hear(report),
     );
     this.storing = new Routine(cluster, 'store positions', STORE_POSITIONS_MS, () => this.storePositions());
-    this.storing.nudge();
+    if (plan.checkpoints && !record.closing) {
+      this.checkpointer = new Checkpointer(cluster, record, plan.checkpoints, {
+        roll: this.roll,
+        commit: (change) => this.tryCommit(change, true),
+      });
+      this.checkpointer.run().catch((error: unknown) => this.stopped || fail(reportOf(error)));
+    } else this.storing.nudge();
     // Reports sent before this actor existed are lost; any order has them sent again.
     this.issue({ mode: 'wait' });
     void this.lead();
@@ -59,6 +81,7 @@ export class Coordinator {
     this.stopped = true;
     this.stopListening();
     void this.storing.stop();
+    this.checkpointer?.stop();
     this.onNews?.();
   }
 
@@ -79,10 +102,12 @@ export class Coordinator {
     const { command, drainLimitMs, move, closing } = this.record;
     const reached = { generation: this.generation, command };
     const deadline = this.cluster.clock.monotonic() + drainLimitMs;
+    this.checkpointer?.pause();
     switch (goal) {
       case 'run':
         await this.start();
         await this.carryOut({ mode: 'run' });
+        this.checkpointer?.resume();
         return this.write({ reached });
 
       case 'complete':
@@ -92,7 +117,7 @@ export class Coordinator {
         await this.write({ reached });
         await this.drain({ mode: 'end' }, Infinity);
         await this.write({});
-        for (const finishThrough of this.finishers)
+        for (const finishThrough of this.plan.finishers)
           await this.drain({ mode: 'end', finishThrough }, Infinity);
         return this.write({ closing: 'completed' });
 
@@ -120,9 +145,10 @@ export class Coordinator {
         return this.write({ closing: 'killed' });
 
       case 'close':
+        // Each worker times its own closing. One that is silent may only be cut off, which fails nothing.
         await this.until(
           () => this.roll.all(({ closed }) => closed),
-          this.cluster.clock.monotonic() + CLOSE_LIMIT_MS,
+          closing === 'killed' ? this.cluster.clock.monotonic() + CLOSE_LIMIT_MS : Infinity,
         );
         return this.write({ outcome: this.outcome(closing!) });
     }
@@ -131,7 +157,14 @@ export class Coordinator {
   /** Before anything flows, every worker is ready and the first positions are stored. */
   private async start(): Promise<void> {
     await this.until(() => this.ready);
+    if (!this.record.checkpoint) await this.checkpoint(Infinity);
     if (!this.record.started) await this.write({ started: true });
+    const attempts = Math.max(
+      0,
+      ...this.record.setbacks.map((setback) => (setback.givenUp ? 0 : setback.attempts)),
+    );
+    if (attempts > 0)
+      await this.until(() => false, this.cluster.clock.monotonic() + backoff(attempts, 10, 2000));
     this.flowed = true;
   }
 
@@ -141,7 +174,7 @@ export class Coordinator {
    */
   private async drain(order: Omit<Order, 'generation' | 'step'>, deadline: number): Promise<boolean> {
     for (let waves = 1; await this.carryOut(order, deadline); waves++) {
-      if (this.roll.all(({ clean }) => clean)) return true;
+      if (this.roll.all(({ clean }) => clean)) return this.checkpoint(deadline);
       await sleep(this.cluster.clock, backoff(waves, 1, 100));
     }
     return false;
@@ -154,6 +187,15 @@ export class Coordinator {
       () => this.record.move?.id !== move || this.roll.all(({ done }) => done === step),
       this.cluster.clock.monotonic() + CLOSE_LIMIT_MS,
     );
+  }
+
+  /** In a checkpointed topology, takes a checkpoint and waits for the sinks to write what it holds. */
+  private async checkpoint(deadline: number): Promise<boolean> {
+    const { checkpointer } = this;
+    if (!checkpointer) return true;
+    const number = checkpointer.request();
+    const limit = Math.max(deadline, this.cluster.clock.monotonic() + LAST_CHECKPOINT_MS);
+    return this.until(() => checkpointer.isWritten(number), limit);
   }
 
   private carryOut(order: Omit<Order, 'generation' | 'step'>, deadline = Infinity): Promise<boolean> {
@@ -175,6 +217,7 @@ export class Coordinator {
   private hear(report: Report): void {
     if (report.generation !== this.generation || !this.roll.enter(report)) return;
     if (report.heard < this.order.step) this.send(report.token);
+    this.checkpointer?.hear(report);
     this.onNews?.();
   }
 
@@ -221,11 +264,7 @@ export class Coordinator {
 
   /** A sink may do its last writing as it closes, so a run has not completed unless that went well. */
   private outcome(kind: 'completed' | 'killed'): Outcome {
-    const error = this.roll.all(({ closed }) => closed)
-      ? this.roll.find(({ closed }) => closed?.error)
-      : {
-          message: `its tasks and resources did not close within ${CLOSE_LIMIT_MS / 1000} s: do long work in finish`,
-        };
+    const error = this.roll.each(({ closed }) => closed?.error).find(Boolean);
     return kind === 'completed' && error ? { kind: 'failed', error } : { kind };
   }
 
@@ -235,24 +274,34 @@ export class Coordinator {
   }
 
   private async commit(change: (record: TopologyRecord) => TopologyRecord): Promise<void> {
+    // Its generation is over, or this very write has ended it. The worker will stop it.
+    if (!(await this.tryCommit(change, false))) await this.until(() => false);
+  }
+
+  private async tryCommit(
+    change: (record: TopologyRecord) => TopologyRecord,
+    quiet: boolean,
+  ): Promise<boolean> {
     for (let failures = 1; !this.stopped; failures++) {
       try {
-        if (await this.changeFenced(change, false)) return;
-        // Its generation is over, or this very write has ended it. The worker will stop it.
-        return await this.until(() => false).then(() => undefined);
+        return await this.changeFenced(change, quiet);
       } catch (error) {
         if (!hasFault(error, 'unavailable', 'no-responders', 'full')) throw error;
         await sleep(this.cluster.clock, backoff(failures, 50, 1000));
       }
     }
-    throw new Superseded();
+    return false;
   }
 
   private async storePositions(): Promise<void> {
-    const differ = ({ positions }: TopologyRecord): boolean =>
-      JSON.stringify(this.roll.positions(positions)) !== JSON.stringify(positions);
+    const differ = (record: TopologyRecord): boolean =>
+      JSON.stringify(this.positioned(record).positions) !== JSON.stringify(record.positions);
     if (this.record.started && differ(this.record))
       await this.changeFenced((record) => differ(record) && record, true);
+  }
+
+  private positioned(record: TopologyRecord): TopologyRecord {
+    return withPositions(record, this.roll.each(({ positions }) => positions).flat());
   }
 
   /** Whether the record is still of this generation afterwards. */
@@ -267,7 +316,7 @@ export class Coordinator {
       name,
       (record) => {
         const changed = ours(record) && !this.stopped && change(record);
-        return changed ? { ...changed, positions: this.roll.positions(changed.positions) } : undefined;
+        return changed ? this.positioned(changed) : undefined;
       },
       { quiet },
     );

@@ -4,6 +4,7 @@ import type { Addresses } from '../../cluster/addresses.js';
 import { errorReportSchema } from '../../cluster/error-report.js';
 import { count, name, parser } from '../../cluster/schema.js';
 import { storedPositionSchema } from '../../cluster/topology-record.js';
+import { savedSchema } from '../checkpoints/messages.js';
 
 /** What every worker should be doing now. It replaces all orders before it, so any can be lost or repeated. */
 const orderSchema = z.object({
@@ -36,7 +37,13 @@ const progressSchema = z.object({
   clean: z.boolean(),
   /** All its spout tasks have called `end`. */
   ended: z.boolean(),
+  /** Empty in a checkpointed topology, which has the next three instead. */
   positions: z.array(storedPositionSchema),
+  /** How much news was in the last BarrierOrder it heard. */
+  barriers: count.optional(),
+  saved: savedSchema.optional(),
+  /** The last committed checkpoint, once its sinks have written all that waited for it. */
+  written: count.optional(),
 });
 export type Progress = z.infer<typeof progressSchema>;
 

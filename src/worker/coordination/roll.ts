@@ -1,4 +1,3 @@
-import type { StoredPosition } from '../../cluster/topology-record.js';
 import type { Report } from './messages.js';
 
 /** The latest report from each worker of one generation. */
@@ -26,16 +25,8 @@ export class Roll {
     return true;
   }
 
-  find<T>(pick: (report: Report) => T | undefined): T | undefined {
-    return [...this.reports.values()]
-      .map((report) => report && pick(report))
-      .find((found) => found !== undefined);
-  }
-
-  /** The stored positions, brought up to date with the reported ones. */
-  positions(stored: readonly StoredPosition[]): StoredPosition[] {
-    const reported = [...this.reports.values()].flatMap((report) => report?.positions ?? []);
-    const byTask = new Map([...stored, ...reported].map((position) => [position.task, position]));
-    return [...byTask.values()].sort((a, b) => a.task - b.task);
+  /** Of those who have reported. */
+  each<T>(pick: (report: Report) => T): T[] {
+    return [...this.reports.values()].flatMap((report) => (report ? [pick(report)] : []));
   }
 }

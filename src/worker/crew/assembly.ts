@@ -4,6 +4,8 @@ import type { Cluster } from '../../cluster/cluster.js';
 import type { Launch } from '../../cluster/launch.js';
 import type { Submission } from '../../cluster/submission.js';
 import { slotName } from '../../cluster/topology-record.js';
+import { timedBolts } from '../checkpoints/origins.js';
+import type { Plan } from '../coordination/coordinator.js';
 import type { Surroundings } from '../executor/surroundings.js';
 import { graphDifference } from '../graph-difference.js';
 import { suspectOf } from '../process/watchdog.js';
@@ -17,6 +19,7 @@ export interface Assembly {
   /** In graph order. */
   readonly components: readonly Component[];
   readonly crew: Crew;
+  readonly plan: Plan;
 }
 
 export interface Site {
@@ -38,11 +41,29 @@ export function assemble(exported: unknown, { args, graph, folder }: Submission,
   const components = componentsOf(blueprint);
   const folders = { submitted: folder, code: launch.codeFolder };
   const logBindings = { topology: launch.topology, worker: slotName(launch) };
-  const setup = { cluster: cluster.name, args, folders, logBindings, patienceMs: surroundings.patienceMs };
+  const setup = {
+    cluster: cluster.name,
+    run: launch.run,
+    args,
+    folders,
+    logBindings,
+    patienceMs: surroundings.patienceMs,
+  };
   const crew = new Crews(
     new LocalCrew(cluster, components, folders, surroundings),
     (name) => threads !== undefined && components.get(name)!.built.spec.thread,
     (name) => new ThreadCrew(suspectOf(components.get(name)!), setup, threads!, cluster.bus, surroundings),
   );
-  return { components: [...components.values()], crew };
+  const ordered = [...components.values()];
+  const finishers = ordered.filter(
+    ({ built }) =>
+      built.kind === 'bolt' &&
+      (built.definition.finish !== undefined || built.definition.onTimer !== undefined),
+  );
+  const checkpoints = { intervalMs: blueprint.checkpointMs, timedBolts: timedBolts(ordered) };
+  const plan = {
+    finishers: finishers.map(({ rank }) => rank),
+    checkpoints: graph.guarantee === 'exactly-once' ? checkpoints : undefined,
+  };
+  return { components: ordered, crew, plan };
 }

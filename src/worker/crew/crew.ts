@@ -2,6 +2,7 @@ import type { Answer } from '../../actors/actor-system.js';
 import type { ErrorReport } from '../../cluster/error-report.js';
 import type { WorkerBeat } from '../../cluster/heartbeats.js';
 import type { ExecutorAssignment, TopologyRecord } from '../../cluster/topology-record.js';
+import type { BarrierOrder } from '../checkpoints/messages.js';
 import type { Order, Progress } from '../coordination/messages.js';
 
 export type Vitals = Pick<WorkerBeat, 'counts' | 'stuck'>;
@@ -20,6 +21,7 @@ export interface Crew {
   adopt(record: TopologyRecord, assigned: readonly ExecutorAssignment[]): void;
   /** For `release`, `staying` is what the planned move leaves with this crew. */
   follow(order: Order, staying: readonly ExecutorAssignment[]): void;
+  hearBarriers(order: BarrierOrder): void;
   standing(): Standing;
   positions(): Progress['positions'];
   vitals(): Vitals;

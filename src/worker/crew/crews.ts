@@ -1,6 +1,7 @@
 import type { Answer } from '../../actors/actor-system.js';
 import type { ErrorReport } from '../../cluster/error-report.js';
 import type { ExecutorAssignment, TopologyRecord } from '../../cluster/topology-record.js';
+import { mergeSaved, type BarrierOrder } from '../checkpoints/messages.js';
 import type { Order, Progress } from '../coordination/messages.js';
 import type { Crew, Standing, Vitals } from './crew.js';
 
@@ -43,11 +44,25 @@ export class Crews implements Crew {
     for (const [key, crew] of this.crews) crew.follow(order, shares.get(key) ?? []);
   }
 
+  hearBarriers(order: BarrierOrder): void {
+    for (const crew of this.working) crew.hearBarriers(order);
+  }
+
   standing(): Standing {
     const all = this.working.map((crew) => crew.standing());
+    const least = (pick: (standing: Standing) => number | undefined): number | undefined => {
+      const values = all.flatMap((standing) => pick(standing) ?? []);
+      return values.length > 0 && values.length === all.length ? Math.min(...values) : undefined;
+    };
+    const checkpoint = least(({ saved }) => saved?.checkpoint);
+    const parts = all.flatMap(({ saved }) => (saved && saved.checkpoint === checkpoint ? saved : []));
     return {
       ready: all.length > 0 && all.every(({ ready }) => ready),
-      done: all.length > 0 ? Math.min(...all.map(({ done }) => done)) : 0,
+      done: least(({ done }) => done) ?? 0,
+      barriers: least(({ barriers }) => barriers),
+      written: least(({ written }) => written),
+      saved:
+        checkpoint !== undefined && parts.length === all.length ? mergeSaved(checkpoint, parts) : undefined,
       clean: all.every(({ clean }) => clean),
       ended: all.every(({ ended }) => ended),
     };

@@ -2,6 +2,10 @@ import type { Answer } from '../../actors/actor-system.js';
 import type { ErrorReport } from '../../cluster/error-report.js';
 import type { ExecutorAssignment, TopologyRecord } from '../../cluster/topology-record.js';
 import { sleep } from '../../platform/clock.js';
+import { AckedSpout } from '../acking/acked-spout.js';
+import { newsIn, type BarrierOrder } from '../checkpoints/messages.js';
+import type { Participant } from '../checkpoints/participant.js';
+import { Saver } from '../checkpoints/saver.js';
 import type { Order, Progress } from '../coordination/messages.js';
 import { BoltTask } from '../executor/bolt-task.js';
 import { Executor } from '../executor/executor.js';
@@ -11,7 +15,9 @@ import { Layout } from '../layout.js';
 import type { Messaging } from '../links/links.js';
 import type { Component } from '../tuples/component.js';
 import { NOT_RUNNING, type Crew, type Standing, type Vitals } from './crew.js';
-import { TaskPool, type Folders } from './task-pool.js';
+import { Resources } from './resources.js';
+import { TaskMaker, type Folders } from './task-maker.js';
+import { TaskPool } from './task-pool.js';
 
 /** One generation's work, for one crew. */
 interface Shift {
@@ -19,6 +25,10 @@ interface Shift {
   readonly assigned: readonly ExecutorAssignment[];
   /** Made once every slot has a process and every task here is open. */
   executors?: Executor[];
+  readonly maker: TaskMaker;
+  saver?: Saver;
+  /** Replayed dead letters, each waiting for a checkpoint that is sure to hold its effects. */
+  replays: { readonly checkpoint: number; readonly answer: (answer: Answer) => void }[];
   reachable: boolean;
   /** The step of the `release` order, once the tasks that move have been closed. */
   released?: number;
@@ -29,33 +39,62 @@ interface Shift {
 export class LocalCrew implements Crew {
   private readonly pool: TaskPool;
   private readonly surroundings: Surroundings;
+  private readonly resources: Resources;
+  /** In a checkpointed topology: what the open tasks were restored from, until executors begin to change them. */
+  private pristine: string | undefined;
   private shift: Shift | undefined;
   private newsDue = false;
 
   constructor(
     private readonly cluster: Messaging,
     private readonly components: ReadonlyMap<string, Component>,
-    folders: Folders,
+    private readonly folders: Folders,
     private readonly outer: Surroundings,
   ) {
-    this.surroundings = { ...outer, progressed: () => this.progressed() };
-    this.pool = new TaskPool(components, folders, this.surroundings);
+    this.surroundings = {
+      ...outer,
+      progressed: () => this.progressed(),
+      rollBack: (mishap) => {
+        if (!this.shift) return;
+        this.halt();
+        outer.rollBack(mishap);
+      },
+      fail: (error) => {
+        this.halt();
+        outer.fail(error);
+      },
+    };
+    this.resources = new Resources(outer.platform.log, outer.resources);
+    this.pool = new TaskPool(components, this.resources, this.surroundings);
   }
 
   adopt(record: TopologyRecord, assigned: readonly ExecutorAssignment[]): void {
     this.halt();
-    this.shift = { record, assigned, reachable: false };
+    const maker = new TaskMaker(record, this.components, this.resources, this.folders, this.surroundings);
+    this.shift = { record, assigned, maker, replays: [], reachable: false };
     const ids = new Set(assigned.flatMap(({ tasks }) => tasks));
-    void this.pool.close((id) => ids.has(id), false);
-    const positions = new Map(record.positions.map((position) => [position.task, position]));
+    const restoredFrom = JSON.stringify([record.checkpoint, record.setbacks]);
+    const rollsBack = maker.from !== undefined && this.pristine !== restoredFrom;
+    this.pristine = restoredFrom;
+    void this.pool.close((id) => ids.has(id) && !rollsBack, false);
     for (const { component: name, tasks } of assigned) {
       const component = this.components.get(name)!;
       for (const id of tasks.filter((id) => !this.pool.has(id))) {
         if (record.started && component.built.spec.finishes)
           return this.surroundings.fail(lostLocals(name, id));
-        this.pool.open(component, id, positions.get(id), record.started);
+        this.pool.open(maker.make(component, id), record.started);
       }
     }
+    this.progressed();
+  }
+
+  hearBarriers(order: BarrierOrder): void {
+    const { shift } = this;
+    if (!shift?.saver?.hear(order)) return;
+    for (const executor of shift.executors!) executor.schedule();
+    for (const { checkpoint, answer } of shift.replays)
+      if (checkpoint <= order.committed) answer({ ok: true });
+    shift.replays = shift.replays.filter(({ checkpoint }) => checkpoint > order.committed);
     this.progressed();
   }
 
@@ -76,18 +115,21 @@ export class LocalCrew implements Crew {
   }
 
   standing(): Standing {
-    const { executors = [], reachable = false, released } = this.shift ?? {};
+    const { executors = [], reachable = false, released, saver } = this.shift ?? {};
     const passed = executors.map(({ passed }) => passed);
     return {
       ready: reachable,
       done: released ?? (passed.length > 0 ? Math.min(...passed.map(({ step }) => step)) : 0),
       clean: passed.every(({ clean }) => clean),
-      ended: this.spouts.every(({ ended }) => ended),
+      ended: this.pool.tasks.every((task) => !(task instanceof SpoutTask) || task.ended),
+      barriers: saver?.order && newsIn(saver.order),
+      saved: saver?.saved,
+      written: saver?.written,
     };
   }
 
   positions(): Progress['positions'] {
-    return this.spouts.map((task) => task.storablePosition());
+    return this.pool.tasks.flatMap((task) => (task instanceof AckedSpout ? task.storablePosition() : []));
   }
 
   vitals(): Vitals {
@@ -106,6 +148,11 @@ export class LocalCrew implements Crew {
     const executor = this.shift?.executors?.find(({ tasks }) => tasks.includes(task));
     return new Promise((resolve) => {
       if (!task.component.inputs[input] || executor?.order.mode !== 'run') return resolve(NOT_RUNNING);
+      const { saver, replays } = this.shift!;
+      if (saver) {
+        executor.inject(task, input, tuple, undefined);
+        return void replays.push({ checkpoint: (saver.order?.begun ?? Infinity) + 2, answer: resolve });
+      }
       executor.inject(task, input, tuple, {
         done: () => resolve({ ok: true }),
         failed: (error) => resolve({ ok: false, error }),
@@ -127,10 +174,6 @@ export class LocalCrew implements Crew {
   abort(): void {
     this.halt();
     this.pool.abort();
-  }
-
-  private get spouts(): SpoutTask[] {
-    return this.pool.tasks.filter((task) => task instanceof SpoutTask);
   }
 
   private progressed(): void {
@@ -156,9 +199,20 @@ export class LocalCrew implements Crew {
     const { run, generation, workers } = shift.record;
     const scope = { cluster: this.cluster, run, generation };
     const layout = new Layout(workers, shift.assigned[0]!.tasks[0]!);
+    const { from } = shift.maker;
+    if (from)
+      shift.saver = new Saver(from.checkpoints, pool.tasks as unknown as Participant[], this.surroundings);
+    this.pristine = undefined;
     shift.executors = shift.assigned.map(({ component, tasks }) => {
       const runners = tasks.map((id) => pool.get(id)!);
-      return new Executor(scope, layout, this.components.get(component)!, runners, this.surroundings);
+      return new Executor(
+        scope,
+        layout,
+        this.components.get(component)!,
+        runners,
+        this.surroundings,
+        shift.saver,
+      );
     });
     if (shift.order) this.follow(shift.order, []);
     void this.confirmSubscriptions(shift);
@@ -167,6 +221,8 @@ export class LocalCrew implements Crew {
   private closeExecutors(shift: Shift): void {
     for (const executor of shift.executors ?? []) executor.close();
     shift.executors = [];
+    shift.saver?.close();
+    for (const { answer } of shift.replays.splice(0)) answer(NOT_RUNNING);
   }
 
   private async confirmSubscriptions(shift: Shift): Promise<void> {
@@ -182,6 +238,6 @@ export class LocalCrew implements Crew {
 
 function lostLocals(component: string, task: number): ErrorReport {
   const message =
-    'its worker was lost, and with it what it had gathered for finish, so its totals would be short: submit the topology again';
+    'a crash or rollback lost what it had gathered for finish, so its totals would be short: keep that in task.state, and submit it again';
   return { component, task, message };
 }

@@ -1,28 +1,15 @@
-import path from 'node:path';
 import { backoff } from '../../actors/backoff.js';
-import type { BuiltBolt, BuiltSpout } from '../../api/blueprint.js';
 import { isFatal } from '../../api/errors.js';
-import { quote } from '../../api/names.js';
-import { assetPath } from '../../bundle/load.js';
 import { reportOf, type ErrorReport } from '../../cluster/error-report.js';
 import type { Stuck } from '../../cluster/heartbeats.js';
-import type { StoredPosition } from '../../cluster/topology-record.js';
 import { finishesWithin, sleep } from '../../platform/clock.js';
-import { positionOf } from '../acking/stored-position.js';
-import { BoltTask } from '../executor/bolt-task.js';
-import { SpoutTask } from '../executor/spout-task.js';
 import type { Surroundings } from '../executor/surroundings.js';
-import type { TaskContext, TaskRunner } from '../executor/task-runner.js';
-import { Resources } from './resources.js';
+import type { TaskRunner } from '../executor/task-runner.js';
+import type { Resources } from './resources.js';
 import type { Component } from '../tuples/component.js';
 
 /** How long a close waits for an `open` or `prepare` that it has aborted. */
 const ABORT_GRACE_MS = 2000;
-
-export interface Folders {
-  readonly submitted: string;
-  readonly code: string;
-}
 
 interface Member {
   readonly task: TaskRunner;
@@ -36,16 +23,13 @@ export class TaskPool {
   /** The first error that a closing hook threw. */
   closeError: ErrorReport | undefined;
   private readonly members = new Map<number, Member>();
-  private readonly resources: Resources;
   private closing: Promise<void> = Promise.resolve();
 
   constructor(
     private readonly components: ReadonlyMap<string, Component>,
-    private readonly folders: Folders,
+    private readonly resources: Resources,
     private readonly surroundings: Surroundings,
-  ) {
-    this.resources = new Resources(surroundings.platform.log, surroundings.resources);
-  }
+  ) {}
 
   get tasks(): TaskRunner[] {
     return [...this.members.values()].filter(({ open }) => open).map(({ task }) => task);
@@ -68,19 +52,9 @@ export class TaskPool {
   }
 
   /** A topology that has yet to start fails on an error here. One that has run keeps trying, as in any outage. */
-  open(component: Component, id: number, stored: StoredPosition | undefined, started: boolean): void {
-    const context = this.contextOf(component, id, stored);
-    const task =
-      component.built.kind === 'spout'
-        ? new SpoutTask(
-            component as Component<BuiltSpout>,
-            context,
-            this.surroundings,
-            stored?.ended ?? false,
-          )
-        : new BoltTask(component as Component<BuiltBolt>, context, this.surroundings);
+  open(task: TaskRunner, started: boolean): void {
     const member: Member = { task, open: false, opening: this.closing };
-    this.members.set(id, member);
+    this.members.set(task.id, member);
     member.opening = this.closing.then(() => this.keepOpening(member, started));
   }
 
@@ -156,30 +130,5 @@ export class TaskPool {
   private closeFailed(report: ErrorReport): void {
     this.closeError ??= report;
     this.surroundings.report(report);
-  }
-
-  private contextOf(
-    { name, taskIds }: Component,
-    id: number,
-    stored: StoredPosition | undefined,
-  ): TaskContext {
-    const { clock, log } = this.surroundings.platform;
-    return {
-      id,
-      index: id - taskIds[0]!,
-      count: taskIds.length,
-      component: name,
-      log: log.child({ component: name, task: id }),
-      position: positionOf(stored),
-      now: () => clock.now(),
-      use: (resource) => this.resources.use(resource),
-      tasksOf: (component) => {
-        const ids = this.components.get(component)?.taskIds;
-        if (!ids) throw new Error(`the topology has no component named ${quote(component)}`);
-        return [...ids];
-      },
-      resolvePath: (relative) => path.resolve(this.folders.submitted, relative),
-      assetPath: (asset) => assetPath(this.folders.code, asset),
-    };
   }
 }

@@ -1,3 +1,4 @@
+import { inspect } from 'node:util';
 import { edgeHalf } from '../acking/edge.js';
 import { HEADER_SIZE, inputOf, taskOf, type TuplesFrame } from '../links/frames.js';
 import type { Receiver } from '../links/receiver.js';
@@ -71,6 +72,15 @@ export class Arrival {
   /** A fresh copy each time. */
   read(tuple: number): Record<string, unknown> {
     return this.inputs[this.input(tuple)]!.stream.read(this.frame.values, this.offset(tuple));
+  }
+
+  /** For people to read. */
+  describe(tuple: number): string {
+    return inspect(this.read(tuple), { breakLength: Infinity, maxStringLength: 200 }).slice(0, 500);
+  }
+
+  get averageWeight(): number {
+    return Math.ceil(this.frame.weight / this.count);
   }
 
   owner(tuple: number): number {

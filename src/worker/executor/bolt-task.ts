@@ -1,6 +1,6 @@
-import { inspect } from 'node:util';
 import type { BuiltBolt } from '../../api/blueprint.js';
 import { isFatal } from '../../api/errors.js';
+import type { Timer } from '../../api/state.js';
 import type { Stuck } from '../../cluster/heartbeats.js';
 import { finishesWithin, type Cancel } from '../../platform/clock.js';
 import { Root, type RootOwner } from '../acking/roots.js';
@@ -13,15 +13,18 @@ import type { Executor } from './executor.js';
 import type { HeldTuple } from './held-tuple.js';
 import { Holdings } from './holdings.js';
 import { Inbox } from './inbox.js';
+import { letterOf, type Letter } from './letter.js';
 import type { Surroundings } from './surroundings.js';
 import { isPromise, TaskRunner, type TaskContext } from './task-runner.js';
 
 /** How long a close waits for calls that it has aborted. */
 const ABORT_GRACE_MS = 1000;
 
+type PlainHook = Exclude<BoltHook, 'execute' | 'onTimer'>;
+
 /** Runs one task of a bolt. */
 export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
-  private readonly built: BuiltBolt;
+  protected readonly built: BuiltBolt;
   private readonly inbox: Inbox;
   private readonly holdings: Holdings;
   /** The calls whose promises are pending. */
@@ -29,12 +32,12 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
   /** The calls that have thrown and will be made again, each with the way to call that off. */
   private readonly retries = new Map<Call, Cancel>();
   /** The hook that runs next, alone, ahead of any more tuples. */
-  private due: Exclude<BoltHook, 'execute'> | undefined;
+  private due: PlainHook | undefined;
   private alone = false;
   private flushed = false;
-  private finished = false;
+  protected finished = false;
   /** Whether a wave has passed since the topology last ran. From then on, only held tuples keep ticks coming. */
-  private drained = false;
+  protected drained = false;
   private cancelTick: Cancel | undefined;
   private cancelAging: Cancel | undefined;
   private onIdle: (() => void) | undefined;
@@ -43,7 +46,9 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     super(component, context, surroundings);
     this.built = component.built;
     this.inbox = new Inbox(component.inputs, this.built.concurrency > 1);
-    this.holdings = new Holdings(component, context.index, surroundings, () => this.wake());
+    const bury = (input: number, tuple: Letter['tuple'], reason: string): Promise<void> =>
+      this.bury(letterOf(surroundings.stampLetter(), component, context.index, input, tuple, reason));
+    this.holdings = new Holdings(this.tracked, bury, () => this.wake());
   }
 
   async open(): Promise<void> {
@@ -88,15 +93,18 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
       this.scheduleTick(this.built.tickMs, executor.order);
 
     const { inbox } = this;
-    while (!this.alone && !this.holdings.backedUp && !this.roots.full) {
-      const busy = this.awaited.size + this.retries.size;
-      if (this.due) {
-        if (busy > 0) return false;
+    while (!this.alone && !this.backedUp && !executor.wiring.closed) {
+      const underWay = this.awaited.size + this.retries.size;
+      const timer = underWay === 0 && !this.due ? this.dueTimer(executor.order) : undefined;
+      if (this.due || timer) {
+        if (underWay > 0) return false;
         if (executor.turn.over || executor.blocked) return true;
+        const call = new Call(this, this.due ?? 'onTimer', executor.wiring, undefined, 0, NO_KEY);
+        call.timer = timer;
         this.alone = true;
-        this.call(new Call(this, this.due, executor.wiring, undefined, 0, NO_KEY));
+        this.call(call);
       } else {
-        if (busy >= this.built.concurrency || !inbox.waiting) return false;
+        if (underWay >= this.built.concurrency || !inbox.waiting) return false;
         if (!executor.hasRoom) return true;
         if (!inbox.take()) return false;
         executor.rateLimit?.spend();
@@ -107,14 +115,14 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     return false;
   }
 
-  settle({ mode, finishThrough = -1 }: Order): boolean {
-    if (mode !== 'drain' && mode !== 'end') return true;
-    if (this.due || this.awaited.size + this.retries.size > 0) return false;
-    const { definition } = this.built;
-    if (definition.flush && !this.flushed) return this.ask('flush');
-    if (this.holdings.size + this.holdings.unburied > 0) return false;
-    if (definition.finish && !this.finished && this.component.rank <= finishThrough)
-      return this.ask('finish');
+  settle(order: Order): boolean {
+    if (order.mode !== 'drain' && order.mode !== 'end') return true;
+    if (!this.settleHolds()) return false;
+    if (!this.finished && this.component.rank <= (order.finishThrough ?? -1)) {
+      if (!this.firedLastTimers(order)) return false;
+      if (this.built.definition.finish) return this.ask('finish');
+      this.finished = true;
+    }
     this.drained = true;
     return this.roots.replays.size === 0;
   }
@@ -125,7 +133,11 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
 
   /** Makes dead letters of the tuples that it is retrying, and returns how many. */
   skip(): number {
-    const stuck = [...this.retries.keys(), ...this.awaited].filter((call) => call.stuck && call.arrival);
+    // A stateful call that is still running may have changed state.
+    const running = this.built.spec.stateful
+      ? []
+      : [...this.awaited].filter(({ hasSent }) => this.tracked || !hasSent);
+    const stuck = [...this.retries.keys(), ...running].filter((call) => call.stuck && call.arrival);
     for (const call of stuck) {
       call.abandon(new Error('skipped'));
       this.reject(call, call.stuck!.message);
@@ -165,13 +177,56 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     this.roots.replay(root, lost);
   }
 
+  protected get busy(): boolean {
+    return this.due !== undefined || this.awaited.size + this.retries.size > 0;
+  }
+
+  /** Whether it must take no more input for now. */
+  protected get backedUp(): boolean {
+    return this.holdings.backedUp || this.roots.full;
+  }
+
+  /** Whether ticks should come only for the sake of held tuples. */
+  protected get pausesTicks(): boolean {
+    return this.drained;
+  }
+
+  /** Whether it has no call under way and holds nothing. If it may hold something, it is flushed. */
+  protected settleHolds(): boolean {
+    if (this.busy) return false;
+    if (this.built.definition.flush && !this.flushed) return this.ask('flush');
+    return this.holdings.size + this.holdings.unburied === 0;
+  }
+
+  protected dueTimer(_order: Order): Timer | undefined {
+    return undefined;
+  }
+
+  protected firedLastTimers(_order: Order): boolean {
+    return true;
+  }
+
+  protected bury(letter: Letter): Promise<void> {
+    return this.surroundings.bury(letter);
+  }
+
+  /** Whether the call that threw may be made again in place. */
+  protected undo(_call: Call, _error: unknown, _stillRunning: boolean): boolean {
+    return true;
+  }
+
+  protected invoke(call: Call): unknown {
+    const { arrival, index, hook, timer } = call;
+    const { inputs, definition } = this.built;
+    if (arrival) return inputs[arrival.input(index)]!.execute!(arrival.read(index), call, this.self);
+    if (timer) return definition.onTimer!({ key: timer.key, at: timer.at }, call, this.self);
+    return definition[hook as PlainHook]!(call, this.self);
+  }
+
   private call(call: Call): void {
-    const { arrival, index, hook } = call;
     let result: unknown;
     try {
-      result = arrival
-        ? this.built.inputs[arrival.input(index)]!.execute(arrival.read(index), call, this.self)
-        : this.built.definition[hook as Exclude<BoltHook, 'execute'>]!(call, this.self);
+      result = this.invoke(call);
     } catch (error) {
       return this.callThrew(call, error);
     }
@@ -208,17 +263,17 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     else if (arrival) call.wiring.ack(arrival, call.index);
 
     if (arrival) this.component.counts.executed++;
-    this.flushed = call.hook === 'flush' || (call.hook !== 'execute' && this.flushed);
+    if (arrival || call.hook === 'flush') this.flushed = !arrival;
     if (call.hook === 'finish') this.finished = true;
     this.vacate(call);
   }
 
-  private callThrew(call: Call, error: unknown): void {
+  private callThrew(call: Call, error: unknown, stillRunning = false): void {
     const { arrival, hook } = call;
+    const undone = this.undo(call, error, stillRunning);
     call.abandon(error);
-    const tuple =
-      arrival && inspect(arrival.read(call.index), { breakLength: Infinity, maxStringLength: 200 });
-    const stuck = this.threw(error, { hook, tuple: tuple?.slice(0, 500) }, call.stuck);
+    if (!undone) return;
+    const stuck = this.threw(error, { hook, tuple: arrival?.describe(call.index) }, call.stuck);
     if (arrival && call.wiring.closed) return this.vacate(call);
     if (arrival && stuck.attempts >= this.built.attempts && !isFatal(error))
       return this.reject(call, stuck.message);
@@ -254,15 +309,15 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     if (key !== NO_KEY) this.inbox.release(key);
     if (hook === 'execute') return;
     this.alone = false;
-    this.due = undefined;
+    if (this.due === hook) this.due = undefined;
     if (hook === 'tick') this.cancelTick = undefined;
     this.wake();
   }
 
   private startTree(emission: Emission): void {
     const { executor, roots } = this;
+    if (executor && !this.tracked && roots.replays.size === 0) return executor.wiring.sendUntracked(emission);
     const sending = executor && flows(executor.order.mode) && roots.replays.size === 0;
-    if (sending && !this.tracked) return executor.wiring.sendUntracked(emission);
     const root = new Root(this, emission);
     roots.add(root);
     if (sending) executor.wiring.sendRoot(emission, root);
@@ -276,7 +331,7 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
   }
 
   private wantsTicks({ mode }: Order): boolean {
-    return flows(mode) && !this.finished && (!this.drained || this.holdings.size > 0);
+    return flows(mode) && !this.finished && (!this.pausesTicks || this.holdings.size > 0);
   }
 
   private scheduleTick(ms: number, order: Order): void {
@@ -306,7 +361,7 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     for (const call of this.awaited) {
       if (call.hook === 'finish' || (call.ageMs += ms) <= timeoutMs) continue;
       this.awaited.delete(call);
-      this.callThrew(call, new Error(`the call ran ${advice}: heed out.signal, or raise the timeout`));
+      this.callThrew(call, new Error(`the call ran ${advice}: heed out.signal, or raise the timeout`), true);
       this.wake();
     }
     const heldUp =

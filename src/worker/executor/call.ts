@@ -1,4 +1,5 @@
 import type { EmitOptions, Held, Output } from '../../api/output.js';
+import type { Timer } from '../../api/state.js';
 import type { Stuck } from '../../cluster/heartbeats.js';
 import { messageOf } from '../../platform/errors.js';
 import type { Component } from '../tuples/component.js';
@@ -7,7 +8,7 @@ import type { Arrival } from './arrival.js';
 import { HeldTuple } from './held-tuple.js';
 import type { Wiring } from './wiring.js';
 
-export type BoltHook = 'execute' | 'tick' | 'flush' | 'finish';
+export type BoltHook = 'execute' | 'onTimer' | 'tick' | 'flush' | 'finish';
 
 export interface Verdict {
   readonly kind: 'ack' | 'fail' | 'reject';
@@ -43,6 +44,10 @@ export class Call implements Output<unknown, Record<string, unknown>> {
   ageMs = 0;
   /** How the calls before it for the same tuple went. */
   stuck: Stuck | undefined;
+  /** The timer that `onTimer` is called for. */
+  timer: Timer | undefined;
+  /** Whether some of its effects have been let through. */
+  hasSent = false;
   private unsentWeight = 0;
   private aborter: AbortController | undefined;
 
@@ -112,6 +117,7 @@ export class Call implements Output<unknown, Record<string, unknown>> {
     const { effects } = this;
     if (!effects) return;
     this.effects = undefined;
+    this.hasSent = true;
     for (let i = 0; i < effects.length; i++) this.port.apply(effects[i]!, this);
   }
 
@@ -131,6 +137,7 @@ export class Call implements Output<unknown, Record<string, unknown>> {
   again(stuck: Stuck): Call {
     const call = new Call(this.port, this.hook, this.wiring, this.arrival, this.index, this.key);
     call.stuck = stuck;
+    call.timer = this.timer;
     return call;
   }
 

@@ -1,4 +1,7 @@
 import type { Tree } from '../acking/acker.js';
+import { Alignment } from '../checkpoints/alignment.js';
+import type { Participant } from '../checkpoints/participant.js';
+import type { Saver } from '../checkpoints/saver.js';
 import type { Order } from '../coordination/messages.js';
 import type { Layout } from '../layout.js';
 import type { Frame } from '../links/frames.js';
@@ -36,6 +39,8 @@ export class Executor {
   private readonly lastSeen: number[];
   /** The links with tuples waiting here, which are owed credit as those are taken. */
   private readonly feeding = new Map<Receiver, number>();
+  private readonly alignment: Alignment;
+  private checkpointed = 0;
   private runnable: TaskRunner[] = [];
   private scheduled = false;
   private closed = false;
@@ -46,6 +51,8 @@ export class Executor {
     private readonly component: Component,
     readonly tasks: readonly TaskRunner[],
     private readonly surroundings: Surroundings,
+    /** Set in a checkpointed topology, whose tasks are all Participants. */
+    private readonly saver: Saver | undefined,
   ) {
     const { clock } = surroundings.platform;
     const { built } = component;
@@ -72,6 +79,7 @@ export class Executor {
     );
     this.upstream = [...new Set(senders)].map((executor) => this.links.receiverFrom(executor));
     this.downstream = [...new Set(readers.map((task) => layout.executorOf(task)))];
+    this.alignment = new Alignment(this.upstream.length);
     this.tasksById = new Map(tasks.map((task) => [task.id, task]));
     this.lastSeen = new Array<number>(component.taskIds.at(-1)! + 1).fill(END);
     for (const task of tasks) task.attach(this);
@@ -111,7 +119,7 @@ export class Executor {
   }
 
   /** Gives one of its tasks a tuple from outside the graph, as the root of a tree. */
-  inject(task: TaskRunner, input: number, tuple: unknown, tree: Tree): void {
+  inject(task: TaskRunner, input: number, tuple: unknown, tree: Tree | undefined): void {
     const { stream } = this.component.inputs[input]!;
     const values = new Array<unknown>(stream.width);
     this.wiring.sendToSelf(task.id, input, { weight: stream.capture(tuple, values), values }, tree);
@@ -127,7 +135,9 @@ export class Executor {
   }
 
   private receive(frame: Frame, receiver: Receiver): void {
-    if (frame.kind === 'mark') {
+    if (this.saver && this.alignment.keeps(frame, receiver)) {
+      if (frame.kind === 'barrier') this.schedule();
+    } else if (frame.kind === 'mark') {
       receiver.wave = frame.wave;
       this.schedule();
     } else if (frame.kind === 'tuples') {
@@ -145,7 +155,7 @@ export class Executor {
     if (wasBlocked && !this.blocked) this.schedule();
   }
 
-  private schedule(): void {
+  schedule(): void {
     if (this.scheduled) return;
     this.scheduled = true;
     this.surroundings.platform.clock.soon(this.takeTurn);
@@ -159,8 +169,10 @@ export class Executor {
     activity.enter(this.component.rank);
     this.runTasks();
     activity.leave();
+    if (this.closed) return;
     this.wiring.flush();
     this.grantCredit();
+    if (this.saver) this.passBarrier(this.saver);
     if (this.passed.step < this.order.step) this.carryOut(this.order);
     if (this.turn.over && this.runnable.length > 0) this.schedule();
   };
@@ -190,16 +202,36 @@ export class Executor {
     }
   }
 
+  /** A barrier passes once it has come on every link, and the tasks are done with all that came before it. */
+  private passBarrier(saver: Saver): void {
+    const { begun = 0, committed = 0 } = saver.order ?? {};
+    if (
+      begun === committed ||
+      begun === this.checkpointed ||
+      !this.alignment.aligned ||
+      this.feeding.size > 0
+    )
+      return;
+    const tasks = this.tasks as readonly (TaskRunner & Participant)[];
+    if (tasks.filter((task) => !task.readyForBarrier()).length > 0) return;
+    this.checkpointed = begun;
+    saver.save(tasks);
+    if (this.closed) return;
+    this.sendToAll({ kind: 'barrier' });
+    this.alignment.release((frame, receiver) => this.receive(frame, receiver));
+  }
+
+  private sendToAll(frame: Frame): void {
+    for (const executor of this.downstream) this.links.send(this.links.senderTo(executor), frame);
+  }
+
   /** A wave passes once its mark has come on every link and the tasks have nothing left to do for it. */
   private carryOut({ mode, step }: Order): void {
     const wave = mode === 'drain' || mode === 'end';
     if (wave && (this.feeding.size > 0 || this.upstream.some((receiver) => receiver.wave < step))) return;
     // Every task is asked, since asking is what has it flush and finish.
     if (this.tasks.filter((task) => !task.settle(this.order)).length > 0) return;
-    if (wave) {
-      for (const executor of this.downstream)
-        this.links.send(this.links.senderTo(executor), { kind: 'mark', wave: step });
-    }
+    if (wave) this.sendToAll({ kind: 'mark', wave: step });
     this.passed = { step, clean: this.wiring.acker.pending === 0 && this.tasks.every((task) => task.clean) };
     this.surroundings.progressed();
   }

@@ -1,14 +1,11 @@
-import type { Component } from '../tuples/component.js';
 import type { Emission } from '../tuples/emission.js';
 import type { Arrival } from './arrival.js';
 import type { Verdict } from './call.js';
 import { HeldTuple, Junction } from './held-tuple.js';
-import type { Surroundings } from './surroundings.js';
 import type { Wiring } from './wiring.js';
 
 /** With this many dead letters still to be stored, a task takes no more input. */
 const MAX_UNBURIED = 32;
-const MAX_REASON_LENGTH = 4000;
 
 /** The tuples that one bolt task has taken, and is not yet done with. */
 export class Holdings {
@@ -17,9 +14,9 @@ export class Holdings {
   private readonly unsettled = new Set<HeldTuple>();
 
   constructor(
-    private readonly component: Component,
-    private readonly taskIndex: number,
-    private readonly surroundings: Surroundings,
+    /** Whether a tuple with several anchors has to be tracked for each. */
+    private readonly tracked: boolean,
+    private readonly store: (input: number, tuple: Record<string, unknown>, error: string) => Promise<void>,
     private readonly wake: () => void,
   ) {}
 
@@ -49,8 +46,8 @@ export class Holdings {
   /** Anchors that have been failed or dropped are replayed, so a tuple with only those need not be sent. */
   sendAnchored(emission: Emission, anchors: readonly HeldTuple[], wiring: Wiring | undefined): void {
     const open = anchors.filter(({ state }) => state === 'open');
-    if (open.length === 1) wiring!.sendChild(emission, open[0]!.arrival, open[0]!.index);
-    else if (open.length > 1) wiring!.sendRoot(emission, new Junction(open));
+    if (open.length > 1 && this.tracked) wiring!.sendRoot(emission, new Junction(open));
+    else if (open.length > 0) wiring!.sendChild(emission, open[0]!.arrival, open[0]!.index);
     for (const anchor of anchors) anchor.repay();
   }
 
@@ -68,17 +65,9 @@ export class Holdings {
 
   private bury(held: HeldTuple, error: string): void {
     const { arrival, index } = held;
-    const { name, from, stream } = this.component.inputs[arrival.input(index)]!.spec;
     held.owe();
     this.unburied++;
-    const letter = {
-      component: this.component.name,
-      taskIndex: this.taskIndex,
-      input: { name, from, stream },
-      tuple: arrival.read(index),
-      error: error.slice(0, MAX_REASON_LENGTH),
-    };
-    void this.surroundings.bury(letter).then(() => {
+    void this.store(arrival.input(index), arrival.read(index), error).then(() => {
       this.unburied--;
       held.repay();
     });

@@ -10,6 +10,7 @@ export interface SpoutPort {
   readonly polling: boolean;
   emit(emission: Emission, id: unknown): void;
   end(): void;
+  declareIdle(afterMs: number): void;
   whenRoom(): Promise<void>;
 }
 
@@ -37,6 +38,11 @@ export class SpoutOut implements SpoutOutput<unknown, Record<string, unknown>> {
   end(): void {
     this.checkPolling('end');
     this.port.end();
+  }
+
+  idle(afterMs = 0): void {
+    this.checkPolling('idle');
+    this.port.declareIdle(afterMs);
   }
 
   ready(): Promise<void> {

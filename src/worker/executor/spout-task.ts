@@ -1,55 +1,48 @@
 import { backoff } from '../../actors/backoff.js';
 import type { BuiltSpout } from '../../api/blueprint.js';
-import { fatal } from '../../api/errors.js';
+import { isFatal } from '../../api/errors.js';
 import type { Stuck } from '../../cluster/heartbeats.js';
-import type { StoredPosition } from '../../cluster/topology-record.js';
 import { finishesWithin } from '../../platform/clock.js';
-import { HandedBack } from '../acking/handed-back.js';
-import { Positions, type Place } from '../acking/positions.js';
-import { Root, type RootOwner } from '../acking/roots.js';
-import { storedPosition, takePosition } from '../acking/stored-position.js';
+import type { Place } from '../acking/positions.js';
+import type { Root, RootOwner } from '../acking/roots.js';
+import { takePosition } from '../acking/stored-position.js';
 import type { Order } from '../coordination/messages.js';
 import { Queue } from '../queue.js';
 import type { Component } from '../tuples/component.js';
-import { MAX_UNSENT_WEIGHT, tooMuchUnsent, type Emission } from '../tuples/emission.js';
+import type { Emission } from '../tuples/emission.js';
 import type { Executor } from './executor.js';
 import { SpoutOut, type SpoutPort } from './spout-output.js';
 import type { Surroundings } from './surroundings.js';
 import { isPromise, TaskRunner, type TaskContext } from './task-runner.js';
 
 const LONGEST_POLL_MS = 50;
-/** How long a drain waits for a `nextTuple` that has emitted to return, so that its position can be stored. */
-const DRAIN_GRACE_MS = 5000;
 /** How long a close waits for an aborted `nextTuple`. */
 const ABORT_GRACE_MS = 100;
 
 /** A call of one of the hooks that may run while a `nextTuple` is pending. */
-interface Notice {
+export interface Notice {
   readonly hook: 'activate' | 'deactivate' | 'ack' | 'fail';
   readonly root?: Root;
   readonly reason?: string;
 }
 
-/** Runs one task of a spout. */
-export class SpoutTask extends TaskRunner implements SpoutPort, RootOwner {
+/** Runs a spout's hooks for one task. What becomes of its tuples depends on the guarantee. */
+export abstract class SpoutTask extends TaskRunner implements SpoutPort, RootOwner {
   polling = false;
-  private readonly definition: BuiltSpout['definition'];
+  protected readonly definition: BuiltSpout['definition'];
   private readonly out = new SpoutOut(this);
-  private positions!: Positions;
-  private readonly handedBack = new HandedBack(this.clock);
   /** As of the end of the last `nextTuple`. */
   private position: unknown;
   private active = false;
   private endCalled = false;
 
-  private emittedInPoll = false;
+  protected emittedInPoll = false;
+  /** When it counts as idle from, if it has called `out.idle` since it last emitted. */
+  protected idleFrom: number | undefined;
   private emptyPolls = 0;
   private resting = false;
   private pollStuck: Stuck | undefined;
   private onPollEnd: (() => void) | undefined;
-  private grace: 'unused' | 'running' | 'over' = 'unused';
-  /** Emitted by a pending `nextTuple` after the spout was stopped. They go when it runs again. */
-  private parked: Root[] = [];
 
   private readonly notices = new Queue<Notice>();
   private noticing = false;
@@ -68,7 +61,6 @@ export class SpoutTask extends TaskRunner implements SpoutPort, RootOwner {
   async open(): Promise<void> {
     this.self = await this.definition.open?.(this.task);
     this.position = takePosition(await this.definition.position?.(this.self));
-    this.positions = new Positions(this.place);
   }
 
   async close(): Promise<void> {
@@ -90,11 +82,9 @@ export class SpoutTask extends TaskRunner implements SpoutPort, RootOwner {
     const wanted = this.wantsActive(executor.order);
     if (wanted !== this.active) {
       this.active = wanted;
-      this.grace = 'unused';
       this.notices.push({ hook: wanted ? 'activate' : 'deactivate' });
     }
-    if (this.parked.length > 0 && this.sending)
-      for (const root of this.parked.splice(0)) this.roots.replays.push(root);
+    this.sendWaiting();
 
     while (this.notices.size > 0 && !this.noticing) {
       if (executor.turn.over) return true;
@@ -105,6 +95,7 @@ export class SpoutTask extends TaskRunner implements SpoutPort, RootOwner {
     if (!this.active || !this.sending) return false;
 
     while (!this.polling && !this.ended && !this.resting && this.notices.size === 0 && !this.roots.full) {
+      if (executor.wiring.closed) return false;
       if (!executor.hasRoom) return true;
       this.poll();
       executor.turn.spend();
@@ -113,87 +104,73 @@ export class SpoutTask extends TaskRunner implements SpoutPort, RootOwner {
   }
 
   settle({ mode }: Order): boolean {
-    if (mode !== 'drain') return true;
-    if (this.grace === 'unused' && this.midEmission) {
-      this.grace = 'running';
-      this.clock.after(DRAIN_GRACE_MS, () => {
-        if (this.grace === 'running') this.grace = 'over';
-        this.wake();
-      });
-    }
-    return this.notices.size === 0 && !(this.grace === 'running' && this.midEmission);
-  }
-
-  override get clean(): boolean {
-    if (this.executor?.order.mode === 'end') return this.ended && this.roots.count === 0;
-    return this.roots.count === this.parked.length;
+    return mode !== 'drain' || (this.quietForDrain() && !this.hasNotices);
   }
 
   stuck(): Stuck[] {
     return [this.pollStuck, this.noticeStuck].filter((stuck) => stuck !== undefined);
   }
 
-  /** The latest position that is safe to store. */
-  storablePosition(): StoredPosition {
-    this.handedBack.expire();
-    this.positions.cut(this.place);
-    return storedPosition(this.id, this.positions.storable);
-  }
-
   emit(emission: Emission, id: unknown): void {
-    const { executor, roots } = this;
     this.component.counts.emitted++;
-    executor?.rateLimit?.spend();
-    const sending = executor && this.sending && roots.replays.size === 0 && this.parked.length === 0;
-    if (!sending && !this.emittedInPoll) this.positions.cut(this.place);
+    this.executor?.rateLimit?.spend();
+    this.accept(emission, id);
     this.emittedInPoll = true;
+    this.idleFrom = undefined;
     // What a call emits after an await is flushed by the next turn.
     if (!this.queued) this.wake();
-
-    if (sending && !this.tracked && id === undefined) return executor.wiring.sendUntracked(emission);
-    if (roots.weight > MAX_UNSENT_WEIGHT) throw fatal(tooMuchUnsent(this.component.name).message);
-    const root = new Root(this, emission, id, this.handedBack.reclaim(id) ?? this.positions.count());
-    roots.add(root);
-    if (!sending) this.parked.push(root);
-    else if (this.tracked) executor.wiring.sendRoot(emission, root);
-    else roots.replays.push(root);
   }
 
   end(): void {
     this.endCalled = true;
   }
 
-  done(root: Root): void {
-    if (root.id !== undefined && this.definition.ack) return this.queue({ hook: 'ack', root });
-    root.stretch!.pending--;
-    this.roots.remove(root);
+  declareIdle(afterMs: number): void {
+    this.idleFrom ??= this.clock.monotonic() + afterMs;
   }
 
-  failed(root: Root, reason: string, lost: boolean): void {
-    if (root.id !== undefined && this.definition.fail) this.queue({ hook: 'fail', root, reason });
-    else this.roots.replay(root, lost);
+  abstract done(root: Root): void;
+  abstract failed(root: Root, reason: string, lost: boolean): void;
+  protected abstract accept(emission: Emission, id: unknown): void;
+  /** Sends what was emitted while it could not be, if it now can. */
+  protected abstract sendWaiting(): void;
+  /** Whether a drain need not wait for the call under way. */
+  protected abstract quietForDrain(): boolean;
+  /** The notice's hook has run. */
+  protected abstract noticed(notice: Notice): void;
+
+  /** A `nextTuple` has returned, and the position after it is known. */
+  protected pollEnded(): void {}
+
+  protected canPollAgain(_error: unknown): boolean {
+    return true;
+  }
+
+  protected get place(): Place {
+    return { position: this.position, ended: this.ended };
+  }
+
+  protected get sending(): boolean {
+    const mode = this.executor?.order.mode;
+    return mode === 'run' || mode === 'end';
+  }
+
+  protected get hasNotices(): boolean {
+    return this.notices.size > 0;
+  }
+
+  protected notifyOf(notice: Notice): void {
+    this.notices.push(notice);
+    this.wake();
+  }
+
+  /** It has a tuple to emit again, whatever it said before. */
+  protected resumeInput(): void {
+    this.ended = this.endCalled = false;
   }
 
   protected override mayEmit(executor: Executor): boolean {
     return this.sending && executor.hasRoom && !this.roots.full;
-  }
-
-  private get place(): Place {
-    return { position: this.position, ended: this.ended };
-  }
-
-  /** Whether a `nextTuple` has emitted, and has yet to return the position that covers it. */
-  private get midEmission(): boolean {
-    return (
-      this.polling && this.emittedInPoll && this.parked.length === 0 && this.definition.position !== undefined
-    );
-  }
-
-  private get sending(): boolean {
-    const mode = this.executor?.order.mode;
-    return (
-      mode === 'run' || mode === 'end' || (mode === 'drain' && this.grace !== 'over' && this.midEmission)
-    );
   }
 
   private wantsActive({ mode }: Order): boolean {
@@ -233,17 +210,18 @@ export class SpoutTask extends TaskRunner implements SpoutPort, RootOwner {
     }
     this.endPoll();
     this.pollStuck = undefined;
-    if (this.endCalled) {
-      this.ended = true;
-      this.surroundings.progressed();
-    } else if (this.emittedInPoll) this.emptyPolls = 0;
+    this.ended = this.endCalled;
+    this.pollEnded();
+    if (this.ended) this.surroundings.progressed();
+    else if (this.emittedInPoll) this.emptyPolls = 0;
     else this.rest(backoff(++this.emptyPolls, 0.5, LONGEST_POLL_MS));
   };
 
   private readonly pollThrew = (error: unknown): void => {
     this.endPoll();
-    if (this.closing.signal.aborted) return;
+    if (this.closing.signal.aborted || (!isFatal(error) && !this.canPollAgain(error))) return;
     this.endCalled = false;
+    this.idleFrom = undefined;
     this.pollStuck = this.threw(error, { hook: 'nextTuple' }, this.pollStuck);
     this.rest(this.retryDelayMs(this.pollStuck));
   };
@@ -261,11 +239,6 @@ export class SpoutTask extends TaskRunner implements SpoutPort, RootOwner {
     });
   }
 
-  private queue(notice: Notice): void {
-    this.notices.push(notice);
-    this.wake();
-  }
-
   private notify({ hook, root, reason }: Notice): void {
     const { definition, self } = this;
     this.noticing = true;
@@ -274,26 +247,19 @@ export class SpoutTask extends TaskRunner implements SpoutPort, RootOwner {
       if (hook === 'ack') result = definition.ack!(root!.id, self);
       else if (hook === 'fail') result = definition.fail!(root!.id, self, reason!);
       else result = definition[hook]?.(self);
-      if (isPromise(result)) this.await(result, this.noticed, this.noticeThrew);
-      else this.noticed();
+      if (isPromise(result)) this.await(result, this.noticeReturned, this.noticeThrew);
+      else this.noticeReturned();
     } catch (error) {
       this.noticeThrew(error);
     }
   }
 
-  private readonly noticed = (): void => {
-    const { hook, root } = this.notices.shift()!;
+  private readonly noticeReturned = (): void => {
+    const notice = this.notices.shift()!;
     this.noticing = false;
     this.noticeStuck = undefined;
-    if (!root) return;
-    this.roots.remove(root);
-    if (hook === 'ack') {
-      root.stretch!.pending--;
-    } else {
-      this.handedBack.add(root.id, root.stretch!);
-      // It has a tuple to emit again, whatever it said before.
-      this.ended = this.endCalled = false;
-    }
+    if (notice.root) this.roots.remove(notice.root);
+    this.noticed(notice);
   };
 
   private readonly noticeThrew = (error: unknown): void => {

@@ -1,17 +1,19 @@
 import type { Guarantee } from '../../api/graph.js';
-import type { DeadLetter } from '../../cluster/dead-letters.js';
+import type { BlobBucket } from '../../cluster/checkpoints.js';
 import type { ErrorReport } from '../../cluster/error-report.js';
 import type { Platform } from '../../platform/platform.js';
 import type { Activity } from '../activity.js';
+import type { Mishap } from '../checkpoints/setbacks.js';
+import type { Letter, LetterStamp } from './letter.js';
 import type { Tap } from './router.js';
-
-export type Letter = Pick<DeadLetter, 'component' | 'taskIndex' | 'input' | 'tuple' | 'error'>;
 
 /** What tasks and executors need of the worker around them. */
 export interface Surroundings {
   readonly platform: Platform;
   readonly activity: Activity;
+  readonly run: string;
   readonly guarantee: Guarantee;
+  readonly blobs: BlobBucket;
   /** How long a call may keep throwing before the topology fails. */
   readonly patienceMs: number;
   readonly tap?: Tap | undefined;
@@ -23,6 +25,9 @@ export interface Surroundings {
   report(error: ErrorReport): void;
   /** Fails the topology. */
   fail(error: ErrorReport): void;
+  /** Stops the tasks here at once, and has all tasks start again from the last checkpoint. */
+  rollBack(mishap: Mishap): void;
+  stampLetter(): LetterStamp;
   /** Resolves once the letter is stored, however long that takes. */
   bury(letter: Letter): Promise<void>;
   /** Something that the coordinator waits for has happened. */

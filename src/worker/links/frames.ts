@@ -2,7 +2,7 @@
 
 /** Each tuple has this many integers in `headers`: its destination, and its tree's owner and root. */
 export const HEADER_SIZE = 3;
-/** The root of a tuple that is not tracked. */
+/** The root of a tuple that is not tracked. In place of an owner it has its origin, for event time. */
 export const NO_ROOT = 0;
 
 const TASK_BITS = 15;
@@ -43,7 +43,12 @@ export interface MarkFrame {
   readonly wave: number;
 }
 
-export type Frame = TuplesFrame | AcksFrame | MarkFrame;
+/** Parts the tuples that belong in the checkpoint under way from those that do not. */
+export interface BarrierFrame {
+  readonly kind: 'barrier';
+}
+
+export type Frame = TuplesFrame | AcksFrame | MarkFrame | BarrierFrame;
 
 /** All of it is cumulative, so any one makes up for those lost before it. */
 export interface Credit {
@@ -86,7 +91,7 @@ function isFrame(frame: Frame | undefined): boolean {
     return headers instanceof Int32Array && Array.isArray(values) && whole(weight, seedHigh, seedLow);
   }
   if (frame?.kind === 'acks') return frame.xors instanceof Int32Array && Array.isArray(frame.failures);
-  return frame?.kind === 'mark' && whole(frame.wave);
+  return frame?.kind === 'barrier' || (frame?.kind === 'mark' && whole(frame.wave));
 }
 
 function whole(...numbers: number[]): boolean {

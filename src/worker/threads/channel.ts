@@ -1,5 +1,6 @@
 import { messageOf } from '../../platform/errors.js';
 import type { ThreadPort } from '../../platform/threads.js';
+import { TransportError } from '../../transport/transport.js';
 
 type Method = (...args: never[]) => unknown;
 type Args<Side, Name extends keyof Side> = Side[Name] extends (...args: infer Given) => unknown
@@ -28,7 +29,7 @@ export class Channel<Other> {
       const call = this.pending.get(message.id)!;
       this.pending.delete(message.id);
       if (message.error === undefined) call.resolve(message.result);
-      else call.reject(new Error(message.error));
+      else call.reject(new TransportError('unavailable', message.error));
     });
   }
 

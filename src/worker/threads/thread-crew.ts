@@ -6,9 +6,11 @@ import type { StartThread, Thread } from '../../platform/threads.js';
 import { decode, encode } from '../../transport/codec.js';
 import type { Bus } from '../../transport/transport.js';
 import { Activity } from '../activity.js';
+import type { BarrierOrder } from '../checkpoints/messages.js';
 import type { Order, Progress } from '../coordination/messages.js';
 import { NOT_RUNNING, type Crew, type Standing, type Vitals } from '../crew/crew.js';
-import type { Letter, Surroundings } from '../executor/surroundings.js';
+import type { Letter } from '../executor/letter.js';
+import type { Surroundings } from '../executor/surroundings.js';
 import { Watchdog, type Suspect } from '../process/watchdog.js';
 import { Channel, detached } from './channel.js';
 import type { ThreadServices, ThreadSetup, ThreadState, WorkerServices } from './thread-messages.js';
@@ -70,6 +72,10 @@ export class ThreadCrew implements Crew {
 
   follow(order: Order, staying: readonly ExecutorAssignment[]): void {
     this.channel.tell('follow', order, staying);
+  }
+
+  hearBarriers(order: BarrierOrder): void {
+    this.channel.tell('hearBarriers', order);
   }
 
   standing(): Standing {
@@ -137,6 +143,12 @@ export class ThreadCrew implements Crew {
       flush: () => bus.flush(),
       report: (error) => surroundings.report(error),
       fail: (error) => surroundings.fail(error),
+      rollBack: (mishap) => surroundings.rollBack(mishap),
+      async getBlob(key) {
+        const entry = await surroundings.blobs.get(key);
+        return entry && { ...entry, value: detached(entry.value) };
+      },
+      putBlob: (key, value) => surroundings.blobs.put(key, value),
       crash: (error) => this.crash(error),
       bury: (letter) => surroundings.bury(decode(Buffer.from(letter)) as Letter),
       update: (state) => {

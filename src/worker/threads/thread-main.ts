@@ -11,6 +11,7 @@ import { portToParent } from '../../platform/threads.js';
 import { decode, encode } from '../../transport/codec.js';
 import { Activity } from '../activity.js';
 import { LocalCrew } from '../crew/local-crew.js';
+import { letterStamper } from '../executor/letter.js';
 import { onDeath } from '../process/last-words.js';
 import { componentsOf } from '../tuples/component.js';
 import { BridgedBus } from './bridged-bus.js';
@@ -36,6 +37,13 @@ const messaging = {
 const crew = new LocalCrew(messaging, componentsOf(blueprint), setup.folders, {
   platform,
   activity,
+  run: setup.run,
+  blobs: {
+    get: (key) => worker.ask('getBlob', key),
+    put: (key, value) => worker.ask('putBlob', key, detached(value)),
+  },
+  rollBack: (mishap) => worker.tell('rollBack', mishap),
+  stampLetter: letterStamper(platform),
   guarantee: blueprint.graph.guarantee,
   patienceMs: setup.patienceMs,
   connected: () => bus.connected,
@@ -63,6 +71,7 @@ worker.serve({
     crew.adopt(record, assigned);
   },
   follow: (order, staying) => crew.follow(order, staying),
+  hearBarriers: (order) => crew.hearBarriers(order),
   skip: (component) => crew.skip(component),
   replay: (task, input, tuple) => crew.replay(task, input, decode(Buffer.from(tuple))),
   halt: () => crew.halt(),

@@ -2,13 +2,17 @@ import type { Answer } from '../../actors/actor-system.js';
 import type { Args } from '../../api/topology.js';
 import type { ErrorReport } from '../../cluster/error-report.js';
 import type { ExecutorAssignment, TopologyRecord } from '../../cluster/topology-record.js';
+import type { Entry } from '../../transport/transport.js';
+import type { BarrierOrder } from '../checkpoints/messages.js';
+import type { Mishap } from '../checkpoints/setbacks.js';
 import type { Order, Progress } from '../coordination/messages.js';
 import type { Standing, Vitals } from '../crew/crew.js';
-import type { Folders } from '../crew/task-pool.js';
+import type { Folders } from '../crew/task-maker.js';
 
 /** All that a thread needs to build the topology for itself. */
 export interface ThreadSetup {
   readonly cluster: string;
+  readonly run: string;
   readonly args: Args;
   readonly folders: Folders;
   readonly patienceMs: number;
@@ -31,6 +35,9 @@ export interface WorkerServices {
   flush(): Promise<void>;
   report(error: ErrorReport): void;
   fail(error: ErrorReport): void;
+  rollBack(mishap: Mishap): void;
+  getBlob(key: string): Promise<Entry | undefined>;
+  putBlob(key: string, value: Uint8Array): Promise<number>;
   crash(error: ErrorReport): void;
   bury(letter: Uint8Array): Promise<void>;
   update(state: ThreadState): void;
@@ -40,6 +47,7 @@ export interface WorkerServices {
 export interface ThreadServices {
   adopt(record: TopologyRecord, assigned: readonly ExecutorAssignment[]): void;
   follow(order: Order, staying: readonly ExecutorAssignment[]): void;
+  hearBarriers(order: BarrierOrder): void;
   skip(component: string): Promise<number>;
   replay(task: number, input: number, tuple: Uint8Array): Promise<Answer> | undefined;
   halt(): void;

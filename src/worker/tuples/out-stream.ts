@@ -33,7 +33,7 @@ export class OutStream {
     readonly name: string,
     /** Its place among the component's streams. */
     readonly index: number,
-    private readonly fields: readonly string[],
+    readonly fields: readonly string[],
     readonly subscriptions: readonly Subscription[],
   ) {
     this.width = fields.length;

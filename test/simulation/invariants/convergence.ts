@@ -25,7 +25,10 @@ export function unsettled(world: World, ledger: Ledger, mayLoseLocals: boolean):
         const pids = owners.filter((owner) => owner.task === task).map(({ process }) => process.pid);
         if (pids.length !== 1 || pids[0] !== pid)
           return `task ${task} is open in [${pids}], and assigned to ${pid}`;
-        const position = positionOf(record.positions.find((stored) => stored.task === task));
+        const { index } = owners.find((owner) => owner.task === task);
+        const position = positionOf(
+          record.positions.find((stored) => stored.component === component && stored.index === index),
+        );
         if (position !== numbers) return `task ${task} has position ${position} stored`;
       }
     }

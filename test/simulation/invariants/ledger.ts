@@ -148,14 +148,16 @@ export class Ledger implements Observer {
   recordWritten(_writer: Process, before: TopologyRecord | undefined, record: TopologyRecord): void {
     if (this.world.store.planOf(record.run) !== this.plan.id) return;
     for (const stored of record.positions) {
-      const { name } = this.owners.find(({ task }) => task === stored.task);
+      const name = `${stored.component}[${stored.index}]`;
       const numbers = this.reads.get(name);
       const position = stored.ended ? numbers.length : positionOf(stored);
       const undone = numbers.slice(0, position).findIndex((emits) => !emits.some(isDone));
       if (position > 0) this.world.trace.saw('position stored');
       if (undone >= 0)
         this.violate('no early ack', `${name} has ${position} stored, with number ${undone} unfinished`);
-      const earlier = before?.run === record.run && before.positions.find(({ task }) => task === stored.task);
+      const earlier =
+        before?.run === record.run &&
+        before.positions.find(({ component, index }) => `${component}[${index}]` === name);
       if (earlier && positionOf(earlier) > position)
         this.violate('fencing', `the position of ${name} went back`);
     }

@@ -1,0 +1,202 @@
+import type { AnyExecute, Bolt, BoltSettings } from './bolt.js';
+import { parseDuration, parseRate } from './duration.js';
+import { TopologyError } from './errors.js';
+import { DEFAULT_STREAM, type ComponentSpec, type StreamSpec } from './graph.js';
+import { MAX_CONCURRENCY } from './limits.js';
+import { checkName, quote, quoteAll } from './names.js';
+import type { Spout } from './spout.js';
+import { LATE_STREAM, type EventTime } from './state.js';
+import type { Chooser, Input } from './stream.js';
+import type { ComponentOptions } from './topology.js';
+import { checkCount } from './validate.js';
+
+const DEFAULT_TIMEOUT_MS = 60_000;
+/** A component's task count cannot change, so keyed state starts with room to spread over more executors. */
+const KEYED_STATE_TASKS = 32;
+
+interface BuiltComponent {
+  readonly spec: ComponentSpec;
+  /** Tuples per second, for the whole component. */
+  readonly rate: number | undefined;
+}
+
+export interface BuiltSpout extends BuiltComponent {
+  readonly kind: 'spout';
+  readonly definition: Spout<unknown, unknown>;
+}
+
+export interface BuiltBolt extends BuiltComponent {
+  readonly kind: 'bolt';
+  readonly definition: Bolt<never, unknown, unknown>;
+  /** The code for each of `spec.inputs`. A sink with `commit` has no `execute`. */
+  readonly inputs: readonly {
+    readonly execute: AnyExecute | undefined;
+    readonly choose: Chooser<never> | undefined;
+  }[];
+  readonly concurrency: number;
+  readonly tickMs: number | undefined;
+  readonly timeoutMs: number;
+  readonly attempts: number;
+  /** `fields` has one for each of `spec.inputs`. */
+  readonly time: { readonly fields: readonly string[]; readonly lagMs: number } | undefined;
+}
+
+type AnyBoltOptions = ComponentOptions & BoltSettings & { readonly inputs?: unknown };
+
+export function buildSpout(
+  name: string,
+  definition: BuiltSpout['definition'],
+  options: ComponentOptions,
+): BuiltSpout {
+  const { spec, rate } = buildComponent('spout', name, definition, options);
+  if (!definition.nextTuple) throw new TopologyError(`spout "${name}" has no nextTuple: give it one`);
+  return {
+    kind: 'spout',
+    definition,
+    rate,
+    spec: { ...spec, rewindable: definition.position !== undefined },
+  };
+}
+
+export function buildBolt(
+  name: string,
+  definition: BuiltBolt['definition'],
+  options: AnyBoltOptions,
+): BuiltBolt {
+  const { spec, rate } = buildComponent('bolt', name, definition, options);
+  const title = `bolt "${name}"`;
+  const {
+    concurrency = definition.concurrency ?? 1,
+    tickEvery = definition.tickEvery,
+    timeout = definition.timeout ?? DEFAULT_TIMEOUT_MS,
+    retry = definition.retry,
+  } = options;
+  if ((tickEvery === undefined) !== (definition.tick === undefined)) {
+    throw new TopologyError(`${title} has only one of tick and tickEvery: give it both, or neither`);
+  }
+  const inputs = pairInputs(title, definition, options.inputs);
+  const { time, commit } = definition;
+  const stateful = Boolean(definition.stateful || time || definition.onTimer !== undefined || commit);
+  if (stateful && concurrency !== 1) {
+    throw new TopologyError(`${title} is stateful, so its concurrency must be 1: give it more tasks instead`);
+  }
+  const keyed = stateful && !commit && inputs.some(({ grouping }) => grouping === 'byFields');
+  return {
+    kind: 'bolt',
+    definition,
+    rate,
+    spec: {
+      ...spec,
+      tasks: keyed && options.tasks === undefined ? Math.max(KEYED_STATE_TASKS, spec.tasks) : spec.tasks,
+      streams: time ? [...spec.streams, { name: LATE_STREAM, fields: ['tuple'] }] : spec.streams,
+      stateful,
+      commits: commit !== undefined,
+      finishes: definition.finish !== undefined && !stateful,
+      inputs: inputs.map(({ name, from, stream, grouping, fields }) => ({
+        name,
+        from,
+        stream,
+        grouping,
+        fields,
+      })),
+    },
+    inputs: inputs.map(({ execute, choose }) => ({ execute, choose })),
+    concurrency: checkCount(`the concurrency of ${title}`, concurrency, MAX_CONCURRENCY),
+    tickMs: tickEvery === undefined ? undefined : parseDuration(tickEvery, `tickEvery of ${title}`),
+    timeoutMs: parseDuration(timeout, `the timeout of ${title}`),
+    attempts: retry ? checkCount(`retry.attempts of ${title}`, retry.attempts, 1_000_000) : Infinity,
+    time: time && buildTime(title, time, inputs),
+  };
+}
+
+function buildTime(
+  title: string,
+  { field, lag }: EventTime,
+  inputs: readonly HandledInput[],
+): BuiltBolt['time'] {
+  const fields = inputs.map(({ name = '' }) => (typeof field === 'string' ? field : field?.[name]));
+  if (!fields.every((name) => typeof name === 'string')) {
+    throw new TopologyError(
+      `${title} does not say where the time is in all its inputs: name a field in time.field`,
+    );
+  }
+  const noLag = lag === undefined || Number.parseFloat(String(lag)) === 0;
+  return { fields, lagMs: noLag ? 0 : parseDuration(lag, `time.lag of ${title}`) };
+}
+
+function buildComponent(
+  kind: ComponentSpec['kind'],
+  name: string,
+  definition: (BuiltSpout | BuiltBolt)['definition'] | undefined,
+  { parallelism = 1, tasks = parallelism, rate, thread }: ComponentOptions,
+): BuiltComponent {
+  const title = `${kind} "${checkName('component', name)}"`;
+  if (definition?.kind !== kind)
+    throw new TopologyError(`${title} is not a ${kind}: define it with ${kind}()`);
+
+  const streams: StreamSpec[] = Object.entries(definition.streams ?? {}).map(([name, fields]) => ({
+    name,
+    fields,
+  }));
+  if (definition.fields) streams.unshift({ name: DEFAULT_STREAM, fields: definition.fields });
+  if (streams.some(({ fields }) => !Array.isArray(fields))) {
+    throw new TopologyError(
+      `the fields of ${title} are not a list: give their names, as in ["word", "count"]`,
+    );
+  }
+  return {
+    spec: {
+      name,
+      kind,
+      parallelism,
+      tasks,
+      streams,
+      thread: thread === true,
+      inputs: [],
+      rewindable: false,
+      stateful: false,
+      commits: false,
+      finishes: false,
+    },
+    rate: rate === undefined ? undefined : parseRate(rate, `the rate of ${title}`),
+  };
+}
+
+type HandledInput = Input & { readonly name?: string; readonly execute: AnyExecute | undefined };
+
+function pairInputs(
+  title: string,
+  { execute, inputs: handlers, commit }: BuiltBolt['definition'],
+  given: unknown,
+): HandledInput[] {
+  const listed = (inputs: unknown): Input[] =>
+    ([inputs ?? []].flat() as (Input | undefined)[]).map((input) => {
+      if (typeof input?.grouping === 'string') return input;
+      throw new TopologyError(
+        `an input of ${title} is not a grouped stream: write it as words.shuffle(), for example`,
+      );
+    });
+
+  if ([execute, handlers, commit].filter(Boolean).length !== 1) {
+    throw new TopologyError(`${title} needs one of execute, inputs and commit, and only one`);
+  }
+  if (!handlers) return listed(given).map((input) => ({ ...input, execute }));
+
+  const names = Object.keys(handlers);
+  const byName = new Map(Object.entries(given ?? {}));
+  if (Array.isArray(given)) {
+    throw new TopologyError(`${title} has named inputs: give an object with the keys ${quoteAll(names)}`);
+  }
+  const unknown = [...byName.keys()].find((name) => !names.includes(name));
+  if (unknown !== undefined) {
+    throw new TopologyError(
+      `${title} has no input named ${quote(unknown)}; its inputs are ${quoteAll(names)}`,
+    );
+  }
+  return Object.entries(handlers).flatMap(([name, execute]) => {
+    const inputs = listed(byName.get(checkName('input', name)));
+    if (inputs.length === 0)
+      throw new TopologyError(`the input "${name}" of ${title} reads nothing: give it a stream`);
+    return inputs.map((input) => ({ ...input, name, execute }));
+  });
+}

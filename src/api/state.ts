@@ -1,0 +1,68 @@
+import type { Duration } from './duration.js';
+
+export type StateKey = string | number | bigint | boolean;
+
+/** A task's own Map, which is checkpointed. Values are plain data; one changed in place is saved too. */
+export interface State<Key extends StateKey, Value> extends Iterable<[Key, Value]> {
+  readonly size: number;
+  get(key: Key): Value | undefined;
+  has(key: Key): boolean;
+  set(key: Key, value: Value): this;
+  delete(key: Key): boolean;
+  clear(): void;
+  keys(): IterableIterator<Key>;
+  values(): IterableIterator<Value>;
+  entries(): IterableIterator<[Key, Value]>;
+  forEach(visit: (value: Value, key: Key) => void): void;
+}
+
+export interface StateOptions {
+  /** An entry expires this long after its last `set`: in event time if the bolt declares `time`. */
+  readonly ttl?: Duration;
+}
+
+export interface Timer {
+  readonly key: StateKey;
+  /** Epoch milliseconds. */
+  readonly at: number;
+}
+
+/** A task's checkpointed timers, one for each key. They run on event time if the bolt declares `time`. */
+export interface Timers {
+  /** Replaces any timer with this key. */
+  set(key: StateKey, at: number | Date): void;
+  get(key: StateKey): number | undefined;
+  delete(key: StateKey): boolean;
+  /** In event time, the time of the tuple or timer being handled, or else the watermark. Otherwise the clock. */
+  now(): number;
+}
+
+/** Where a bolt's tuples carry their event time. */
+export interface EventTime {
+  /** A field that holds epoch milliseconds, a Date or an ISO string; or, for named inputs, one for each. */
+  readonly field: string | Readonly<Record<string, string>>;
+  /** How far out of order one spout task's tuples may be. None by default. */
+  readonly lag?: Duration;
+}
+
+/** The stream on which a bolt with `time` passes on the tuples that came too late. */
+export const LATE_STREAM = 'late';
+
+export interface Late<Tuple> {
+  readonly tuple: Tuple;
+}
+
+/** What one task of a sink received between two checkpoints. */
+export interface CommitBatch<Tuple> {
+  readonly tuples: readonly Tuple[];
+  /** The same whenever this batch is offered again: store it with the tuples, to recognise a repeat. */
+  readonly id: {
+    readonly run: string;
+    /** `component/index`. */
+    readonly task: string;
+    /** Rises from one of a task's batches to the next. */
+    readonly checkpoint: number;
+  };
+  /** Makes a dead letter of `tuples[index]`. Await it before committing the rest. */
+  reject(index: number, reason: string): Promise<void>;
+}

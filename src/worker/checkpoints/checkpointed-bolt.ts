@@ -1,0 +1,228 @@
+import type { BuiltBolt } from '../../api/blueprint.js';
+import { isFatal } from '../../api/errors.js';
+import type { Timer } from '../../api/state.js';
+import type { Task } from '../../api/task.js';
+import type { Setback, Stamp } from '../../cluster/checkpoint-record.js';
+import { reportOf } from '../../cluster/error-report.js';
+import type { Stuck } from '../../cluster/heartbeats.js';
+import type { Cancel } from '../../platform/clock.js';
+import { flows, type Order } from '../coordination/messages.js';
+import type { Arrival } from '../executor/arrival.js';
+import { BoltTask } from '../executor/bolt-task.js';
+import type { Call } from '../executor/call.js';
+import type { Letter } from '../executor/letter.js';
+import type { Surroundings } from '../executor/surroundings.js';
+import type { TaskContext } from '../executor/task-runner.js';
+import type { StateTime } from '../state/store.js';
+import { TaskState } from '../state/task-state.js';
+import { TimerStore } from '../state/timer-store.js';
+import type { Component } from '../tuples/component.js';
+import { Commits } from './commits.js';
+import { EventGate } from './event-gate.js';
+import type { BarrierOrder } from './messages.js';
+import type { Participant, TaskSave } from './participant.js';
+import type { RestorePoint } from './restore-point.js';
+import { fingerprintOf } from './setbacks.js';
+
+/** A clock timer that is further off than this is looked at again then, in case the clock has been set. */
+const LONGEST_SLEEP_MS = 60_000;
+const LETTER_WEIGHT = 1024;
+
+/** Runs one task of a bolt in a checkpointed topology. It lasts one generation: the next starts from a checkpoint. */
+export class CheckpointedBolt extends BoltTask implements Participant {
+  private readonly gate: EventGate | undefined;
+  private readonly time: StateTime;
+  private readonly setbacks: ReadonlyMap<string | undefined, Setback>;
+  private state!: TaskState;
+  private timers!: TimerStore;
+  private commits!: Commits;
+  private overcome = new Set<string>();
+  private alarm: { readonly at: number; readonly cancel: Cancel } | undefined;
+  /** At the end of input, the timers up to this time fire. One that keeps setting itself later ends there. */
+  private horizon: number | undefined;
+  private atBarrier = false;
+
+  constructor(
+    component: Component<BuiltBolt>,
+    context: TaskContext,
+    surroundings: Surroundings,
+    private readonly from: RestorePoint,
+    private readonly nameOrigin: (id: number) => string,
+  ) {
+    super(component, context, surroundings);
+    const now = (): number => this.clock.now();
+    this.gate = component.built.time && new EventGate(component);
+    this.time = this.gate ?? { now, passed: now };
+    const own = from.setbacks.filter(
+      (setback) => setback.component === component.name && setback.fingerprint,
+    );
+    this.setbacks = new Map(own.map((setback) => [setback.fingerprint, setback]));
+  }
+
+  override async open(): Promise<void> {
+    const { component, from, surroundings } = this;
+    const { index } = this.context;
+    const { chains, clocks } = await from.manifest();
+    const chain = chains.find((chain) => chain.component === component.name && chain.index === index);
+    await from.patiently(async () => {
+      this.state = new TaskState(this.time);
+      if (chain) await this.state.restore(from.checkpoints, chain);
+    });
+    if (this.gate)
+      this.gate.watermark =
+        clocks.find((clock) => clock.component === component.name)?.watermark ?? -Infinity;
+    this.finished = this.state.system('__task').has('finished');
+    this.timers = new TimerStore(this.state.system('__timers'), this.time, () => this.wake());
+    await this.state.journal.pinning(() => super.open());
+    this.commits = new Commits(this.state.system('__commits'), {
+      component,
+      index,
+      surroundings,
+      signal: this.closing.signal,
+      commit: (batch) => this.built.definition.commit?.(batch, this.self),
+      wake: () => this.wake(),
+    });
+  }
+
+  override abort(): void {
+    super.abort();
+    this.alarm?.cancel();
+  }
+
+  override stuck(): Stuck[] {
+    return [...super.stuck(), ...(this.commits.stuck ? [this.commits.stuck] : [])];
+  }
+
+  get caughtUp(): boolean {
+    return this.commits.caughtUp;
+  }
+
+  hear({ committed, watermarks }: BarrierOrder): void {
+    this.commits.release(committed);
+    if (!this.gate) return;
+    this.gate.watermark =
+      watermarks.find(({ component }) => component === this.component.name)?.watermark ?? -Infinity;
+    this.wake();
+  }
+
+  readyForBarrier(): boolean {
+    this.atBarrier = true;
+    const order = this.executor!.order;
+    // Downstream counts on all timers up to the watermark having fired before the barrier.
+    if (this.gate && !this.busy && this.dueTimer(order)) {
+      this.wake();
+      return false;
+    }
+    return this.settleHolds();
+  }
+
+  save(stamp: Stamp): TaskSave {
+    const { state, gate } = this;
+    const component = this.component.name;
+    this.atBarrier = false;
+    this.commits.seal(stamp[0]);
+    if (this.finished && !state.system('__task').has('finished'))
+      state.system('__task').setForGood('finished', true);
+    const segment = state.save(stamp);
+    const changed = segment && {
+      segment,
+      chain: { component, index: this.context.index, segments: state.stamps },
+    };
+    const sightings = [...(gate?.highest ?? [])].map(([id, highest]) => ({
+      component,
+      origin: this.nameOrigin(id),
+      highest,
+    }));
+    const overcome = [...this.overcome];
+    gate?.highest.clear();
+    this.overcome.clear();
+    this.wake();
+    return { changed, sightings, overcome };
+  }
+
+  protected override get task(): Task {
+    const { stateful } = this.built.spec;
+    const task = super.task;
+    return {
+      ...task,
+      state: (name, options) => (stateful ? (this.state.open(name, options) as never) : task.state(name)),
+      timers: this.built.definition.onTimer ? this.timers : task.timers,
+    };
+  }
+
+  protected override get backedUp(): boolean {
+    return super.backedUp || this.commits.backedUp;
+  }
+
+  protected override get pausesTicks(): boolean {
+    return super.pausesTicks || this.atBarrier;
+  }
+
+  protected override async bury(letter: Letter): Promise<void> {
+    this.commits.addLetter(letter, LETTER_WEIGHT);
+  }
+
+  protected override dueTimer(order: Order): Timer | undefined {
+    if (!this.built.definition.onTimer || !flows(order.mode) || this.finished) return undefined;
+    if (this.horizon === undefined && (this.drained || (this.atBarrier && !this.gate))) return undefined;
+    const timer = this.timers.earliest();
+    if (!timer || timer.at <= (this.horizon ?? this.time.passed())) return timer;
+    if (!this.gate) this.setAlarm(timer.at);
+    return undefined;
+  }
+
+  protected override firedLastTimers(order: Order): boolean {
+    this.horizon ??= this.timers.latest();
+    if (!this.dueTimer(order)) return true;
+    this.wake();
+    return false;
+  }
+
+  protected override invoke(call: Call): unknown {
+    const { arrival, index, timer } = call;
+    const { gate } = this;
+    this.state.journal.beginCall();
+    if (gate) gate.current = timer?.at;
+    if (timer) this.timers.delete(timer.key);
+    if (!arrival) return super.invoke(call);
+
+    if (this.setbacks.size > 0 && this.isGivenUp(call, arrival)) return undefined;
+    if (gate && !gate.admit(call, arrival, index)) return undefined;
+    if (!this.built.definition.commit) return super.invoke(call);
+    return this.commits.addTuple(arrival.input(index), arrival.read(index), arrival.averageWeight);
+  }
+
+  /** A call can be made again in place only if nothing of it is left: no output, no change, no code still running. */
+  protected override undo(call: Call, error: unknown, stillRunning: boolean): boolean {
+    const { stateful } = this.built.spec;
+    if (isFatal(error) || (!call.hasSent && (!stateful || (!stillRunning && this.state.journal.undoCall()))))
+      return true;
+    const { arrival, index, hook } = call;
+    const component = this.component.name;
+    this.surroundings.rollBack({
+      report: { ...reportOf(error, { task: this.id, hook, tuple: arrival?.describe(index) }), component },
+      fingerprint: arrival && fingerprintOf(component, arrival.read(index)),
+      attempts: this.built.attempts - (call.stuck?.attempts ?? 0),
+    });
+    return false;
+  }
+
+  private isGivenUp(call: Call, arrival: Arrival): boolean {
+    const setback = this.setbacks.get(fingerprintOf(this.component.name, arrival.read(call.index)));
+    if (!setback) return false;
+    // If it throws again, no checkpoint will carry this.
+    this.overcome.add(setback.fingerprint!);
+    if (setback.givenUp) call.reject(setback.message);
+    return setback.givenUp;
+  }
+
+  private setAlarm(at: number): void {
+    if (this.alarm && this.alarm.at <= at) return;
+    this.alarm?.cancel();
+    const cancel = this.clock.after(Math.min(LONGEST_SLEEP_MS, at - this.clock.now()), () => {
+      this.alarm = undefined;
+      this.wake();
+    });
+    this.alarm = { at, cancel };
+  }
+}

@@ -1,0 +1,132 @@
+import { fatal } from '../../api/errors.js';
+import type { Stamp } from '../../cluster/checkpoint-record.js';
+import { reportOf } from '../../cluster/error-report.js';
+import type { Place } from '../acking/positions.js';
+import { Root } from '../acking/roots.js';
+import { storedPosition } from '../acking/stored-position.js';
+import { SpoutTask } from '../executor/spout-task.js';
+import { MAX_UNSENT_WEIGHT, tooMuchUnsent, type Emission } from '../tuples/emission.js';
+import type { BarrierOrder } from './messages.js';
+import { taskName } from './origins.js';
+import type { Participant, TaskSave } from './participant.js';
+
+/**
+ * Runs one task of a spout in a checkpointed topology. What a call emits is sent only when it returns, so a
+ * barrier can pass a call that awaits a quiet source: the position from before it covers exactly what was sent.
+ */
+export class CheckpointedSpout extends SpoutTask implements Participant {
+  private unsent: Emission[] = [];
+  private unsentWeight = 0;
+  private unsentRoots: Root[] = [];
+  /** The position that covers all that has been sent, unless `partlySent`. */
+  private sentUpTo!: Place;
+  /** The call under way has awaited `ready`, so a barrier must wait for it to return. */
+  private partlySent = false;
+  /** Tuples with an id, whose `ack` waits for a checkpoint: those since the last barrier, and those before it. */
+  private sinceBarrier: Root[] = [];
+  private beforeBarrier = { checkpoint: 0, roots: [] as Root[] };
+
+  override async open(): Promise<void> {
+    await super.open();
+    this.sentUpTo = this.place;
+  }
+
+  override whenRoom(): Promise<void> {
+    const send = (): void => {
+      if (!this.sending || this.unsent.length === 0) return;
+      this.partlySent = this.polling && this.definition.position !== undefined;
+      this.sendUnsent();
+    };
+    send();
+    return super.whenRoom().then(send);
+  }
+
+  override get clean(): boolean {
+    return this.executor?.order.mode !== 'end' || (this.ended && this.unsent.length === 0);
+  }
+
+  get caughtUp(): boolean {
+    return !this.hasNotices;
+  }
+
+  hear({ committed }: BarrierOrder): void {
+    if (committed >= this.beforeBarrier.checkpoint)
+      for (const root of this.beforeBarrier.roots.splice(0)) root.done();
+  }
+
+  readyForBarrier(): boolean {
+    return !this.partlySent;
+  }
+
+  save([checkpoint]: Stamp): TaskSave {
+    const { component, context, sentUpTo } = this;
+    this.beforeBarrier = { checkpoint, roots: this.sinceBarrier.splice(0) };
+    const idle =
+      sentUpTo.ended || (this.clock.monotonic() >= (this.idleFrom ?? Infinity) && this.unsent.length === 0);
+    return {
+      positions: [storedPosition(component.name, context.index, sentUpTo)],
+      idle: idle ? [taskName(component.name, context.index)] : [],
+    };
+  }
+
+  done(root: Root): void {
+    this.notifyOf({ hook: 'ack', root });
+  }
+
+  /** Never called: a rollback opens the spout anew. */
+  failed(): void {}
+
+  protected override get sending(): boolean {
+    return super.sending || this.partlySent;
+  }
+
+  protected accept(emission: Emission, id: unknown): void {
+    if ((this.unsentWeight += emission.weight) > MAX_UNSENT_WEIGHT)
+      throw fatal(tooMuchUnsent(this.component.name).message);
+    this.unsent.push(emission);
+    if (id !== undefined && this.definition.ack) this.unsentRoots.push(new Root(this, emission, id));
+    if (!this.definition.position) this.sendWaiting();
+  }
+
+  protected sendWaiting(): void {
+    if (!this.sending || (this.polling && this.definition.position)) return;
+    this.sendUnsent();
+    this.partlySent = false;
+    if (!this.polling) this.sentUpTo = this.place;
+  }
+
+  protected override pollEnded(): void {
+    this.sendWaiting();
+  }
+
+  /** After a throw, the spout's locals may be past tuples that its position is not. */
+  protected override canPollAgain(error: unknown): boolean {
+    if (!this.emittedInPoll || !this.definition.position) return true;
+    const report = {
+      ...reportOf(error, { task: this.id, hook: 'nextTuple' }),
+      component: this.component.name,
+    };
+    this.surroundings.rollBack({ report, attempts: Infinity });
+    return false;
+  }
+
+  protected quietForDrain(): boolean {
+    return !this.partlySent;
+  }
+
+  protected noticed(): void {
+    if (!this.hasNotices) this.surroundings.progressed();
+  }
+
+  private sendUnsent(): void {
+    const { unsent } = this;
+    for (let i = 0; i < unsent.length; i++) this.executor!.wiring.sendUntracked(unsent[i]!, this.id);
+    if (unsent.length > 0) this.unsent = [];
+    this.unsentWeight = 0;
+    if (this.unsentRoots.length === 0) return;
+    for (const root of this.unsentRoots.splice(0)) {
+      this.roots.add(root);
+      this.sinceBarrier.push(root);
+    }
+  }
+}

@@ -1,0 +1,57 @@
+import type { BuiltBolt } from '../../api/blueprint.js';
+import { eventTimeOf } from '../../api/event-time.js';
+import { quote } from '../../api/names.js';
+import { LATE_STREAM } from '../../api/state.js';
+import type { Arrival } from '../executor/arrival.js';
+import type { Call } from '../executor/call.js';
+import type { StateTime } from '../state/store.js';
+import type { Component } from '../tuples/component.js';
+
+/** One task's view of event time. It lets through the tuples that are on time, and notes how far each origin has come. */
+export class EventGate implements StateTime {
+  watermark = -Infinity;
+  /** The time of the tuple or timer being handled. */
+  current: number | undefined;
+  /** By origin, since the last barrier. */
+  readonly highest = new Map<number, number>();
+  private readonly fields: readonly string[];
+  private readonly indexes: readonly number[];
+  private readonly lateIsRead: boolean;
+
+  constructor(component: Component<BuiltBolt>) {
+    this.fields = component.built.time!.fields;
+    this.indexes = component.inputs.map(({ stream }, input) => stream.fields.indexOf(this.fields[input]!));
+    this.lateIsRead = component.stream(LATE_STREAM).subscriptions.length > 0;
+  }
+
+  now(): number {
+    return this.current ?? this.watermark;
+  }
+
+  passed(): number {
+    return this.watermark;
+  }
+
+  /** False if the tuple has been dealt with here, as late or as having no time. */
+  admit(call: Call, arrival: Arrival, index: number): boolean {
+    const input = arrival.input(index);
+    const value = arrival.values[arrival.offset(index) + this.indexes[input]!];
+    const time = eventTimeOf(value);
+    if (Number.isNaN(time)) {
+      call.reject(
+        `the field "${this.fields[input]}" holds ${quote(value)}, which is not a time: give epoch milliseconds, a Date or an ISO string`,
+      );
+      return false;
+    }
+    const origin = arrival.owner(index);
+    if (time > (this.highest.get(origin) ?? -Infinity)) this.highest.set(origin, time);
+    this.current = time;
+    if (time >= this.watermark) return true;
+    if (this.lateIsRead) call.emitTo(LATE_STREAM, { tuple: arrival.read(index) });
+    else
+      call.reject(
+        `it came ${Math.ceil(this.watermark - time)} ms behind the watermark: raise time.lag, or read the "late" stream`,
+      );
+    return false;
+  }
+}

@@ -1,0 +1,94 @@
+import path from 'node:path';
+import type { BuiltBolt, BuiltSpout } from '../../api/blueprint.js';
+import { fatal } from '../../api/errors.js';
+import { quote } from '../../api/names.js';
+import { assetPath } from '../../bundle/load.js';
+import { Checkpoints } from '../../cluster/checkpoints.js';
+import type { StoredPosition, TopologyRecord } from '../../cluster/topology-record.js';
+import { AckedSpout } from '../acking/acked-spout.js';
+import { positionOf } from '../acking/stored-position.js';
+import { CheckpointedBolt } from '../checkpoints/checkpointed-bolt.js';
+import { CheckpointedSpout } from '../checkpoints/checkpointed-spout.js';
+import { originNamed, taskName } from '../checkpoints/origins.js';
+import { RestorePoint } from '../checkpoints/restore-point.js';
+import { BoltTask } from '../executor/bolt-task.js';
+import type { Surroundings } from '../executor/surroundings.js';
+import type { TaskContext, TaskRunner } from '../executor/task-runner.js';
+import type { Component } from '../tuples/component.js';
+import type { Resources } from './resources.js';
+
+export interface Folders {
+  readonly submitted: string;
+  readonly code: string;
+}
+
+/** Makes the tasks that start in one generation, from what that generation's record has stored. */
+export class TaskMaker {
+  /** Set in a checkpointed topology. */
+  readonly from: RestorePoint | undefined;
+  private readonly positions: ReadonlyMap<string, StoredPosition>;
+
+  constructor(
+    record: TopologyRecord,
+    private readonly components: ReadonlyMap<string, Component>,
+    private readonly resources: Resources,
+    private readonly folders: Folders,
+    private readonly surroundings: Surroundings,
+  ) {
+    this.positions = new Map(
+      record.positions.map((stored) => [taskName(stored.component, stored.index), stored]),
+    );
+    if (surroundings.guarantee !== 'exactly-once') return;
+    this.from = new RestorePoint(
+      new Checkpoints(surroundings.blobs, record.run),
+      record,
+      surroundings.platform.clock,
+    );
+  }
+
+  make(component: Component, id: number): TaskRunner {
+    const { from, surroundings } = this;
+    const stored = this.positions.get(taskName(component.name, id - component.taskIds[0]!));
+    const context = this.contextOf(component, id, stored);
+    if (component.built.kind === 'spout') {
+      const Spout = from ? CheckpointedSpout : AckedSpout;
+      return new Spout(component as Component<BuiltSpout>, context, surroundings, stored?.ended ?? false);
+    }
+    const bolt = component as Component<BuiltBolt>;
+    if (!from) return new BoltTask(bolt, context, surroundings);
+    return new CheckpointedBolt(bolt, context, surroundings, from, (origin) =>
+      originNamed(origin, this.components.values()),
+    );
+  }
+
+  private contextOf(
+    { name, taskIds }: Component,
+    id: number,
+    stored: StoredPosition | undefined,
+  ): TaskContext {
+    const { clock, log } = this.surroundings.platform;
+    const needs = (what: string, setting: string) => (): never => {
+      throw fatal(`"${name}" uses task.${what}, which is for a bolt that has ${setting}`);
+    };
+    const noTimers = needs('timers', 'an onTimer hook');
+    return {
+      id,
+      index: id - taskIds[0]!,
+      count: taskIds.length,
+      component: name,
+      log: log.child({ component: name, task: id }),
+      position: positionOf(stored),
+      now: () => clock.now(),
+      use: (resource) => this.resources.use(resource),
+      state: needs('state', '"stateful: true"'),
+      timers: { set: noTimers, get: noTimers, delete: noTimers, now: noTimers },
+      tasksOf: (component) => {
+        const ids = this.components.get(component)?.taskIds;
+        if (!ids) throw new Error(`the topology has no component named ${quote(component)}`);
+        return [...ids];
+      },
+      resolvePath: (relative) => path.resolve(this.folders.submitted, relative),
+      assetPath: (asset) => assetPath(this.folders.code, asset),
+    };
+  }
+}

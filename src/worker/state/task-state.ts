@@ -1,0 +1,56 @@
+import { parseDuration } from '../../api/duration.js';
+import { checkName } from '../../api/names.js';
+import type { StateOptions } from '../../api/state.js';
+import type { Chain, Stamp } from '../../cluster/checkpoint-record.js';
+import type { Checkpoints } from '../../cluster/checkpoints.js';
+import { encode } from '../../transport/codec.js';
+import { Journal } from './journal.js';
+import { Segments } from './segments.js';
+import { Store, type StateTime } from './store.js';
+
+/** The runtime keeps its own things in stores too. Users' names cannot start like these. */
+export type SystemStore = '__timers' | '__commits' | '__task';
+
+/** All that one task keeps in checkpoints. */
+export class TaskState {
+  readonly journal = new Journal();
+  private readonly stores = new Map<string, Store>();
+  private readonly segments = new Segments(this.journal);
+
+  constructor(private readonly time: StateTime) {}
+
+  /** The segments that make up the state as of the last `save`. */
+  get stamps(): Stamp[] {
+    return this.segments.stamps;
+  }
+
+  async restore(checkpoints: Checkpoints, chain: Chain): Promise<void> {
+    for await (const { stamp, segment } of checkpoints.segments(chain)) {
+      this.segments.restore(stamp, segment, (name) => this.store(name));
+    }
+  }
+
+  /** Behind `task.state`. */
+  open(name: string, { ttl }: StateOptions = {}): Store {
+    const store = this.store(checkName('state', name));
+    if (ttl !== undefined) store.ttlMs = parseDuration(ttl, `the ttl of the state "${name}"`);
+    return store;
+  }
+
+  system(name: SystemStore): Store {
+    return this.store(name);
+  }
+
+  /** The encoded segment of what has changed, if anything has. */
+  save(stamp: Stamp): Uint8Array | undefined {
+    for (const store of this.stores.values()) store.expire();
+    const segment = this.segments.append(stamp);
+    return segment && encode(segment);
+  }
+
+  private store(name: string): Store {
+    let store = this.stores.get(name);
+    if (!store) this.stores.set(name, (store = new Store(name, this.journal, this.time)));
+    return store;
+  }
+}
