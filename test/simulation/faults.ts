@@ -36,7 +36,7 @@ export const GENTLE_FAULTS: Record<string, Fault> = {
 };
 
 export const HARSH_FAULTS: Record<string, Fault> = {
-  'crash a worker': (world, dice) => ({ hit: crash([dice.pick(world.living('worker'))]) }),
+  'crash a worker': (world, dice) => ({ hit: crash([someWorker(world, dice)]) }),
 
   'crash a host'(world, dice) {
     const machine = dice.pick(world.machines);
@@ -54,7 +54,7 @@ export const HARSH_FAULTS: Record<string, Fault> = {
   }),
 
   'pause a worker': (world, dice) =>
-    pause([dice.pick(world.living('worker'))], dice.pick(['block', 'freeze', 'freeze', 'suspend'])),
+    pause([someWorker(world, dice)], dice.pick(['block', 'freeze', 'freeze', 'suspend'])),
 
   'pause Nimbus': (world, dice) => pause([leader(world)], dice.pick(['freeze', 'suspend', 'suspend'])),
 
@@ -65,7 +65,11 @@ export const HARSH_FAULTS: Record<string, Fault> = {
   },
 
   'cut off a process'(world, dice) {
-    const victim = dice.pick([leader(world), ...world.living('supervisor', 'worker', 'pulse')]);
+    const victim = dice.pick([
+      leader(world),
+      someWorker(world, dice),
+      dice.pick(world.living('supervisor', 'pulse')),
+    ]);
     const hits = (process) => process === victim || victim?.threads.includes(process);
     return { ...partition(world, dice, hits), hit: victim?.name };
   },
@@ -84,6 +88,13 @@ export const HARSH_FAULTS: Record<string, Fault> = {
 function leader(world: World): Process | undefined {
   const running = world.living('nimbus');
   return running.find((process) => world.nimbuses.get(process)?.leading) ?? running[0];
+}
+
+/** A coordinator more often than the others, since it is the one that writes. */
+function someWorker(world: World, dice: Dice): Process | undefined {
+  const workers = world.living('worker');
+  const first = world.store.recordOf(dice.pick(world.scenario.topologies))?.workers[0];
+  return (dice.chance(0.3) && workers.find(({ pid }) => pid === first?.pid)) || dice.pick(workers);
 }
 
 /** Everyone, or every other process. */

@@ -100,7 +100,8 @@ export class Operator {
     const args = { plan: id };
     const { graph } = buildBlueprint(this.world.modules.get(id)(undefined), args);
     const bundle = { name, workers, args, graph, bytes: Buffer.from(id) };
-    for (let asking = false; !this.world.store.recordOf(plan); await sleep(this.world.clock, RETRY_MS)) {
+    let asking = false;
+    for (; !this.world.store.recordOf(plan); await sleep(this.world.clock, RETRY_MS)) {
       if (asking) continue;
       asking = true;
       void this.attempt('submitBundle', bundle).then(() => (asking = false));

@@ -18,6 +18,8 @@ export interface Scenario {
   /** Only faults that the cluster must ride out with no repeat and no restart. */
   readonly gentle: boolean;
   readonly clustered: boolean;
+  /** Until the calm, this share of the notices of a changed record is lost, so processes act on old news. */
+  readonly lostNotices: number;
   /** For each host. */
   readonly slots: readonly number[];
   readonly topologies: readonly TopologyPlan[];
@@ -31,13 +33,13 @@ export const LURK_LAG_MS = 20;
 
 export function planScenario(dice: Dice): Scenario {
   const gentle = dice.chance(0.35);
-  const clustered = dice.chance(0.15);
+  const clustered = dice.chance(0.1);
   const silenceMs = silenceLimitMs(clustered);
   const slots = Array.from({ length: dice.int(2, 3) }, () => dice.int(1, 3));
 
   // Each seed has only some kinds, so that it has enough of them to meet each other.
-  const all = Object.keys({ ...GENTLE_FAULTS, ...OPERATIONS, ...(gentle ? {} : HARSH_FAULTS) });
-  const kinds = Array.from({ length: dice.int(2, 6) }, () => dice.pick(all));
+  const menus = [GENTLE_FAULTS, OPERATIONS, ...(gentle ? [] : [HARSH_FAULTS, HARSH_FAULTS])];
+  const kinds = Array.from({ length: dice.int(2, 6) }, () => dice.pick(Object.keys(dice.pick(menus))));
   const events: Event[] = [];
   for (let left = dice.int(3, 9), at = dice.int(0, 2000); left > 0; left--) {
     const forMs = dice.chance(0.4) ? dice.int(silenceMs, 2 * silenceMs) : dice.scale(50, silenceMs);
@@ -60,5 +62,5 @@ export function planScenario(dice: Dice): Scenario {
     if (dice.chance(0.4)) topologies[0] = { ...topologies[0], killAt: submitAt };
     topologies.push(plan('second', topologies[0].killAt === undefined ? 'two' : 'one', submitAt));
   }
-  return { gentle, clustered, slots, topologies, events, calmAt };
+  return { gentle, clustered, lostNotices: dice.pick([0, 0, 0.5, 1]), slots, topologies, events, calmAt };
 }

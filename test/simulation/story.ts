@@ -42,6 +42,8 @@ export class Story {
   async play(): Promise<void> {
     const { world, operator } = this;
     const { clock, scenario } = world;
+    const notices = { hits: () => true, subjects: /\.changed\./, lost: scenario.lostNotices };
+    if (notices.lost > 0) clock.after(scenario.calmAt, world.network.begin(notices));
     world.bootNimbuses();
     for (const machine of world.machines) machine.boot();
     for (const event of scenario.events) {

@@ -15,6 +15,8 @@ export interface Trouble {
   /** A store call, or its reply, is lost or outlasts its deadline. */
   readonly timedOut?: number;
   readonly longestDelayMs?: number;
+  /** If given, the only messages that it befalls. */
+  readonly subjects?: RegExp;
   /** Reads see the store as it was at this time. */
   readonly staleAsOf?: number;
   /** Nothing crosses. With `down`, the connection knows it. */
@@ -22,7 +24,7 @@ export interface Trouble {
 }
 
 const LONGEST_RECONNECT_MS = 1000;
-export const LATEST_WRITE_MS = 3 * STORE_TIMEOUT_MS;
+const LATEST_WRITE_MS = 3 * STORE_TIMEOUT_MS;
 
 /** The wires between the processes and the server. */
 export class Network {
@@ -91,8 +93,10 @@ class FaultyWire implements Wire {
     if (data) world.tell('published', this.process, target, data);
     // What comes back waits for a turn of the process, which is latency enough.
     let delayMs = kind === 'delivery' || kind === 'reply' ? 0 : this.latencyMs;
-    for (const { cut, lost = 0, late = 0, repeated = 0, timedOut = 0, longestDelayMs = 1 } of this.troubles) {
+    for (const trouble of this.troubles) {
+      const { cut, subjects, lost = 0, late = 0, repeated = 0, timedOut = 0, longestDelayMs = 1 } = trouble;
       if (cut) return;
+      if (subjects?.test(target) === false) continue;
       if (kind === 'publish' || kind === 'delivery') {
         if (dice.chance(lost)) return world.trace.saw('message lost');
         if (dice.chance(late)) delayMs += dice.scale(1, longestDelayMs);
