@@ -32,7 +32,8 @@ export function mended(
   let next = evictSilent(record, situation.health);
   if (record.wanted === 'killed') {
     const allThere = next.workers.length > 0 && next.workers.every(({ token }) => token);
-    if (overdue || !allThere) next = { ...next, outcome: { kind: 'killed' } };
+    // One that never started has nothing to drain, and its workers may be crashing over and over.
+    if (overdue || !allThere || !record.started) next = { ...next, outcome: { kind: 'killed' } };
   } else {
     next = handOver(replaceLost(next, situation), situation);
     if ((overdue && record.move) || !needsDrain(next)) next = moved(next);
