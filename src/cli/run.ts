@@ -1,11 +1,14 @@
 import { once } from 'node:events';
 import { constants } from 'node:os';
 import { Client } from '../client/client.js';
+import type { Progress } from '../client/follow.js';
 import { bundleFile, type TopologyBundle, type TopologyFile } from '../client/submit-request.js';
+import { describeReport } from '../cluster/error-report.js';
 import { startEmbedded } from '../local/embedded.js';
-import { systemLog, type Log } from '../platform/log.js';
+import { systemLog } from '../platform/log.js';
 import { systemPlatform } from '../platform/platform.js';
 import { letterLine } from './display.js';
+import { runLog } from './run-log.js';
 import { stopRequests } from './signals.js';
 import { counted } from './table.js';
 import { notify, outputClosed } from './terminal.js';
@@ -13,7 +16,7 @@ import { notify, outputClosed } from './terminal.js';
 /** Runs a topology on the embedded back end until it ends, or is told to. */
 export async function runHere(source: TopologyFile): Promise<void> {
   const bundle = await bundleFile({ ...source, workers: 1 });
-  const embedded = await startEmbedded(systemPlatform(usersLog(systemLog())));
+  const embedded = await startEmbedded(systemPlatform(runLog(systemLog())));
   const client = new Client(embedded.cluster);
   let letters = 0;
   try {
@@ -44,22 +47,20 @@ async function runToEnd(client: Client, bundle: TopologyBundle): Promise<void> {
 
   try {
     await client.submitBundle({ ...bundle, signal });
-    await client.wait(name, { signal });
+    await client.wait(name, { signal, onProgress: warnOfRetries() });
   } catch (error) {
     if (error !== signal.reason) throw error;
     if ((await client.list()).length > 0) await client.kill(name);
   }
 }
 
-/** Passes on what tasks and resources log, and of natstorm's own news only the bad. */
-function usersLog(log: Log): Log {
-  return {
-    debug: log.debug.bind(log),
-    info: log.debug.bind(log),
-    warn: log.warn.bind(log),
-    error: log.error.bind(log),
-    child: (bindings) =>
-      'task' in bindings || 'resource' in bindings ? log.child(bindings) : usersLog(log.child(bindings)),
+/** Says once that a call is being retried. `skip` and the other ways out need a cluster. */
+function warnOfRetries(): (progress: Progress) => void {
+  let told = new Set<string>();
+  return ({ stuck }) => {
+    const current = new Set(stuck.map(describeReport));
+    for (const line of current) if (!told.has(line)) notify(`warning: ${line}`);
+    told = current;
   };
 }
 

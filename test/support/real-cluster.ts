@@ -101,16 +101,9 @@ export class RealCluster {
     return nimbus.restart();
   }
 
-  addSupervisor(id: string, slots = this.options.slots ?? 4) {
-    const supervisor = this.daemon([
-      'supervisor',
-      '--id',
-      id,
-      '--slots',
-      `${slots}`,
-      '--dir',
-      this.folderOf(id),
-    ]);
+  addSupervisor(id: string, slots = this.options.slots ?? 4, options?: CliOptions) {
+    const flags = ['--id', id, '--slots', `${slots}`, '--dir', this.folderOf(id)];
+    const supervisor = this.daemon(['supervisor', ...flags], options);
     this.supervisors.set(id, supervisor);
     return supervisor.restart();
   }
@@ -171,9 +164,9 @@ export class RealCluster {
     process.off('exit', this.onExit);
   }
 
-  private daemon(args: string[]) {
+  private daemon(args: string[], options?: CliOptions) {
     const { daemonArgs = [], env } = this.options;
-    return new Daemon(() => this.spawn([...args, ...daemonArgs], { env }));
+    return new Daemon(() => this.spawn([...args, ...daemonArgs], { env, ...options }));
   }
 
   private killEverything() {
