@@ -42,8 +42,8 @@ export interface Row {
   readonly storm?: { readonly sweep?: Sweep; readonly bestOf?: Row; readonly settings?: Settings };
   /** A result that must have been saved first. */
   readonly needs?: { readonly row: string; readonly system: SystemName };
-  /** Set when every run would give the same figures. */
-  readonly deterministic?: boolean;
+  /** For a row that is long and has no rival, or whose every run would give the same figures. */
+  readonly once?: boolean;
   readonly lines: readonly Line[];
   /** Throws if the system's output is wrong. */
   measure(trial: Trial): Promise<Figures>;

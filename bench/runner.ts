@@ -8,7 +8,7 @@ import { digits } from './report/quantity.js';
 import { SavedMap, valuesOf, type Result, type Results } from './report/results.js';
 import { setupOf } from './report/setup.js';
 import type { Figures, Row } from './row.js';
-import { Natstorm } from './systems/natstorm.js';
+import { natstorm } from './systems/natstorm.js';
 import type { StormCluster } from './systems/storm-cluster.js';
 import type { Settings, System, SystemName } from './systems/system.js';
 
@@ -32,19 +32,15 @@ export class Runner {
       console.error(`${row.name}: skipped, as it needs a result of ${needs.row} on ${needs.system}`);
       return true;
     }
-    const { systems, runs, seconds } = this.options;
-    const going = new Map<SystemName, Figures[]>(
-      systems.filter((name) => name === 'natstorm' || row.storm).map((name) => [name, []]),
-    );
-    const wanted = going.size;
-    let settings: Settings | undefined;
-    for (let run = 1; run <= (row.deterministic ? 1 : runs); run++) {
-      for (const [name, done] of going) {
+    const systems = this.options.systems.filter((name) => name === 'natstorm' || row.storm);
+    const going = new Map<SystemName, Figures[]>(systems.map((name) => [name, []]));
+    for (let run = 1; run <= (row.once ? 1 : this.options.runs); run++) {
+      for (const [name, runs] of going) {
         try {
-          if (name === 'storm') settings ??= await this.settingsFor(row);
-          const system = name === 'storm' ? this.storm!.with(settings!) : new Natstorm(this.scratch);
-          done.push(await this.measure(row, system, seconds, `run ${run}`));
-          this.save(row, name, { runs: done, settings: name === 'storm' ? settings : undefined });
+          runs.push(
+            await (name === 'storm' ? this.onStorm(row, run) : this.measure(row, natstorm, `run ${run}`)),
+          );
+          this.save(row, name, { runs, settings: name === 'storm' ? this.settingsFor(row) : undefined });
         } catch (error) {
           console.error(`${row.name} on ${name} failed: ${messageOf(error)}`);
           this.save(row, name, { runs: [], error: messageOf(error) });
@@ -52,38 +48,41 @@ export class Runner {
         }
       }
     }
-    return going.size === wanted;
+    return going.size === systems.length;
   }
 
-  private async settingsFor(row: Row): Promise<Settings> {
-    const { sweep, bestOf, settings } = row.storm!;
-    const swept = bestOf ?? (sweep && row);
-    if (swept && (!this.winners.get(swept.name) || (this.options.sweep && swept === row)))
-      await this.sweep(swept);
-    return { ...(swept && this.winners.get(swept.name)), ...settings };
+  /** A sweep's best run counts as the first. That saves starting JVMs, and can only flatter Storm. */
+  private async onStorm(row: Row, run: number): Promise<Figures> {
+    const { sweep, bestOf } = row.storm!;
+    if (bestOf && !this.winners.get(bestOf.name)) await this.sweep(bestOf);
+    if (sweep && run === 1 && (this.options.sweep || !this.winners.get(row.name))) return this.sweep(row);
+    return this.measure(row, this.storm!.with(this.settingsFor(row)), `run ${run}`);
   }
 
-  private async sweep(row: Row): Promise<void> {
+  private settingsFor({ name, storm }: Row): Settings {
+    return { ...this.winners.get(storm!.bestOf?.name ?? name), ...storm!.settings };
+  }
+
+  private async sweep(row: Row): Promise<Figures> {
     const { candidates, score } = row.storm!.sweep!;
-    const scores: number[] = [];
+    let best: { settings: Settings; figures: Figures } | undefined;
     for (const [index, settings] of candidates.entries()) {
       const label = `candidate ${index + 1} of ${candidates.length}`;
       try {
-        scores.push(
-          score(await this.measure(row, this.storm!.with(settings), this.options.seconds / 2, label)),
-        );
+        const figures = await this.measure(row, this.storm!.with(settings), label);
+        if (!best || score(figures) > score(best.figures)) best = { settings, figures };
       } catch (error) {
         console.error(`${row.name} on storm, ${label}, is out: ${messageOf(error)}`);
-        scores.push(-Infinity);
       }
     }
-    const best = Math.max(...scores);
-    if (best === -Infinity) throw new Error('no candidate of the sweep passed its checks');
-    this.winners.set(row.name, candidates[scores.indexOf(best)]!);
+    if (!best) throw new Error('no candidate of the sweep passed its checks');
+    this.winners.set(row.name, best.settings);
+    return best.figures;
   }
 
-  private async measure(row: Row, system: System, seconds: number, label: string): Promise<Figures> {
+  private async measure(row: Row, system: System, label: string): Promise<Figures> {
     const { scratch, results } = this;
+    const { seconds } = this.options;
     const needed = (figure: string): number =>
       median(valuesOf(results.get(row.needs!.row)?.[row.needs!.system], figure));
     const start = now();

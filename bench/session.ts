@@ -11,6 +11,8 @@ import { Runner } from './runner.js';
 import { StormCluster } from './systems/storm-cluster.js';
 
 const { options, scratch } = JSON.parse(process.argv[2]!) as { options: Options; scratch: string };
+// So that temporary files go when the scratch folder does, however this process ends.
+process.env.TMPDIR = scratch;
 const results: Results = new SavedMap(join(options.out, 'results.json'));
 const storm = usesStorm(options) ? await StormCluster.start(scratch) : undefined;
 const runner = new Runner(options, results, scratch, storm);

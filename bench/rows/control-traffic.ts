@@ -65,7 +65,7 @@ async function messagesPerWorkerSecond(workers: number): Promise<number> {
 
 export const controlTraffic: Row = {
   name: 'control-traffic',
-  deterministic: true,
+  once: true,
   lines: SIZES.map((size) => ({
     work: `Control messages per worker, ${size} workers, simulated`,
     figure: `of${size}`,

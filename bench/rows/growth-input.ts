@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { peakResidentMb } from '../measure/processes.js';
 import { now } from '../measure/protocol.js';
 import type { Row, Trial } from '../row.js';
-import { Natstorm } from '../systems/natstorm.js';
+import { natstorm } from '../systems/natstorm.js';
 import { checkCounts, countsOfRepeated, linesOf } from '../workloads/plain-loop.js';
 
 /** Runs the word count example over a file, to its end. The time is from when its spouts start. */
@@ -13,7 +13,7 @@ async function countFile({ scratch, text }: Trial, copies: number): Promise<{ ms
   for (let copy = 0; copy < copies; copy++) appendFileSync(input, readFileSync(text));
 
   const job = { topology: 'file-words', workers: 2, args: { input, output } };
-  const figures = await new Natstorm(scratch).run(job, async ({ client, name, workerPids }) => {
+  const figures = await natstorm.run(job, async ({ client, name, workerPids }) => {
     const start = now();
     let peakMb = 0;
     const timer = setInterval(() => (peakMb = Math.max(peakMb, ...workerPids.map(peakResidentMb))), 50);
@@ -35,6 +35,7 @@ async function countFile({ scratch, text }: Trial, copies: number): Promise<{ ms
 
 export const growthInput: Row = {
   name: 'growth-input',
+  once: true,
   lines: [
     { work: 'Word count of a file, to its end', figure: 'ms', unit: 'ms' },
     { work: '… peak memory of a worker', figure: 'peakMb', unit: 'MB' },

@@ -13,6 +13,7 @@ const SHAPES = [
 
 export const growthTasks: Row = {
   name: 'growth-tasks',
+  once: true,
   lines: SHAPES.map(({ tasks, executors, figure }) => ({
     work: `Word count, ${tasks} tasks on ${executors} executors`,
     figure,
@@ -22,7 +23,7 @@ export const growthTasks: Row = {
     const figures: Record<string, number> = {};
     for (const { tasks, executors, figure } of SHAPES) {
       const args = { tasks: String(tasks / 2), executors: String(executors / 2) };
-      figures[figure] = (await wordsFlatOut(trial, trial.seconds / 3, args)).rate;
+      figures[figure] = (await wordsFlatOut(trial, trial.seconds / 2, args)).rate;
     }
     return figures;
   },

@@ -11,7 +11,7 @@ function nullBoltOf(name: string, topology: string, work: string): Row {
     measure(trial) {
       const probe = new Probe(trial.scratch);
       return trial.system.run({ topology, workers: 1, args: { folder: probe.folder } }, async (running) => {
-        const warmUpSeconds = await warmUp(trial, probe, 'sink');
+        const warmUpSeconds = await warmUp(running, probe, 'sink', trial.seconds);
         const window = await measureWindow(running, probe, 'sink', trial.seconds);
         await probe.totals('sink', await probe.stopSpout('constant'));
         return { ...window, warmUpSeconds };

@@ -4,7 +4,7 @@ import { until } from '../measure/until.js';
 import type { Row } from '../row.js';
 import { auditNumbers, checkEveryHopIsRemote, numbersJob } from '../workloads/numbers.js';
 
-const RATE = 5000;
+const RATE = 1000;
 const PUNCTUAL_MS = 250;
 const HOLD_MS = 1000;
 
@@ -21,7 +21,7 @@ function fullFlowFrom(samples: readonly Sample[], since: number): number | undef
 export const recovery: Row = {
   name: 'recovery',
   // With no limit on pending tuples, its flow does not wait for the lost ones to time out. The audit does.
-  storm: { settings: { 'topology.max.spout.pending': null, 'topology.message.timeout.secs': 3 } },
+  storm: { settings: { 'topology.max.spout.pending': null, 'topology.message.timeout.secs': 5 } },
   lines: [
     { work: 'Submit to first tuple', figure: 'startMs', unit: 'ms', ratioTarget: { atMost: 0.2 } },
     {

@@ -5,7 +5,7 @@ import { wordsFlatOut } from '../workloads/words.js';
 
 export const wordCount: Row = {
   name: 'word-count',
-  storm: { sweep: rateSweep(2000) },
+  storm: { sweep: rateSweep(6000) },
   lines: [
     { work: 'Word count, acked, 2 workers', figure: 'rate', unit: '/s', ratioTarget: { atLeast: 3 } },
     coresLine(),

@@ -50,7 +50,6 @@ export class StormCluster {
   with(settings: Settings): System {
     return {
       name: 'storm',
-      warmUpStretchMs: 2000,
       run: (job, watch) => this.run(job, { ...TUNED, ...settings }, watch),
     };
   }

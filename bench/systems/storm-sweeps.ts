@@ -1,4 +1,5 @@
 // The settings that are tried on Storm, after the advice in its docs/Performance.md.
+import { availableParallelism } from 'node:os';
 import type { Sweep } from '../row.js';
 import type { Settings } from './system.js';
 
@@ -30,13 +31,15 @@ function parks(microseconds: number): Settings {
   );
 }
 
-/** `pending` is the middle one of the limits on pending tuples that are tried. */
+/**
+ * `pending` is the middle one of the limits on pending tuples that are tried. It must be well above the batch
+ * size, or the partial batches that Storm does not flush (see NudgedBolt.java) hold all that may be pending.
+ */
 export function rateSweep(pending: number): Sweep {
   const limit = (share: number): Settings => ({ 'topology.max.spout.pending': pending * share });
   return {
     candidates: [
-      { ...batches(1), ...limit(1) },
-      { ...batches(100), ...limit(1 / 4), ...parks(100) },
+      { ...batches(100), ...limit(1 / 4) },
       { ...batches(500), ...limit(1), ...parks(100) },
       { ...batches(1000, 10), ...limit(4), ...parks(1000) },
     ],
@@ -45,7 +48,11 @@ export function rateSweep(pending: number): Sweep {
 }
 
 export const quietLatencySweep: Sweep = {
-  candidates: [batches(1), { ...batches(1), ...parks(100) }, { ...batches(1), ...parks(0) }],
+  // Spinning needs a core for each executor and acker.
+  candidates: [{}, parks(50), ...(availableParallelism() >= 8 ? [parks(0)] : [])].map((waits) => ({
+    ...batches(1),
+    ...waits,
+  })),
   score: ({ p99 }) => -p99!,
 };
 
@@ -53,7 +60,7 @@ export const busyLatencySweep: Sweep = {
   candidates: [
     { ...batches(1), ...parks(100) },
     { ...batches(100), ...parks(100) },
-    { ...batches(500), ...parks(1000) },
+    { ...batches(500), ...parks(100), 'topology.producer.batch.size': 1 },
   ].map((settings) => ({ ...settings, 'topology.max.spout.pending': 20_000 })),
   score: ({ p99 }) => -p99!,
 };

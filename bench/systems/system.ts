@@ -20,8 +20,6 @@ export interface Running {
 
 export interface System {
   readonly name: SystemName;
-  /** Warming up compares the rates of stretches of this length. */
-  readonly warmUpStretchMs: number;
   /** Submits the job, calls `watch`, and removes the job again. Between calls, the system uses no CPU. */
   run<T>(job: Job, watch: (running: Running) => Promise<T>): Promise<T>;
 }

@@ -12,7 +12,7 @@ export function numbersFlatOut(
 ): Promise<Window & { warmUpSeconds: number }> {
   const probe = new Probe(trial.scratch);
   return trial.system.run(numbersJob(probe, workers, args), async (running) => {
-    const warmUpSeconds = await warmUp(trial, probe, 'sink');
+    const warmUpSeconds = await warmUp(running, probe, 'sink', trial.seconds);
     const window = await measureWindow(running, probe, 'sink', trial.seconds);
     checkPlacement(probe);
     await auditNumbers(probe);

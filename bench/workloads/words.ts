@@ -15,7 +15,7 @@ export function wordsFlatOut(
   const probe = new Probe(trial.scratch);
   const job = { topology: 'words', workers: 2, args: { ...args, folder: probe.folder, text: trial.text } };
   return trial.system.run(job, async (running) => {
-    const warmUpSeconds = await warmUp(trial, probe, 'count');
+    const warmUpSeconds = await warmUp(running, probe, 'count', trial.seconds);
     const window = await measureWindow(running, probe, 'count', seconds);
     const workers = probe.pids('count');
     if (workers.length !== 2) throw new Error(`words were counted in ${workers.length} processes, and not 2`);

@@ -23,7 +23,7 @@ final class Constant {
         @Override
         public void nextTuple() {
             if (meter.orders.stop()) {
-                meter.stopped = true;
+                rest();
             } else if (acked) {
                 emit(new Values("some data"));
             } else {
@@ -39,9 +39,8 @@ final class Constant {
         }
 
         @Override
-        public void execute(Tuple tuple) {
+        protected void process(Tuple tuple) {
             meter.tick();
-            out.ack(tuple);
         }
     }
 }

@@ -3,19 +3,14 @@ package bench;
 import java.util.Map;
 import org.apache.storm.task.OutputCollector;
 import org.apache.storm.task.TopologyContext;
-import org.apache.storm.topology.OutputFieldsDeclarer;
-import org.apache.storm.topology.base.BaseRichBolt;
-import org.apache.storm.tuple.Fields;
 
-abstract class MeteredBolt extends BaseRichBolt {
+abstract class MeteredBolt extends NudgedBolt {
     protected transient Meter meter;
-    protected transient OutputCollector out;
     private final String folder;
-    private final String[] fields;
 
     MeteredBolt(String folder, String... fields) {
+        super(fields);
         this.folder = folder;
-        this.fields = fields;
     }
 
     /** Asked once, on the meter's thread, when all has been processed. */
@@ -25,12 +20,7 @@ abstract class MeteredBolt extends BaseRichBolt {
 
     @Override
     public void prepare(Map<String, Object> conf, TopologyContext context, OutputCollector out) {
-        this.out = out;
+        super.prepare(conf, context, out);
         meter = new Meter(context, folder, this::totals);
-    }
-
-    @Override
-    public void declareOutputFields(OutputFieldsDeclarer declarer) {
-        if (fields.length > 0) declarer.declare(new Fields(fields));
     }
 }

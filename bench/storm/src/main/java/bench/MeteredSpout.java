@@ -31,6 +31,12 @@ abstract class MeteredSpout extends BaseRichSpout {
         meter.tick();
     }
 
+    /** In place of an emit, once told to stop. */
+    protected void rest() {
+        meter.stopped = true;
+        if (!meter.orders.report()) out.emit(NudgedBolt.NUDGES, new Values());
+    }
+
     @Override
     public void fail(Object tuple) {
         out.emit((Values) tuple, tuple);
@@ -39,5 +45,6 @@ abstract class MeteredSpout extends BaseRichSpout {
     @Override
     public void declareOutputFields(OutputFieldsDeclarer declarer) {
         declarer.declare(new Fields(fields));
+        declarer.declareStream(NudgedBolt.NUDGES, new Fields());
     }
 }

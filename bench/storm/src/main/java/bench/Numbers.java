@@ -19,8 +19,12 @@ final class Numbers {
     static void build(TopologyBuilder builder, Map<String, String> args) {
         String folder = args.get("folder");
         builder.setSpout("numbers", new Source(folder, "order".equals(args.get("payload"))));
-        builder.setBolt("relay", new Relay(folder)).shuffleGrouping("numbers");
-        builder.setBolt("sink", new Sink(folder, "true".equals(args.get("dropsRepeats")))).shuffleGrouping("relay");
+        builder.setBolt("relay", new Relay(folder))
+            .shuffleGrouping("numbers")
+            .allGrouping("numbers", NudgedBolt.NUDGES);
+        builder.setBolt("sink", new Sink(folder, "true".equals(args.get("dropsRepeats"))))
+            .shuffleGrouping("relay")
+            .allGrouping("relay", NudgedBolt.NUDGES);
     }
 
     static final class Source extends MeteredSpout {
@@ -50,7 +54,7 @@ final class Numbers {
                 due = Meter.now();
             }
             if (orders.stop() && (rate == 0 || due >= orders.to())) {
-                meter.stopped = true;
+                rest();
                 return;
             }
             if (rate > 0 && due > Meter.now()) return;
@@ -66,10 +70,9 @@ final class Numbers {
         }
 
         @Override
-        public void execute(Tuple tuple) {
+        protected void process(Tuple tuple) {
             meter.tick();
             out.emit(tuple, tuple.getValues());
-            out.ack(tuple);
         }
     }
 
@@ -84,10 +87,9 @@ final class Numbers {
         }
 
         @Override
-        public void execute(Tuple tuple) {
+        protected void process(Tuple tuple) {
             int n = tuple.getLong(0).intValue();
             if (seen == null || !seen.get(n)) record(n, tuple.getDouble(1), tuple.getValue(2));
-            out.ack(tuple);
         }
 
         private void record(int n, double due, Object payload) {

@@ -12,9 +12,7 @@ import java.util.regex.Pattern;
 import org.apache.storm.spout.SpoutOutputCollector;
 import org.apache.storm.task.OutputCollector;
 import org.apache.storm.task.TopologyContext;
-import org.apache.storm.topology.OutputFieldsDeclarer;
 import org.apache.storm.topology.TopologyBuilder;
-import org.apache.storm.topology.base.BaseRichBolt;
 import org.apache.storm.tuple.Fields;
 import org.apache.storm.tuple.Tuple;
 import org.apache.storm.tuple.Values;
@@ -23,8 +21,12 @@ import org.apache.storm.tuple.Values;
 final class Words {
     static void build(TopologyBuilder builder, Map<String, String> args) {
         builder.setSpout("lines", new Lines(args.get("folder"), args.get("text")));
-        builder.setBolt("split", new Split(), 2).shuffleGrouping("lines");
-        builder.setBolt("count", new Count(args.get("folder")), 2).fieldsGrouping("split", new Fields("word"));
+        builder.setBolt("split", new Split(), 2)
+            .shuffleGrouping("lines")
+            .allGrouping("lines", NudgedBolt.NUDGES);
+        builder.setBolt("count", new Count(args.get("folder")), 2)
+            .fieldsGrouping("split", new Fields("word"))
+            .allGrouping("split", NudgedBolt.NUDGES);
     }
 
     static final class Lines extends MeteredSpout {
@@ -48,31 +50,28 @@ final class Words {
 
         @Override
         public void nextTuple() {
-            if (meter.orders.stop()) meter.stopped = true;
+            if (meter.orders.stop()) rest();
             else emit(new Values(text[(int) (meter.count() % text.length)]));
         }
     }
 
-    static final class Split extends BaseRichBolt {
+    static final class Split extends NudgedBolt {
         private transient Matcher words;
-        private transient OutputCollector out;
+
+        Split() {
+            super("word");
+        }
 
         @Override
         public void prepare(Map<String, Object> conf, TopologyContext context, OutputCollector out) {
-            this.out = out;
+            super.prepare(conf, context, out);
             words = Pattern.compile("\\p{L}+").matcher("");
         }
 
         @Override
-        public void execute(Tuple tuple) {
+        protected void process(Tuple tuple) {
             words.reset(tuple.getString(0).toLowerCase(Locale.ROOT));
             while (words.find()) out.emit(tuple, new Values(words.group()));
-            out.ack(tuple);
-        }
-
-        @Override
-        public void declareOutputFields(OutputFieldsDeclarer declarer) {
-            declarer.declare(new Fields("word"));
         }
     }
 
@@ -84,10 +83,9 @@ final class Words {
         }
 
         @Override
-        public void execute(Tuple tuple) {
+        protected void process(Tuple tuple) {
             counts.computeIfAbsent(tuple.getString(0), word -> new long[1])[0]++;
             meter.tick();
-            out.ack(tuple);
         }
 
         @Override
