@@ -20,17 +20,22 @@ export interface Blueprint {
   readonly components: readonly (BuiltSpout | BuiltBolt)[];
 }
 
-/** Takes a module's default export, unchecked. */
-export function buildBlueprint(exported: unknown, args: Args): Blueprint {
+/** Takes a module's default export, unchecked. The task counts of `submitted` stand in for default ones. */
+export function buildBlueprint(exported: unknown, args: Args, submitted?: Graph): Blueprint {
   const topology = checkTopology(exported);
   const components: (BuiltSpout | BuiltBolt)[] = [];
+  const add = (built: BuiltSpout | BuiltBolt): void => {
+    const { spec } = built;
+    const twin = submitted?.components.find(({ name, defaultTasks }) => name === spec.name && defaultTasks);
+    components.push(twin && spec.defaultTasks ? { ...built, spec: { ...spec, tasks: twin.tasks } } : built);
+  };
   const builder: TopologyBuilder = {
     spout(name, definition, options = {}) {
-      components.push(buildSpout(name, definition, options));
+      add(buildSpout(name, definition, options));
       return componentNamed(name);
     },
     bolt(name, definition, options) {
-      components.push(buildBolt(name, definition, { ...options }));
+      add(buildBolt(name, definition, { ...options }));
       return componentNamed(name);
     },
     from: componentNamed,

@@ -87,7 +87,7 @@ export function buildBolt(
     rate,
     spec: {
       ...spec,
-      tasks: keyed && options.tasks === undefined ? Math.max(KEYED_STATE_TASKS, spec.tasks) : spec.tasks,
+      tasks: keyed && spec.defaultTasks ? Math.max(KEYED_STATE_TASKS, spec.tasks) : spec.tasks,
       streams: time ? [...spec.streams, { name: LATE_STREAM, fields: ['tuple'] }] : spec.streams,
       stateful,
       commits: commit !== undefined,
@@ -128,7 +128,7 @@ function buildComponent(
   kind: ComponentSpec['kind'],
   name: string,
   definition: (BuiltSpout | BuiltBolt)['definition'] | undefined,
-  { parallelism = 1, tasks = parallelism, rate, thread }: ComponentOptions,
+  { parallelism = 1, tasks, rate, thread }: ComponentOptions,
 ): BuiltComponent {
   const title = `${kind} "${checkName('component', name)}"`;
   if (definition?.kind !== kind)
@@ -149,7 +149,8 @@ function buildComponent(
       name,
       kind,
       parallelism,
-      tasks,
+      tasks: tasks === undefined ? parallelism : tasks,
+      defaultTasks: tasks === undefined,
       streams,
       thread: thread === true,
       inputs: [],

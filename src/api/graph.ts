@@ -37,6 +37,8 @@ export interface ComponentSpec {
   readonly kind: 'spout' | 'bolt';
   readonly parallelism: number;
   readonly tasks: number;
+  /** Whether `tasks` was left to its default, so that an update may carry an earlier count over. */
+  readonly defaultTasks: boolean;
   readonly streams: readonly StreamSpec[];
   readonly inputs: readonly InputSpec[];
   /** Whether each of its executors has a thread of its own. */

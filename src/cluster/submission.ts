@@ -11,6 +11,7 @@ export const graphSchema: z.ZodType<Graph> = z.object({
       kind: z.enum(['spout', 'bolt']),
       parallelism: z.number(),
       tasks: z.number(),
+      defaultTasks: z.boolean().default(false),
       streams: z.array(z.object({ name: z.string(), fields: z.array(z.string()) })).default([]),
       inputs: z
         .array(

@@ -113,3 +113,13 @@ export function reassigned(record: TopologyRecord, placements: readonly Placemen
 export function moved(record: TopologyRecord): TopologyRecord {
   return record.move ? { ...reassigned(record, record.move.workers), move: undefined } : record;
 }
+
+/** Tells whether the workers have a task, which after an update need not be so for all that stored something. */
+export function taskTest({
+  workers,
+}: TopologyRecord): (task: { component: string; index: number }) => boolean {
+  const counts = new Map<string, number>();
+  for (const { component, tasks } of workers.flatMap(({ executors }) => executors))
+    counts.set(component, (counts.get(component) ?? 0) + tasks.length);
+  return ({ component, index }) => index < (counts.get(component) ?? 0);
+}

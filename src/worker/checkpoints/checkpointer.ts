@@ -3,7 +3,7 @@ import { Routine } from '../../actors/routine.js';
 import type { Chain, Manifest, Stamp } from '../../cluster/checkpoint-record.js';
 import { Checkpoints, sweepCheckpoints } from '../../cluster/checkpoints.js';
 import type { Cluster } from '../../cluster/cluster.js';
-import { withPositions, type TopologyRecord } from '../../cluster/topology-record.js';
+import { taskTest, withPositions, type TopologyRecord } from '../../cluster/topology-record.js';
 import type { Cancel } from '../../platform/clock.js';
 import type { Report } from '../coordination/messages.js';
 import type { Roll } from '../coordination/roll.js';
@@ -127,7 +127,7 @@ export class Checkpointer {
     const { record, last, from } = this;
     const byTask = (chain: Chain): [string, Chain] => [taskName(chain.component, chain.index), chain];
     const chains = [...new Map([...last!.manifest.chains, ...saved.chains].map(byTask)).values()];
-    const manifest = { chains, clocks: [...clocks] };
+    const manifest = { chains: chains.filter(taskTest(record)), clocks: [...clocks] };
     const stamp = [saved.checkpoint, record.generation] as const;
     const advanced = (before: TopologyRecord): TopologyRecord => ({
       ...withPositions(before, saved.positions),

@@ -33,7 +33,7 @@ export interface Site {
 /** Builds the topology from the user's module, checks that it is the one submitted, and makes its crew. */
 export function assemble(exported: unknown, { args, graph, folder }: Submission, site: Site): Assembly {
   const { cluster, launch, surroundings, threads } = site;
-  const blueprint = buildBlueprint(exported, args);
+  const blueprint = buildBlueprint(exported, args, graph);
   const difference = graphDifference(graph, blueprint.graph);
   if (difference)
     throw new TopologyError(`the graph is not the one submitted: ${difference}; build it from args alone`);
@@ -45,6 +45,7 @@ export function assemble(exported: unknown, { args, graph, folder }: Submission,
     cluster: cluster.name,
     run: launch.run,
     args,
+    graph,
     folders,
     logBindings,
     patienceMs: surroundings.patienceMs,

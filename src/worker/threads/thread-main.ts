@@ -27,7 +27,7 @@ const bus = new BridgedBus(worker);
 const activity = new Activity(setup.activity);
 onDeath((report) => worker.tell('crash', report));
 
-const blueprint = buildBlueprint(await loadBundle(setup.folders.code), setup.args);
+const blueprint = buildBlueprint(await loadBundle(setup.folders.code), setup.args, setup.graph);
 const messaging = {
   bus,
   actors: new ActorSystem(bus, platform),

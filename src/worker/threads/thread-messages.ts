@@ -1,4 +1,5 @@
 import type { Answer } from '../../actors/actor-system.js';
+import type { Graph } from '../../api/graph.js';
 import type { Args } from '../../api/topology.js';
 import type { ErrorReport } from '../../cluster/error-report.js';
 import type { ExecutorAssignment, TopologyRecord } from '../../cluster/topology-record.js';
@@ -14,6 +15,7 @@ export interface ThreadSetup {
   readonly cluster: string;
   readonly run: string;
   readonly args: Args;
+  readonly graph: Graph;
   readonly folders: Folders;
   readonly patienceMs: number;
   readonly activity: SharedArrayBuffer;
