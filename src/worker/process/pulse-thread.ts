@@ -2,9 +2,8 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import { Routine } from '../../actors/routine.js';
 import { openHeartbeats } from '../../cluster/cluster.js';
-import { HEARTBEAT_MS, workerBeatSchema } from '../../cluster/heartbeats.js';
+import { HEARTBEAT_MS, workerBeatSchema, type WorkerBeat } from '../../cluster/heartbeats.js';
 import { Records } from '../../cluster/records.js';
-import { FORMAT } from '../../cluster/schema.js';
 import { slotName } from '../../cluster/topology-record.js';
 import { every } from '../../platform/clock.js';
 import { silentLog } from '../../platform/log.js';
@@ -13,7 +12,7 @@ import { connectNats } from '../../transport/nats/connect.js';
 import { Activity } from '../activity.js';
 import type { Vitals } from '../crew/crew.js';
 import { LastWords } from './last-words.js';
-import type { PulseNews, PulseSetup } from './pulse.js';
+import { beatOf, type PulseNews, type PulseSetup } from './pulse.js';
 import { Watchdog } from './watchdog.js';
 
 const setup = workerData as PulseSetup;
@@ -41,14 +40,17 @@ const transport = await connectNats(
   { servers, name: `natstorm pulse ${slotName(launch)}`, waitForServer: true },
   platform,
 );
-let beats: Records<unknown> | undefined;
+let beats: Records<WorkerBeat> | undefined;
+let announced = false;
 const beating = new Routine(platform, 'send a heartbeat', HEARTBEAT_MS, async () => {
-  beats ??= new Records<unknown>(
+  beats ??= new Records(
     await openHeartbeats(transport, { name: launch.cluster }),
     'worker',
     workerBeatSchema,
   );
-  await beats.put(launch.token, { format: FORMAT, rssBytes: process.memoryUsage.rss(), ...vitals });
+  await beats.put(launch.token, beatOf(vitals));
+  if (!announced) parentPort!.postMessage('beating');
+  announced = true;
 });
 transport.bus.onReconnect(() => beating.nudge());
 beating.nudge();
