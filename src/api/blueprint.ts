@@ -2,6 +2,7 @@ import { buildBolt, buildSpout, type BuiltBolt, type BuiltSpout } from './build-
 import { parseDuration } from './duration.js';
 import { TopologyError } from './errors.js';
 import { GUARANTEES, type Graph } from './graph.js';
+import { checkKeyedInputs, keyIn } from './keyed-inputs.js';
 import { MAX_WORKERS } from './limits.js';
 import { checkName, quote, quoteAll } from './names.js';
 import { componentNamed } from './stream.js';
@@ -61,7 +62,7 @@ export function buildBlueprint(exported: unknown, args: Args, submitted?: Graph)
   const graph = { guarantee, components: components.map(({ spec }) => spec) };
   validateGraph(graph);
   for (const built of components) {
-    if (built.kind === 'bolt') checkTimeFields(built, graph);
+    if (built.kind === 'bolt') checkInputs(built, graph);
     else if (guarantee === 'exactly-once') checkRewindable(built);
   }
   return {
@@ -99,15 +100,19 @@ function checkRewindable({ spec, definition }: BuiltSpout): void {
   );
 }
 
-function checkTimeFields({ spec, time }: BuiltBolt, { components }: Graph): void {
-  time?.fields.forEach((field, index) => {
-    const { from, stream } = spec.inputs[index]!;
+function checkInputs({ spec, time, definition }: BuiltBolt, { components }: Graph): void {
+  spec.inputs.forEach((input, index) => {
     const { fields } = components
-      .find(({ name }) => name === from)!
-      .streams.find(({ name }) => name === stream)!;
-    if (fields.includes(field)) return;
-    throw new TopologyError(
-      `bolt "${spec.name}" takes its time from the unknown field ${quote(field)}; the fields of "${from}" are ${quoteAll(fields)}`,
-    );
+      .find(({ name }) => name === input.from)!
+      .streams.find(({ name }) => name === input.stream)!;
+    const check = (what: string, field: string): void => {
+      if (fields.includes(field)) return;
+      throw new TopologyError(
+        `bolt "${spec.name}" takes its ${what} from the unknown field ${quote(field)}; the fields of "${input.from}" are ${quoteAll(fields)}`,
+      );
+    };
+    if (time) check('time', time.fields[index]!);
+    for (const field of keyIn(definition.keyedBy, input)) check('key', field);
   });
+  checkKeyedInputs(spec, definition.keyedBy);
 }

@@ -16,9 +16,14 @@ export interface BoltSettings {
   readonly retry?: { readonly attempts: number };
 }
 
+/** Fields, or for named inputs the fields in each. */
+export type KeyedBy = FieldList | Readonly<Record<string, FieldList>>;
+
 export interface BoltHooks<Tuple, Streams, Self> extends BoltSettings {
   /** Gives it `task.state`, and the topology checkpoints. `time`, `onTimer` and `commit` each imply it. */
   readonly stateful?: boolean;
+  /** The key of its state. Groupings that would split a key among tasks are refused. `[]` says that there is none. */
+  readonly keyedBy?: KeyedBy;
   /** Whatever it returns is this task's `self`. */
   prepare?(task: Task): Awaitable<Self>;
   tick?(out: Output<Tuple, Streams>, self: Self): unknown;
@@ -68,7 +73,9 @@ interface Handlers<Input, Inputs, Tuple, Streams, Self> {
   >;
 }
 
-type WithLate<Streams, Time, Input> = Time extends EventTime ? Streams & { late: Late<Input> } : Streams;
+export type WithLate<Streams, Time, Input> = Time extends EventTime
+  ? Streams & { late: Late<Input> }
+  : Streams;
 
 /** Defines a step that processes tuples. */
 export function bolt<

@@ -2,7 +2,7 @@ import type { AnyExecute, Bolt, BoltSettings } from './bolt.js';
 import { parseDuration, parseRate } from './duration.js';
 import { TopologyError } from './errors.js';
 import { DEFAULT_STREAM, type ComponentSpec, type StreamSpec } from './graph.js';
-import { MAX_CONCURRENCY } from './limits.js';
+import { MAX_CONCURRENCY, MAX_WINDOW_MS } from './limits.js';
 import { checkName, quote, quoteAll } from './names.js';
 import type { Spout } from './spout.js';
 import { LATE_STREAM, type EventTime } from './state.js';
@@ -80,7 +80,8 @@ export function buildBolt(
   if (stateful && concurrency !== 1) {
     throw new TopologyError(`${title} is stateful, so its concurrency must be 1: give it more tasks instead`);
   }
-  const keyed = stateful && !commit && inputs.some(({ grouping }) => grouping === 'byFields');
+  const unkeyed = Array.isArray(definition.keyedBy) && definition.keyedBy.length === 0;
+  const keyed = stateful && !commit && !unkeyed && inputs.some(({ grouping }) => grouping === 'byFields');
   return {
     kind: 'bolt',
     definition,
@@ -121,7 +122,7 @@ function buildTime(
     );
   }
   const noLag = lag === undefined || Number.parseFloat(String(lag)) === 0;
-  return { fields, lagMs: noLag ? 0 : parseDuration(lag, `time.lag of ${title}`) };
+  return { fields, lagMs: noLag ? 0 : parseDuration(lag, `time.lag of ${title}`, MAX_WINDOW_MS) };
 }
 
 function buildComponent(

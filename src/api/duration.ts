@@ -11,12 +11,12 @@ export type Duration = number | `${number}${Unit}`;
 export type Rate = `${number}/${Unit}`;
 
 /** `what` names the setting, for the error. */
-export function parseDuration(duration: Duration | string, what: string): number {
+export function parseDuration(duration: Duration | string, what: string, limitMs = MAX_DURATION_MS): number {
   const [, amount, unit] = /^([\d.]+)(ms|s|m|h|d)$/.exec(String(duration)) ?? [];
   const ms = typeof duration === 'number' ? duration : Number(amount) * UNIT_MS[unit as Unit];
-  if (ms > 0 && ms <= MAX_DURATION_MS) return ms;
+  if (ms > 0 && ms <= limitMs) return ms;
   throw new TopologyError(
-    `${what} is ${quote(duration)}: give a duration above 0 and up to 24 days, such as "500ms", "10s" or "5m"`,
+    `${what} is ${quote(duration)}: give a duration above 0 and up to ${limitMs / UNIT_MS.d} days, such as "500ms", "10s" or "5m"`,
   );
 }
 

@@ -9,6 +9,8 @@ import { LocalHost, type CodeSource, type Connection, type LocalWorkerOptions } 
 export interface LocalCluster {
   /** A client's handle on it. */
   readonly cluster: Cluster;
+  /** Ends every worker as a kill -9 would. The supervisor starts them again. */
+  crashWorkers(): void;
   stop(): Promise<void>;
 }
 
@@ -31,6 +33,7 @@ export async function startLocalCluster(
   await nimbus.start();
   return {
     cluster: connections[2].cluster,
+    crashWorkers: () => host.crashWorkers(),
     async stop() {
       await nimbus.stop();
       await supervisor.stop();

@@ -23,6 +23,7 @@ export type LocalWorkerOptions = Pick<WorkerOptions, 'patienceMs' | 'resources' 
 export class LocalHost implements Host {
   readonly name = 'local';
   readonly pid = process.pid;
+  private readonly workers = new Set<Worker>();
 
   constructor(
     private readonly connect: () => Promise<Connection>,
@@ -51,11 +52,17 @@ export class LocalHost implements Host {
         workerBeats.put(order.token, { format: FORMAT, rssBytes: 0, ...vitals }).catch(() => {});
       },
     });
+    this.workers.add(worker);
     const exited = worker.exited.then(async (): Promise<WorkerExit> => {
+      this.workers.delete(worker);
       await connection.close();
       return { orderly: true, cause: 'its work was over' };
     });
     return { order, pid: this.pid, exited, stop: () => worker.stop(), kill: () => worker.abort() };
+  }
+
+  crashWorkers(): void {
+    for (const worker of this.workers) worker.abort();
   }
 
   async adopt(): Promise<WorkerProcess[]> {

@@ -4,6 +4,7 @@ import { TopologyError } from '../../api/errors.js';
 import { DEFAULT_STREAM } from '../../api/graph.js';
 import { quote, quoteAll } from '../../api/names.js';
 import type { Spout } from '../../api/spout.js';
+import { LATE_STREAM, type EventTime, type StateKey } from '../../api/state.js';
 import { topology, type Topology } from '../../api/topology.js';
 import type { DeadLetter } from '../../cluster/dead-letters.js';
 import type { LoggedError } from '../../cluster/error-report.js';
@@ -12,8 +13,9 @@ import { testTopology, type TopologyRun } from './topology-run.js';
 
 const SOURCE = 'send';
 const BOLT = 'bolt';
+const IGNORE: Bolt<unknown> = { kind: 'bolt', execute() {} };
 
-/** A bolt does not declare its input's fields, so each tuple travels as the one field of another. */
+/** A bolt does not declare its input's fields, so each tuple travels as a field of another, beside its time. */
 interface Envelope {
   readonly tuple: Record<string, unknown>;
 }
@@ -37,20 +39,38 @@ export async function testBolt<Input, Tuple, Streams>(
     ...options,
     spouts: { [SOURCE]: [] },
   });
-  return new BoltRun(run, inputs);
+  return new BoltRun(run, inputs, bolt.time);
+}
+
+/** The time field of an input, in a list that is empty if there is none. */
+function timeFields(time: EventTime | undefined, input: string): string[] {
+  const field = typeof time?.field === 'string' ? time.field : time?.field?.[input];
+  return field === undefined ? [] : [field];
+}
+
+function opened(envelope: unknown): Envelope['tuple'] {
+  return (envelope as Envelope).tuple;
 }
 
 function around(bolt: Bolt, names: string[] | undefined, settings: BoltTestOptions): Topology {
   const opening =
     (execute: AnyExecute): AnyExecute =>
     (envelope, out, self) =>
-      execute.call(bolt, (envelope as Envelope).tuple, out, self);
+      execute.call(bolt, opened(envelope), out, self);
   const byName = <T>(value: (name: string) => T): Record<string, T> =>
     Object.fromEntries((names ?? [DEFAULT_STREAM]).map((name) => [name, value(name)]));
 
-  const source: Spout = { kind: 'spout', streams: byName(() => ['tuple']), nextTuple() {} };
+  const source: Spout = {
+    kind: 'spout',
+    streams: byName((name) => ['tuple', ...timeFields(bolt.time, name)]),
+    nextTuple() {},
+    position() {},
+  };
   const tested: Bolt = {
     ...bolt,
+    keyedBy: undefined,
+    commit:
+      bolt.commit && ((batch, self) => bolt.commit!({ ...batch, tuples: batch.tuples.map(opened) }, self)),
     execute: bolt.execute && opening(bolt.execute),
     inputs: names && byName((name) => opening(bolt.inputs![name]!)),
   };
@@ -59,6 +79,8 @@ function around(bolt: Bolt, names: string[] | undefined, settings: BoltTestOptio
     const streams = byName((name) => t.from(SOURCE).stream(name).shuffle());
     const inputs = names ? streams : Object.values(streams);
     t.bolt(BOLT, tested, { ...settings, inputs });
+    // Unread, its late tuples would be dead letters.
+    if (bolt.time) t.bolt(LATE_STREAM, IGNORE, { inputs: [t.from(BOLT).stream(LATE_STREAM).shuffle()] });
   };
   return topology('test', build, { assets: ['.'] });
 }
@@ -68,6 +90,7 @@ export class BoltRun<Input, Tuple, Streams> {
   constructor(
     private readonly run: TopologyRun,
     private readonly inputs: readonly string[] | undefined,
+    private readonly time: EventTime | undefined,
   ) {}
 
   /** Resolves when only the clock could move the tuples on. Rejects with what the bolt throws. */
@@ -90,7 +113,13 @@ export class BoltRun<Input, Tuple, Streams> {
   output(): Tuple[];
   output<Name extends keyof Streams & string>(stream: Name): Streams[Name][];
   output(stream?: string): unknown[] {
-    return this.run.output(BOLT, stream);
+    const sent = this.run.output(BOLT, stream);
+    return this.time && stream === LATE_STREAM ? sent.map(({ tuple }) => ({ tuple: opened(tuple) })) : sent;
+  }
+
+  /** A copy of the bolt's state of that name, as it is now. */
+  state<Key extends StateKey = string, Value = unknown>(name: string): Map<Key, Value> {
+    return this.run.state(BOLT, name);
   }
 
   /** What `task.now()` gives. */
@@ -98,7 +127,7 @@ export class BoltRun<Input, Tuple, Streams> {
     return this.run.now();
   }
 
-  /** Moves the clock, with every tick, retry and timeout on the way. */
+  /** Moves the clock, with every tick, timer, checkpoint, retry and timeout on the way. */
   advance(duration: Duration): Promise<void> {
     return this.run.advance(duration);
   }
@@ -106,6 +135,11 @@ export class BoltRun<Input, Tuple, Streams> {
   /** Runs the clock until the condition holds. */
   until(condition: () => boolean): Promise<void> {
     return this.run.until(condition);
+  }
+
+  /** Crashes the worker. Resolves once a new one has restored the last checkpoint, and replayed what came after. */
+  restart(): Promise<void> {
+    return this.run.restart();
   }
 
   /** Ends the input, and resolves after `flush`, `finish` and `cleanup`. */
@@ -116,7 +150,7 @@ export class BoltRun<Input, Tuple, Streams> {
   /** Oldest first. */
   async deadLetters(): Promise<DeadLetter[]> {
     const letters = await this.run.deadLetters();
-    return letters.map((letter) => ({ ...letter, tuple: (letter.tuple as unknown as Envelope).tuple }));
+    return letters.map((letter) => ({ ...letter, tuple: opened(letter.tuple) }));
   }
 
   /** The distinct errors so far, each with its count. */
@@ -130,7 +164,11 @@ export class BoltRun<Input, Tuple, Streams> {
   }
 
   private deliver(stream: string, tuples: unknown): Promise<void> {
-    const envelopes = [tuples].flat().map((tuple) => ({ tuple }));
+    const fields = timeFields(this.time, stream);
+    const envelopes = ([tuples].flat() as Envelope['tuple'][]).map((tuple) => ({
+      ...Object.fromEntries(fields.map((field) => [field, tuple[field]])),
+      tuple,
+    }));
     return this.run.send(SOURCE, envelopes, { stream });
   }
 }

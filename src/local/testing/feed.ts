@@ -1,5 +1,6 @@
 import type { Spout } from '../../api/spout.js';
-import { Queue } from '../../worker/queue.js';
+import type { Task } from '../../api/task.js';
+import { CannotTravel, copyOf } from '../../worker/tuples/snapshot.js';
 import { Bell } from './bell.js';
 
 export interface SendOptions {
@@ -9,17 +10,22 @@ export interface SendOptions {
   readonly task?: number | undefined;
 }
 
-type Declaration = Pick<Spout, 'fields' | 'streams'>;
+interface Reader {
+  readonly task: Task;
+  next: number;
+}
 
 /** The tuples that a test gives in place of a spout's. */
 export class Feed {
-  private readonly waiting = new Queue<SendOptions & { readonly tuple: unknown }>();
+  private readonly tuples: (SendOptions & { readonly tuple: unknown })[] = [];
   private readonly changed = new Bell();
+  private emitted = 0;
   private ended = false;
 
   add(tuples: readonly unknown[], options: SendOptions = {}): void {
     if (this.ended) throw new Error('the input has ended: send before end()');
-    for (const tuple of tuples) this.waiting.push({ ...options, tuple });
+    // A replay must not show what the test has done to its object since.
+    for (const tuple of tuples) this.tuples.push({ ...options, tuple: copyIfPossible(tuple) });
     this.changed.ring();
   }
 
@@ -28,22 +34,42 @@ export class Feed {
     this.changed.ring();
   }
 
-  /** Only its first task emits, so that the tuples keep their order. */
-  spout({ fields, streams }: Declaration): Spout {
+  /** It rewinds only if the spout that it replaces can. Only its first task emits, so that the tuples keep their order. */
+  spout(replaced: Spout): Spout {
+    const { fields, streams, rewindable } = replaced;
+    const rewinds = replaced.position !== undefined;
     return {
       kind: 'spout',
       fields,
       streams,
-      open: (task) => task.index === 0,
-      nextTuple: async (out, first) => {
-        if (!first) return out.end();
+      rewindable,
+      open: (task): Reader => ({ task, next: rewinds ? ((task.position as number) ?? 0) : this.emitted }),
+      ...(rewinds && { position: (self) => (self as Reader).next }),
+      nextTuple: async (out, self) => {
+        const reader = self as Reader;
+        if (reader.task.index > 0) return out.end();
         // A call that emits nothing is polled again only after the clock has moved.
-        while (this.waiting.size === 0 && !this.ended) await this.changed.rung();
-        const next = this.waiting.shift();
-        if (!next) out.end();
-        else if (next.stream === undefined) out.emit(next.tuple, { task: next.task });
+        while (reader.next === this.tuples.length && !this.ended) {
+          out.idle();
+          await this.changed.rung();
+          if (reader.task.signal.aborted) return;
+        }
+        const next = this.tuples[reader.next];
+        if (!next) return out.end();
+        this.emitted = ++reader.next;
+        if (next.stream === undefined) out.emit(next.tuple, { task: next.task });
         else out.emitTo(next.stream, next.tuple, { task: next.task });
       },
     };
+  }
+}
+
+/** One that cannot travel is left for `emit` to refuse, by name. */
+function copyIfPossible(tuple: unknown): unknown {
+  try {
+    return copyOf(tuple);
+  } catch (error) {
+    if (error instanceof CannotTravel) return tuple;
+    throw error;
   }
 }

@@ -11,6 +11,8 @@ export interface TestOptions {
   readonly folder?: string | URL;
   /** What the clock reads at the start. 1 January 2030, UTC, by default. */
   readonly now?: Date | number;
+  /** In place of the topology's own interval, which is 1 s by default. */
+  readonly checkpointEvery?: Duration;
   /** Lets a hook that throws be retried as the clock moves, as on a cluster, and not reject the step. */
   readonly retries?: boolean;
   /** The real time that a step waits for a call that does not return, or for its goal. 3 s by default. */

@@ -3,6 +3,7 @@ import { fileURLToPath } from 'node:url';
 import { parseDuration, type Duration } from '../../api/duration.js';
 import { DEFAULT_STREAM } from '../../api/graph.js';
 import { quote, quoteAll } from '../../api/names.js';
+import type { StateKey } from '../../api/state.js';
 import type { Topology } from '../../api/topology.js';
 import { checkCount } from '../../api/validate.js';
 import { Client } from '../../client/client.js';
@@ -10,6 +11,8 @@ import { failed } from '../../client/errors.js';
 import type { TopologyBundle } from '../../client/submit-request.js';
 import type { DeadLetter } from '../../cluster/dead-letters.js';
 import { describeReport, reportOf, type LoggedError } from '../../cluster/error-report.js';
+import type { TopologyRecord } from '../../cluster/topology-record.js';
+import { sleep } from '../../platform/clock.js';
 import { silentLog } from '../../platform/log.js';
 import { seededRandom } from '../../platform/random.js';
 import { SimulatedClock } from '../../platform/simulated-clock.js';
@@ -22,8 +25,11 @@ import { DEFAULT_SPOUT_LIMIT, DEFAULT_WAIT_LIMIT, type TestOptions } from './opt
 import { Outputs } from './outputs.js';
 import { SpoutGate } from './spout-gate.js';
 import { StandIns, type StandIn } from './stand-ins.js';
+import { States } from './states.js';
 import { Stepper } from './stepper.js';
 import { Watcher } from './watcher.js';
+
+const RESTART_POLL_MS = 5;
 
 export interface TopologyTestOptions extends TestOptions {
   readonly args?: Readonly<Record<string, string>>;
@@ -47,6 +53,7 @@ export class TopologyRun {
   private readonly stepper: Stepper;
   private readonly standIns: StandIns;
   private readonly definitions = new Definitions();
+  private readonly states = new States();
   private readonly bundle: TopologyBundle;
   private readonly outputs: Outputs;
   private local!: LocalCluster;
@@ -61,7 +68,13 @@ export class TopologyRun {
   }
 
   private constructor(topology: Topology, options: TopologyTestOptions) {
-    const { now, folder: given = '.', waitLimit = DEFAULT_WAIT_LIMIT, retries = false } = options;
+    const {
+      now,
+      folder: given = '.',
+      waitLimit = DEFAULT_WAIT_LIMIT,
+      retries = false,
+      checkpointEvery,
+    } = options;
     const folder = given instanceof URL ? fileURLToPath(given) : resolve(given);
     const gate = new SpoutGate(
       checkCount('the spoutLimit', options.spoutLimit ?? DEFAULT_SPOUT_LIMIT, Number.MAX_SAFE_INTEGER),
@@ -71,9 +84,14 @@ export class TopologyRun {
     const waitLimitMs = parseDuration(waitLimit, 'the waitLimit');
     this.stepper = new Stepper(this.clock, this.calls, gate, { waitLimitMs, retries });
 
-    const watcher = new Watcher(this.calls, (name) => assetIn(folder, topology.assets ?? [], name));
+    const watcher = new Watcher(this.calls, this.states, (name) =>
+      assetIn(folder, topology.assets ?? [], name),
+    );
     this.standIns = new StandIns(options.spouts ?? {}, watcher, gate);
-    const bundle = this.definitions.bundle(this.standIns.applyTo(topology), options.args);
+    const bundle = this.definitions.bundle(
+      { ...this.standIns.applyTo(topology), ...(checkpointEvery !== undefined && { checkpointEvery }) },
+      options.args,
+    );
     this.standIns.checkAllUsed();
     this.bundle = { ...bundle, folder, workers: options.workers ?? bundle.workers };
     this.outputs = new Outputs(bundle.graph);
@@ -87,6 +105,15 @@ export class TopologyRun {
   /** All that a component has sent on a stream so far, in order, replays included. */
   output<Tuple = Record<string, unknown>>(component: string, stream = DEFAULT_STREAM): Tuple[] {
     return this.outputs.of(component, stream) as Tuple[];
+  }
+
+  /** A copy of a bolt's state as it is now: that of the task with this index, or else of all its tasks together. */
+  state<Key extends StateKey = string, Value = unknown>(
+    component: string,
+    name: string,
+    index?: number,
+  ): Map<Key, Value> {
+    return this.states.of(component, name, index) as Map<Key, Value>;
   }
 
   /** Emits from a spout that a list stands in for. Resolves when only the clock could move the tuples on. */
@@ -104,7 +131,7 @@ export class TopologyRun {
     });
   }
 
-  /** Moves the clock, with every tick, retry and timeout on the way. */
+  /** Moves the clock, with every tick, timer, checkpoint, retry and timeout on the way. */
   advance(duration: Duration): Promise<void> {
     return this.step(() => this.stepper.advance(parseDuration(duration, 'the time to advance')));
   }
@@ -112,6 +139,31 @@ export class TopologyRun {
   /** Runs the spouts and the clock until the condition holds. */
   until(condition: () => boolean): Promise<void> {
     return this.step(() => this.seek(condition, 'the condition did not hold'));
+  }
+
+  /** Crashes every worker. Resolves once new ones run from the last checkpoint or positions, and the lists have replayed. */
+  restart(): Promise<void> {
+    return this.step(async () => {
+      const read = async (): Promise<TopologyRecord> =>
+        (await this.local.cluster.topologies.get(this.bundle.name))!.value;
+      const before = await this.stepper.finish(read());
+      if (before.outcome)
+        throw new Error(`the topology has ${before.outcome.kind}: restart it before its end`);
+      const crashed = new Set(before.workers.map(({ token }) => token));
+      const isBack = ({ outcome, workers, reached, generation }: TopologyRecord): boolean =>
+        outcome !== undefined ||
+        (reached?.generation === generation && !workers.some(({ token }) => crashed.has(token)));
+
+      this.calls.stopAwaiting();
+      this.local.crashWorkers();
+      let over = false;
+      const watch = async (): Promise<void> => {
+        while (!over && !isBack(await read())) await sleep(this.clock, RESTART_POLL_MS);
+      };
+      void Promise.allSettled([watch()]).then(() => (over = true));
+      await this.seek(() => over, 'the topology did not start again', false).finally(() => (over = true));
+      await this.stepper.settle();
+    });
   }
 
   /** Ends the lists, and resolves once the topology has completed and its tasks have closed. */
@@ -142,7 +194,7 @@ export class TopologyRun {
     });
   }
 
-  /** Closes the tasks and resources without draining. Only `output` can be read afterwards. */
+  /** Closes the tasks and resources without draining. Only `output` and `state` can be read afterwards. */
   stop(): Promise<void> {
     const stopping = this.lastStep.then(async () => {
       if (this.stopped) return;

@@ -4,13 +4,14 @@ import type { Resource } from '../../api/resource.js';
 import type { Spout } from '../../api/spout.js';
 import type { Task } from '../../api/task.js';
 import type { Calls } from './calls.js';
+import type { States } from './states.js';
 
 type Hook = (...args: unknown[]) => unknown;
 
 const OPENING_HOOKS = ['open', 'prepare'];
 const CLOSING_HOOKS = ['deactivate', 'close', 'cleanup'];
 /** Where `out` is among a bolt's hook's arguments. */
-const OUT_AT = new Map(Object.entries({ execute: 1, tick: 0, flush: 0, finish: 0 }));
+const OUT_AT = new Map(Object.entries({ execute: 1, onTimer: 1, tick: 0, flush: 0, finish: 0 }));
 
 /** Copies definitions so that each call of a hook goes through `Calls`. */
 export class Watcher {
@@ -18,6 +19,7 @@ export class Watcher {
 
   constructor(
     private readonly calls: Calls,
+    private readonly states: States,
     private readonly assetPath: Task['assetPath'],
   ) {}
 
@@ -55,7 +57,12 @@ export class Watcher {
   }
 
   private taskFor(task: Task): Task {
-    return { ...task, assetPath: this.assetPath, use: (resource) => task.use(this.resourceFor(resource)) };
+    return {
+      ...task,
+      assetPath: this.assetPath,
+      state: this.states.opener(task),
+      use: (resource) => task.use(this.resourceFor(resource)),
+    };
   }
 
   /** Its `open` is awaited by the hook that uses it; its `close` is not. */

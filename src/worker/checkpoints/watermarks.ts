@@ -70,10 +70,13 @@ export class Watermarks {
 
     // With every source idle, event time goes on at the clock's pace, so that the last window still fires.
     const quiet = bounds.length === 0 && seen.length === 0;
-    const quietMs = quiet ? (this.quietMs.get(name) ?? 0) + (elapsedMs ?? 0) : 0;
+    const highest = Math.max(...[...origins.values()].map((origin) => origin.highest));
+    // The watermark's lead is how long it has been quiet, which so outlasts a restart.
+    const carriedMs = Math.max(0, (previous?.watermark ?? -Infinity) + lagMs - highest) || 0;
+    const quietMs =
+      seen.length > 0 ? 0 : (this.quietMs.get(name) ?? carriedMs) + (quiet ? (elapsedMs ?? 0) : 0);
     this.quietMs.set(name, quietMs);
-    const highests = [...origins.values()].map(({ highest }) => highest);
-    const reached = bounds.length > 0 ? Math.min(...bounds) : Math.max(...highests) + quietMs;
+    const reached = bounds.length > 0 ? Math.min(...bounds) : highest + quietMs;
 
     const watermark = Math.max(
       previous?.watermark ?? -Infinity,

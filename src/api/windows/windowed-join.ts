@@ -1,0 +1,109 @@
+import { type AnyExecute, type Bolt, type Named, type WithLate } from '../bolt.js';
+import { TopologyError } from '../errors.js';
+import type { Declared, FieldList, StreamLists, StreamsOf, TupleOf } from '../fields.js';
+import { quote } from '../names.js';
+import type { NoStreams, Output } from '../output.js';
+import type { EventTime } from '../state.js';
+import { shapeOf, type BySession, type ByTime } from './shape.js';
+import { keyFieldsOf, keyReader, type KeyFields } from './window-key.js';
+import { checkSettings, boltFor, type AnyOutput, type WindowPlan, type WindowTask } from './window-task.js';
+import type { FieldsOf, Window, WindowBounds, WindowedHooks } from './windowed-bolt.js';
+
+/** A window's pairs can far outnumber its tuples, so they are sent on in lots. */
+const PAIRS_AT_ONCE = 256;
+
+/** Two tuples with the same key, in the same window. In a left join, `Right` includes `undefined`. */
+export interface Joined<Left, Right> extends WindowBounds<unknown> {
+  readonly left: Left;
+  readonly right: Right;
+}
+
+type Side = 'left' | 'right';
+type Sided = readonly [side: Side, tuple: unknown];
+type Sides<Left, Right> = { readonly left: Left; readonly right: Right };
+type Shared<Left, Right> = Record<keyof Left & keyof Right, unknown>;
+
+interface FieldNames<Left, Right> {
+  /** The fields that must be equal: the same on both sides, or named for each. */
+  readonly key: KeyFields<Shared<Left, Right>> | Sides<KeyFields<Left>, KeyFields<Right>>;
+  readonly time?: EventTime & { readonly field: keyof Shared<Left, Right> | Sides<keyof Left, keyof Right> };
+}
+
+/** Defines a bolt with the inputs `left` and `right`, whose `execute` is called for each pair as its window closes. */
+export function windowedJoin<
+  const Fields extends FieldList = [],
+  const Lists extends StreamLists = NoStreams,
+  Left = unknown,
+  Right = unknown,
+  Type extends 'inner' | 'left' = 'inner',
+  Tuple = TupleOf<Fields>,
+  Streams = StreamsOf<Lists>,
+  Self = undefined,
+  const Time extends EventTime | undefined = undefined,
+>(
+  definition: WindowedHooks<Tuple, Streams, Self> & {
+    readonly window: ByTime | BySession;
+    /** `'left'` also gives each left tuple that has no match. `'inner'` by default. */
+    readonly type?: Type;
+    /** Without it, a tuple's time is the clock's when it arrives. */
+    readonly time?: Time;
+    readonly execute: (
+      pair: Joined<Left, Right | NoInfer<Type extends 'left' ? undefined : never>>,
+      out: Output<Tuple, Streams>,
+      self: Self,
+    ) => unknown;
+  } & NoInfer<FieldNames<FieldsOf<Left>, FieldsOf<Exclude<Right, undefined>>>> &
+    Declared<Fields, Lists, Tuple, Streams>,
+): NoInfer<
+  Bolt<
+    Named<Sides<Left, Exclude<Right, undefined>>>,
+    Tuple,
+    WithLate<Streams, Time, Left | Exclude<Right, undefined>>
+  >
+>;
+
+export function windowedJoin(definition: object): unknown {
+  checkSettings('windowedJoin', definition, 'type');
+  const user = definition as AnyDefinition;
+  const { window, key, type = 'inner', execute, ...settings } = user;
+  const shape = shapeOf(window);
+  if (shape.kind === 'count')
+    throw new TopologyError('a join cannot go by count: give its window a length or a gap');
+  if (type !== 'inner' && type !== 'left')
+    throw new TopologyError(`the join's type is ${quote(type)}: choose "inner" or "left"`);
+  const keys = (
+    key && typeof key === 'object' && !Array.isArray(key) ? key : { left: key, right: key }
+  ) as Sides<unknown, unknown>;
+  const keyedBy = { left: keyFieldsOf(keys.left), right: keyFieldsOf(keys.right) };
+  if (keyedBy.left.length !== keyedBy.right.length)
+    throw new TopologyError("the two sides of the join's key differ in length: name as many fields on each");
+
+  async function fire({ tuples, ...bounds }: Window<Sided>, out: AnyOutput, self: unknown): Promise<void> {
+    const on = (wanted: Side): unknown[] =>
+      tuples.filter(([side]) => side === wanted).map(([, tuple]) => tuple);
+    const rights = on('right');
+    if (rights.length === 0 && type === 'left') rights.push(undefined);
+    let pairs = 0;
+    for (const left of on('left')) {
+      for (const right of rights) {
+        const result = execute.call(user, { ...bounds, left, right }, out, self);
+        if (result !== undefined) await (result as PromiseLike<unknown>);
+        if (++pairs % PAIRS_AT_ONCE === 0) await out.ready();
+      }
+    }
+  }
+
+  const reader = (side: Side): AnyExecute => {
+    const keyOf = keyReader(keys[side]);
+    return (tuple, out, task) => (task as WindowTask).add(keyOf(tuple), [side, tuple], out);
+  };
+  const inputs = { left: reader('left'), right: reader('right') };
+  return boltFor({ shape, key: keyedBy, user, fire }, { ...settings, keyedBy, inputs });
+}
+
+type AnyDefinition = WindowPlan['user'] & {
+  readonly window: ByTime | BySession;
+  readonly key: unknown;
+  readonly type?: string;
+  readonly execute: (pair: Joined<unknown, unknown>, out: AnyOutput, self: unknown) => unknown;
+};

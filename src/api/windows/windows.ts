@@ -1,0 +1,20 @@
+import type { Timer } from '../state.js';
+import type { PaneUse } from './contents.js';
+import type { WindowKey } from './window-key.js';
+
+/** A window that is complete. Its panes must be read before anything else is done. */
+export interface Closed {
+  readonly start: number;
+  readonly end: number;
+  readonly key: unknown;
+  readonly panes: readonly PaneUse[];
+}
+
+/** One task's open windows, of one shape. */
+export interface Windows {
+  /** Returns the window that this tuple completes, if any. */
+  add(key: WindowKey, time: number, tuple: unknown): Closed | undefined;
+  onTimer?(timer: Timer): Closed | undefined;
+  /** At the end of input: those that no timer has closed. */
+  rest?(): Iterable<Closed>;
+}

@@ -1,0 +1,157 @@
+import { bolt, iterableSpout, topology, windowedBolt } from 'natstorm';
+import { testBolt, testTopology } from 'natstorm/testing';
+import { expect, test } from 'vitest';
+import { never } from '../../support/local-rig.js';
+import { timedSpout } from '../../support/timed-spout.js';
+
+const time = { field: 'at' };
+const counter = (length) =>
+  windowedBolt({
+    window: { length },
+    time,
+    fields: ['at', 'count'],
+    execute: ({ start, tuples }, out) => out.emit({ at: start, count: tuples.length }),
+  });
+const script = (...times) => [times.map((at) => [0, { at }])];
+const starts = (run, name = 'windows') => run.output(name).map(({ at }) => at);
+
+function counting(spouts, more = (_t, _windows) => {}) {
+  return testTopology(
+    topology('time', (t) => {
+      const inputs = spouts.map((spout, index) => t.spout(`s${index}`, spout).shuffle());
+      more(t, t.bolt('windows', counter('10s'), { inputs }));
+    }),
+  );
+}
+
+const quietIterable = (options) =>
+  iterableSpout({
+    fields: ['at'],
+    rewindable: false,
+    open: () => ({ [Symbol.asyncIterator]: () => ({ next: never }) }),
+    ...options,
+  });
+
+test.each([
+  ['says that it is idle', () => timedSpout(['at'], [[]], 'idle'), [0]],
+  ['has ended', () => timedSpout(['at'], [[]], 'end'), [0]],
+  ['has waited for its idleAfter', () => quietIterable({ idleAfter: '2s' }), [0]],
+  ['has yet to wait for its idleAfter', () => quietIterable({ idleAfter: '1m' }), []],
+  ['is only silent', () => quietIterable({}), []],
+])('only an idle or ended source lets event time go on: one that %s', async (_, other, expected) => {
+  const run = await counting([timedSpout(['at'], script(1000, 15_000), 'silent'), other()]);
+  await run.advance('15s');
+  expect(starts(run)).toEqual(expected);
+});
+
+test('a lagging source holds windows back until it has caught up, and loses nothing', async () => {
+  const lagging = [
+    [
+      [0, { at: 0 }],
+      [20_000, { at: 9000 }],
+      [20_000, { at: 10_000 }],
+    ],
+  ];
+  const run = await counting([
+    timedSpout(['at'], script(1000, 50_000), 'idle'),
+    timedSpout(['at'], lagging, 'silent'),
+  ]);
+  await run.advance('19s');
+  expect(run.output('windows')).toEqual([]);
+  await run.advance('4s');
+  expect(run.output('windows')).toEqual([{ at: 0, count: 3 }]);
+});
+
+test("a quiet stream's last window fires when its time has passed by the clock, and so does a window of it", async () => {
+  const run = await counting([timedSpout(['at'], script(1000), 'idle')], (t, windows) =>
+    t.bolt('outer', counter('20s'), { inputs: [windows.shuffle()] }),
+  );
+  await run.advance('8s');
+  expect(starts(run)).toEqual([]);
+  await run.restart();
+  await run.advance('5s');
+  expect([starts(run), starts(run, 'outer')]).toEqual([[0], []]);
+  await run.advance('25s');
+  expect(starts(run, 'outer')).toEqual([0]);
+});
+
+const withLateTuple = () =>
+  timedSpout(
+    ['at'],
+    [
+      [
+        [0, { at: 15_000 }],
+        [3000, { at: 14_999 }],
+        [3000, { at: 15_000 }],
+      ],
+    ],
+  );
+
+test('a tuple behind the watermark goes to the late stream if that is read', async () => {
+  const run = await counting([withLateTuple()], (t, windows) =>
+    t.bolt('late', bolt({ execute() {} }), { inputs: [windows.stream('late').shuffle()] }),
+  );
+  await run.end();
+  expect(run.output('windows', 'late')).toEqual([{ tuple: { at: 14_999 } }]);
+  expect(run.output('windows')).toEqual([{ at: 10_000, count: 2 }]);
+  expect(await run.deadLetters()).toEqual([]);
+});
+
+test('a late tuple that nothing reads is a dead letter', async () => {
+  const run = await counting([withLateTuple()]);
+  await run.end();
+  expect(await run.deadLetters()).toMatchObject([
+    {
+      component: 'windows',
+      tuple: { at: 14_999 },
+      error: expect.stringContaining('1 ms behind the watermark'),
+    },
+  ]);
+});
+
+test('a time is a number, a Date or an ISO string, and anything else is a dead letter', async () => {
+  const run = await testBolt(counter('10s'));
+  const bad = ['noon', null, NaN, { ms: 1 }];
+  await run.send([1, new Date(2), '1970-01-01T00:00:03Z', ...bad].map((at) => ({ at })));
+  await run.end();
+  expect(run.output()).toEqual([{ at: 0, count: 3 }]);
+  expect(await run.deadLetters()).toMatchObject(
+    bad.map((at) => ({ tuple: { at }, error: expect.stringContaining('the field "at"') })),
+  );
+});
+
+test.each([
+  ['the clock', {}],
+  ['event time', { time }],
+])('timers on %s fire in order, can be moved or deleted, and outlast a restart', async (_, settings) => {
+  const run = await testBolt(
+    bolt({
+      ...settings,
+      fields: ['key', 'at'],
+      prepare: (task) => task.timers,
+      execute: ({ key, after }, _out, timers) =>
+        after ? timers.set(key, timers.now() + after) : timers.delete(key),
+      onTimer: (timer, out) => out.emit(timer),
+    }),
+  );
+  const from = 'time' in settings ? 0 : run.now();
+  const orders = [
+    ['moved', 5000],
+    ['deleted', 6000],
+    ['kept', 10_000],
+    ['far', 1e9],
+    ['moved', 15_000],
+    ['deleted', 0],
+  ];
+  await run.send(orders.map(([key, after]) => ({ key, after, at: 0 })));
+  await run.advance('8s');
+  await run.restart();
+  expect(run.output()).toEqual([]);
+  await run.advance('12s');
+  expect(run.output()).toEqual([
+    { key: 'kept', at: from + 10_000 },
+    { key: 'moved', at: from + 15_000 },
+  ]);
+  await run.end();
+  expect(run.output().slice(2)).toEqual([{ key: 'far', at: from + 1e9 }]);
+});
