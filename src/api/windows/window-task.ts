@@ -43,8 +43,8 @@ export function boltFor(plan: WindowPlan, intake: Pick<Bolt, 'keyedBy' | 'execut
       windows.self = await plan.user.prepare?.({ ...task, timers: readOnly(task.timers) });
       return windows;
     },
-    onTimer: (timer, out, task) => task.onTimer(timer, out as AnyOutput),
-    finish: (out, task) => task.finish(out as AnyOutput),
+    onTimer: (timer, out, task) => task.onTimer(timer, out),
+    finish: (out, task) => task.finish(out),
     cleanup: (task) => plan.user.cleanup?.(task.self),
   });
 }
