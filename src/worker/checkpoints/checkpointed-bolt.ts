@@ -7,7 +7,6 @@ import { reportOf } from '../../cluster/error-report.js';
 import type { Stuck } from '../../cluster/heartbeats.js';
 import type { Cancel } from '../../platform/clock.js';
 import { flows, type Order } from '../coordination/messages.js';
-import type { Arrival } from '../executor/arrival.js';
 import { BoltTask } from '../executor/bolt-task.js';
 import type { Call } from '../executor/call.js';
 import type { Letter } from '../executor/letter.js';
@@ -22,7 +21,7 @@ import { EventGate } from './event-gate.js';
 import type { BarrierOrder } from './messages.js';
 import type { Participant, TaskSave } from './participant.js';
 import type { RestorePoint } from './restore-point.js';
-import { fingerprintOf } from './setbacks.js';
+import { fingerprintOf, markOf } from './setbacks.js';
 
 /** A clock timer that is further off than this is looked at again then, in case the clock has been set. */
 const LONGEST_SLEEP_MS = 60_000;
@@ -32,7 +31,8 @@ const LETTER_WEIGHT = 1024;
 export class CheckpointedBolt extends BoltTask implements Participant {
   private readonly gate: EventGate | undefined;
   private readonly time: StateTime;
-  private readonly setbacks: ReadonlyMap<string | undefined, Setback>;
+  /** By mark, those of its component that may still lie ahead. */
+  private readonly setbacks: Map<string, Setback>;
   private state!: TaskState;
   private timers!: TimerStore;
   private commits!: Commits;
@@ -54,9 +54,9 @@ export class CheckpointedBolt extends BoltTask implements Participant {
     this.gate = component.built.time && new EventGate(component);
     this.time = this.gate ?? { now, passed: now };
     const own = from.setbacks.filter(
-      (setback) => setback.component === component.name && setback.fingerprint,
+      (setback) => setback.component === component.name,
     );
-    this.setbacks = new Map(own.map((setback) => [setback.fingerprint, setback]));
+    this.setbacks = new Map(own.map((setback) => [markOf(setback), setback]));
   }
 
   override async open(): Promise<void> {
@@ -64,10 +64,9 @@ export class CheckpointedBolt extends BoltTask implements Participant {
     const { index } = this.context;
     const { chains, clocks } = await from.manifest();
     const chain = chains.find((chain) => chain.component === component.name && chain.index === index);
-    await from.patiently(async () => {
-      this.state = new TaskState(this.time);
-      if (chain) await this.state.restore(from.checkpoints, chain);
-    });
+    this.state = new TaskState(this.time);
+    if (chain) await this.state.restore(from.checkpoints, chain);
+    this.closing.signal.throwIfAborted();
     if (this.gate)
       this.gate.watermark =
         clocks.find((clock) => clock.component === component.name)?.watermark ?? -Infinity;
@@ -77,6 +76,8 @@ export class CheckpointedBolt extends BoltTask implements Participant {
     this.commits = new Commits(this.state.system('__commits'), {
       component,
       index,
+      task: this.id,
+      timeoutMs: this.built.timeoutMs,
       surroundings,
       signal: this.closing.signal,
       commit: (batch) => this.built.definition.commit?.(batch, this.self),
@@ -89,6 +90,11 @@ export class CheckpointedBolt extends BoltTask implements Participant {
     this.alarm?.cancel();
   }
 
+  override async close(): Promise<void> {
+    await this.commits.stopped;
+    await super.close();
+  }
+
   override stuck(): Stuck[] {
     return [...super.stuck(), ...(this.commits.stuck ? [this.commits.stuck] : [])];
   }
@@ -97,12 +103,13 @@ export class CheckpointedBolt extends BoltTask implements Participant {
     return this.commits.caughtUp;
   }
 
-  hear({ committed, watermarks }: BarrierOrder): void {
-    this.commits.release(committed);
+  hear({ begun, committed, watermarks, ahead }: BarrierOrder): void {
+    for (const mark of this.setbacks.keys()) if (!ahead.includes(mark)) this.setbacks.delete(mark);
+    this.commits.hear(begun, committed);
+    this.wake();
     if (!this.gate) return;
     this.gate.watermark =
       watermarks.find(({ component }) => component === this.component.name)?.watermark ?? -Infinity;
-    this.wake();
   }
 
   readyForBarrier(): boolean {
@@ -151,7 +158,9 @@ export class CheckpointedBolt extends BoltTask implements Participant {
   }
 
   protected override get backedUp(): boolean {
-    return super.backedUp || this.commits.backedUp;
+    const { executor } = this;
+    if (super.backedUp || !executor) return true;
+    return this.commits.backedUp(executor.tasks.length, executor.order.mode !== 'run');
   }
 
   protected override get pausesTicks(): boolean {
@@ -184,9 +193,9 @@ export class CheckpointedBolt extends BoltTask implements Participant {
     this.state.journal.beginCall();
     if (gate) gate.current = timer?.at;
     if (timer) this.timers.delete(timer.key);
+    if (this.setbacks.size > 0 && this.isGivenUp(call)) return undefined;
     if (!arrival) return super.invoke(call);
 
-    if (this.setbacks.size > 0 && this.isGivenUp(call, arrival)) return undefined;
     if (gate && !gate.admit(call, arrival, index)) return undefined;
     if (!this.built.definition.commit) return super.invoke(call);
     return this.commits.addTuple(arrival.input(index), arrival.read(index), arrival.averageWeight);
@@ -207,11 +216,13 @@ export class CheckpointedBolt extends BoltTask implements Participant {
     return false;
   }
 
-  private isGivenUp(call: Call, arrival: Arrival): boolean {
-    const setback = this.setbacks.get(fingerprintOf(this.component.name, arrival.read(call.index)));
+  private isGivenUp(call: Call): boolean {
+    const fingerprint = call.arrival && fingerprintOf(this.component.name, call.arrival.read(call.index));
+    const mark = markOf({ fingerprint, task: this.id, hook: call.hook });
+    const setback = this.setbacks.get(mark);
     if (!setback) return false;
     // If it throws again, no checkpoint will carry this.
-    this.overcome.add(setback.fingerprint!);
+    this.overcome.add(mark);
     if (setback.givenUp) call.reject(setback.message);
     return setback.givenUp;
   }

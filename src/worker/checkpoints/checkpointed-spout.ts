@@ -4,6 +4,7 @@ import { reportOf } from '../../cluster/error-report.js';
 import type { Place } from '../acking/positions.js';
 import { Root } from '../acking/roots.js';
 import { storedPosition } from '../acking/stored-position.js';
+import type { Executor } from '../executor/executor.js';
 import { SpoutTask } from '../executor/spout-task.js';
 import { MAX_UNSENT_WEIGHT, tooMuchUnsent, type Emission } from '../tuples/emission.js';
 import type { BarrierOrder } from './messages.js';
@@ -78,6 +79,11 @@ export class CheckpointedSpout extends SpoutTask implements Participant {
 
   protected override get sending(): boolean {
     return super.sending || this.partlySent;
+  }
+
+  /** Acks make room only after a barrier, and that waits for a call that is partly sent. */
+  protected override mayEmit(executor: Executor): boolean {
+    return this.partlySent ? executor.hasRoom : super.mayEmit(executor);
   }
 
   protected accept(emission: Emission, id: unknown): void {

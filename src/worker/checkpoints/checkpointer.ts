@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Routine } from '../../actors/routine.js';
 import type { Chain, Manifest, Stamp } from '../../cluster/checkpoint-record.js';
-import { Checkpoints, sweepCheckpoints } from '../../cluster/checkpoints.js';
+import { sweepCheckpoints } from '../../cluster/checkpoints.js';
 import type { Cluster } from '../../cluster/cluster.js';
 import { taskTest, withPositions, type TopologyRecord } from '../../cluster/topology-record.js';
 import type { Cancel } from '../../platform/clock.js';
@@ -10,7 +10,7 @@ import type { Roll } from '../coordination/roll.js';
 import { barriersAddress, mergeSaved, newsIn, type BarrierOrder, type Saved } from './messages.js';
 import { taskName } from './origins.js';
 import { RestorePoint } from './restore-point.js';
-import { stillAhead } from './setbacks.js';
+import { markOf, stillAhead } from './setbacks.js';
 import { Watermarks, type TimedBolt } from './watermarks.js';
 
 const SWEEP_MS = 10_000;
@@ -47,7 +47,7 @@ export class Checkpointer {
     private readonly plan: CheckpointPlan,
     private readonly chair: Chair,
   ) {
-    this.from = new RestorePoint(new Checkpoints(cluster.checkpoints, record.run), record, cluster.clock);
+    this.from = new RestorePoint(cluster.checkpoints, record, cluster.clock);
     this.sweeping = new Routine(cluster, 'sweep old checkpoints', SWEEP_MS, () => this.sweep());
   }
 
@@ -114,6 +114,7 @@ export class Checkpointer {
   stop(): void {
     this.stopped = true;
     this.pause();
+    this.from.abandon();
     void this.sweeping.stop();
     this.onNews?.();
   }
@@ -139,7 +140,7 @@ export class Checkpointer {
       JSON.stringify(advanced(record)) === JSON.stringify(record);
     if (unchanged && last!.stamp) return true;
 
-    await from.patiently(() => from.checkpoints.putManifest(stamp, manifest));
+    await from.checkpoints.putManifest(stamp, manifest);
     const checkpoint = { stamp, at: this.cluster.clock.now() };
     if (!(await this.chair.commit((before) => ({ ...advanced(before), checkpoint })))) return false;
     this.record = advanced(record);
@@ -156,7 +157,8 @@ export class Checkpointer {
 
   private announce(begun: number, committed: number, { clocks }: Watermarks): void {
     const watermarks = clocks.map(({ component, watermark }) => ({ component, watermark }));
-    this.order = { generation: this.record.generation, begun, committed, watermarks };
+    const { generation, setbacks } = this.record;
+    this.order = { generation, begun, committed, watermarks, ahead: setbacks.map(markOf) };
     for (const token of this.chair.roll.tokens) this.send(token);
   }
 

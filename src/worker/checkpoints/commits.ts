@@ -3,7 +3,7 @@ import { isFatal } from '../../api/errors.js';
 import type { CommitBatch } from '../../api/state.js';
 import { reportOf } from '../../cluster/error-report.js';
 import type { Stuck } from '../../cluster/heartbeats.js';
-import { sleep } from '../../platform/clock.js';
+import { finishesWithin, sleep } from '../../platform/clock.js';
 import { messageOf } from '../../platform/errors.js';
 import { letterOf, type Letter, type LetterStamp } from '../executor/letter.js';
 import type { Surroundings } from '../executor/surroundings.js';
@@ -12,7 +12,7 @@ import type { Component } from '../tuples/component.js';
 import { copyOf } from '../tuples/snapshot.js';
 import { taskName } from './origins.js';
 
-/** A task that has this much waiting to be written takes no more input. */
+/** An executor's tasks share this. One whose share is waiting to be written takes no more input. */
 const MAX_PENDING_WEIGHT = 64 * 1024 * 1024;
 const LETTERS_AT_ONCE = 32;
 
@@ -30,6 +30,8 @@ interface Pending {
 export interface CommitScope {
   readonly component: Component;
   readonly index: number;
+  readonly task: number;
+  readonly timeoutMs: number;
   readonly surroundings: Surroundings;
   readonly signal: AbortSignal;
   commit(batch: CommitBatch<unknown>): unknown;
@@ -39,10 +41,16 @@ export interface CommitScope {
 /** A task's sink output and dead letters. They are written after their checkpoint commits, and again after a restore. */
 export class Commits {
   stuck: Stuck | undefined;
+  /** Resolves when the call of `commit` that is under way, if any, has ended or timed out. */
+  stopped: Promise<unknown> = Promise.resolve();
   private open: Pending | undefined;
   private readonly sealed: [checkpoint: number, Pending][];
   private weight = 0;
+  private begun = 0;
+  private lastBarrier = 0;
   private committed = 0;
+  /** The dead letters of the oldest sealed batch, by id, so that a retry does not store them again. */
+  private readonly burials = new Map<string, Promise<void>>();
   private writing = false;
 
   constructor(
@@ -53,9 +61,11 @@ export class Commits {
     for (const [, { weight }] of this.sealed) this.weight += weight;
   }
 
-  /** With nothing sealed it must go on, or the barrier that would relieve it could never arrive. */
-  get backedUp(): boolean {
-    return this.weight >= MAX_PENDING_WEIGHT && this.sealed.length > 0;
+  /** With nothing sealed it must make way for a barrier or a drain, or relief could never come. */
+  backedUp(tasks: number, draining: boolean): boolean {
+    if (this.weight * tasks < MAX_PENDING_WEIGHT) return false;
+    const barrierComing = this.begun > Math.max(this.lastBarrier, this.committed);
+    return this.sealed.length > 0 || !(barrierComing || draining);
   }
 
   get caughtUp(): boolean {
@@ -73,13 +83,15 @@ export class Commits {
   }
 
   seal(checkpoint: number): void {
+    this.lastBarrier = checkpoint;
     if (!this.open) return;
     this.store.setForGood(checkpoint, this.open);
     this.sealed.push([checkpoint, this.open]);
     this.open = undefined;
   }
 
-  release(committed: number): void {
+  hear(begun: number, committed: number): void {
+    this.begun = begun;
     this.committed = committed;
     if (!this.writing && !this.caughtUp) void this.writeAll();
   }
@@ -98,7 +110,7 @@ export class Commits {
   }
 
   private async writeAll(): Promise<void> {
-    const { component, surroundings, signal } = this.scope;
+    const { component, task, surroundings, signal } = this.scope;
     const { clock } = surroundings.platform;
     this.writing = true;
     while (!this.caughtUp && !signal.aborted) {
@@ -106,13 +118,14 @@ export class Commits {
       try {
         await this.write(checkpoint, pending);
         this.stuck = undefined;
+        this.burials.clear();
         this.sealed.shift();
         this.store.deleteForGood(checkpoint);
         this.weight -= pending.weight;
         this.scope.wake();
       } catch (error) {
         if (signal.aborted) break;
-        const report = reportOf(error, { component: component.name, hook: 'commit' });
+        const report = reportOf(error, { component: component.name, task, hook: 'commit' });
         const { attempts = 0, since = clock.now() } = this.stuck ?? {};
         this.stuck = { ...report, attempts: attempts + 1, since };
         if (isFatal(error) || clock.now() - since >= surroundings.patienceMs)
@@ -129,24 +142,44 @@ export class Commits {
     const { component, index, surroundings } = this.scope;
     for (let start = 0; start < letters.length; start += LETTERS_AT_ONCE) {
       await Promise.all(
-        letters.slice(start, start + LETTERS_AT_ONCE).map((letter) => surroundings.bury(letter)),
+        letters.slice(start, start + LETTERS_AT_ONCE).map((letter) => this.bury(letter)),
       );
     }
     if (tuples.length === 0 || this.scope.signal.aborted) return;
-    const burials: Promise<void>[] = [];
-    await this.scope.commit({
-      tuples: copyOf(tuples) as unknown[],
-      id: { run: surroundings.run, task: taskName(component.name, index), checkpoint },
-      reject(at, reason) {
-        if (!tuples[at])
-          throw new RangeError(`reject was given ${at}: give an index into the batch's tuples`);
-        const own = { at: stamp.at, id: `${stamp.id}-${at.toString(36).padStart(6, '0')}` };
-        burials.push(
-          surroundings.bury(letterOf(own, component, index, inputs[at]!, tuples[at], messageOf(reason))),
-        );
-        return burials.at(-1)!;
-      },
-    });
-    await Promise.all(burials);
+    const reject = (at: number, reason: string): Promise<void> => {
+      if (!tuples[at]) throw new RangeError(`reject was given ${at}: give an index into the batch's tuples`);
+      const own = { at: stamp.at, id: `${stamp.id}-${at.toString(36).padStart(6, '0')}` };
+      return this.bury(letterOf(own, component, index, inputs[at]!, tuples[at], messageOf(reason)));
+    };
+    const id = { run: surroundings.run, task: taskName(component.name, index), checkpoint };
+    const offer = this.offer({ tuples: copyOf(tuples) as unknown[], id, reject });
+    this.stopped = Promise.allSettled([offer]);
+    await offer;
+    await Promise.all(this.burials.values());
+  }
+
+  private async offer(contents: Omit<CommitBatch<unknown>, 'signal'>): Promise<void> {
+    const { surroundings, signal, timeoutMs } = this.scope;
+    const aborter = new AbortController();
+    const abort = (): void => aborter.abort(signal.reason);
+    const batch = { ...contents, signal: aborter.signal };
+    signal.addEventListener('abort', abort);
+    try {
+      const committing = Promise.resolve(this.scope.commit(batch));
+      if (await finishesWithin(surroundings.platform.clock, timeoutMs, committing)) return;
+      const error = new Error(
+        `the call ran for longer than its timeout of ${timeoutMs} ms: heed batch.signal, or raise the timeout`,
+      );
+      aborter.abort(error);
+      throw error;
+    } finally {
+      signal.removeEventListener('abort', abort);
+    }
+  }
+
+  private bury(letter: Letter): Promise<void> {
+    const burial = this.burials.get(letter.id) ?? this.scope.surroundings.bury(letter);
+    this.burials.set(letter.id, burial);
+    return burial;
   }
 }

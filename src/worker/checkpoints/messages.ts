@@ -13,6 +13,8 @@ const barrierOrderSchema = z.object({
   committed: count,
   /** As of `committed`. */
   watermarks: z.array(z.object({ component: z.string(), watermark: z.number().optional() })),
+  /** The marks of the setbacks that `committed` has not got past. */
+  ahead: z.array(z.string()),
 });
 export type BarrierOrder = z.infer<typeof barrierOrderSchema>;
 
@@ -29,7 +31,7 @@ export const savedSchema = z.object({
   positions: z.array(storedPositionSchema),
   sightings: z.array(z.object({ component: z.string(), origin: z.string(), highest: z.number() })),
   idle: z.array(z.string()),
-  /** The fingerprints of the setbacks that are now behind them. */
+  /** The marks of the setbacks that are now behind them. */
   overcome: z.array(z.string()),
 });
 export type Saved = z.infer<typeof savedSchema>;

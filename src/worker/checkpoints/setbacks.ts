@@ -21,6 +21,11 @@ export function fingerprintOf(component: string, tuple: unknown): string {
   return createHash('sha256').update(component).update(encode(tuple)).digest('base64url').slice(0, 22);
 }
 
+/** Recognises a setback's call when it is made again: by its tuple, or else by its task and hook. */
+export function markOf({ fingerprint, task, hook }: Pick<Setback, 'fingerprint' | 'task' | 'hook'>): string {
+  return fingerprint ?? `${task} ${hook}`;
+}
+
 /** Starts a generation, which rolls every task back, and notes why. */
 export function rolledBack(
   record: TopologyRecord,
@@ -68,9 +73,9 @@ export function stillAhead(
   overcome: readonly string[],
 ): Setback[] {
   return setbacks.filter(
-    ({ fingerprint, checkpoint: from }) =>
-      fingerprint !== undefined &&
-      !overcome.includes(fingerprint) &&
-      checkpoint < from + CHECKPOINTS_REMEMBERED,
+    (setback) =>
+      setback.hook !== 'nextTuple' &&
+      !overcome.includes(markOf(setback)) &&
+      checkpoint < setback.checkpoint + CHECKPOINTS_REMEMBERED,
   );
 }

@@ -1,10 +1,12 @@
 import type { Answer } from '../../actors/actor-system.js';
+import { Checkpoints } from '../../cluster/checkpoints.js';
 import type { ErrorReport } from '../../cluster/error-report.js';
 import type { ExecutorAssignment, TopologyRecord } from '../../cluster/topology-record.js';
 import { sleep } from '../../platform/clock.js';
 import { AckedSpout } from '../acking/acked-spout.js';
 import { newsIn, type BarrierOrder } from '../checkpoints/messages.js';
 import type { Participant } from '../checkpoints/participant.js';
+import type { RestorePoint } from '../checkpoints/restore-point.js';
 import { Saver } from '../checkpoints/saver.js';
 import type { Order, Progress } from '../coordination/messages.js';
 import { BoltTask } from '../executor/bolt-task.js';
@@ -42,6 +44,8 @@ export class LocalCrew implements Crew {
   private readonly resources: Resources;
   /** In a checkpointed topology: what the open tasks were restored from, until executors begin to change them. */
   private pristine: string | undefined;
+  /** Those that tasks here may still be reading from. */
+  private readonly restorePoints: RestorePoint[] = [];
   private shift: Shift | undefined;
   private newsDue = false;
 
@@ -76,6 +80,8 @@ export class LocalCrew implements Crew {
     const restoredFrom = JSON.stringify([record.checkpoint, record.setbacks]);
     const rollsBack = maker.from !== undefined && this.pristine !== restoredFrom;
     this.pristine = restoredFrom;
+    if (rollsBack) this.stopRestoring();
+    if (maker.from) this.restorePoints.push(maker.from);
     void this.pool.close((id) => ids.has(id) && !rollsBack, false);
     for (const { component: name, tasks } of assigned) {
       const component = this.components.get(name)!;
@@ -148,10 +154,10 @@ export class LocalCrew implements Crew {
     const executor = this.shift?.executors?.find(({ tasks }) => tasks.includes(task));
     return new Promise((resolve) => {
       if (!task.component.inputs[input] || executor?.order.mode !== 'run') return resolve(NOT_RUNNING);
-      const { saver, replays } = this.shift!;
+      const { saver, replays, maker } = this.shift!;
       if (saver) {
         executor.inject(task, input, tuple, undefined);
-        return void replays.push({ checkpoint: (saver.order?.begun ?? Infinity) + 2, answer: resolve });
+        return void replays.push({ checkpoint: (saver.order?.begun ?? maker.from!.checkpoint) + 2, answer: resolve });
       }
       executor.inject(task, input, tuple, {
         done: () => resolve({ ok: true }),
@@ -167,13 +173,19 @@ export class LocalCrew implements Crew {
 
   async close(): Promise<ErrorReport | undefined> {
     this.halt();
+    this.stopRestoring();
     await this.pool.close(() => false, true);
     return this.pool.closeError;
   }
 
   abort(): void {
     this.halt();
+    this.stopRestoring();
     this.pool.abort();
+  }
+
+  private stopRestoring(): void {
+    for (const from of this.restorePoints.splice(0)) from.abandon();
   }
 
   private progressed(): void {
@@ -199,9 +211,10 @@ export class LocalCrew implements Crew {
     const { run, generation, workers } = shift.record;
     const scope = { cluster: this.cluster, run, generation };
     const layout = new Layout(workers, shift.assigned[0]!.tasks[0]!);
-    const { from } = shift.maker;
-    if (from)
-      shift.saver = new Saver(from.checkpoints, pool.tasks as unknown as Participant[], this.surroundings);
+    if (shift.maker.from) {
+      const checkpoints = new Checkpoints(this.surroundings.blobs, run);
+      shift.saver = new Saver(checkpoints, pool.tasks as unknown as Participant[], this.surroundings);
+    }
     this.pristine = undefined;
     shift.executors = shift.assigned.map(({ component, tasks }) => {
       const runners = tasks.map((id) => pool.get(id)!);

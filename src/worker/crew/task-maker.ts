@@ -3,7 +3,6 @@ import type { BuiltBolt, BuiltSpout } from '../../api/blueprint.js';
 import { fatal } from '../../api/errors.js';
 import { quote } from '../../api/names.js';
 import { assetPath } from '../../bundle/load.js';
-import { Checkpoints } from '../../cluster/checkpoints.js';
 import type { StoredPosition, TopologyRecord } from '../../cluster/topology-record.js';
 import { AckedSpout } from '../acking/acked-spout.js';
 import { positionOf } from '../acking/stored-position.js';
@@ -40,7 +39,7 @@ export class TaskMaker {
     );
     if (surroundings.guarantee !== 'exactly-once') return;
     this.from = new RestorePoint(
-      new Checkpoints(surroundings.blobs, record.run),
+      surroundings.blobs,
       record,
       surroundings.platform.clock,
     );

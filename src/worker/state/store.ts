@@ -43,6 +43,8 @@ export class Store implements State<StateKey, unknown> {
 
   set(key: StateKey, value: unknown): this {
     const entry = this.entryFor(key);
+    // An object that was kept from an earlier call may have been changed already.
+    if (value === entry.value) this.lend(entry);
     this.journal.changing(entry);
     this.assign(entry, value, this.ttlMs === undefined ? undefined : this.time.now() + this.ttlMs);
     return this;
