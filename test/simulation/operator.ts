@@ -7,7 +7,7 @@ import { sleep } from '../../src/platform/clock.js';
 import { TransportError } from '../../src/transport/transport.js';
 import type { Dice } from './dice.js';
 import type { Fault } from './faults.js';
-import type { Ledger } from './invariants/ledger.js';
+import type { Book } from './invariants/book.js';
 import type { TopologyPlan } from './topology-plan.js';
 import type { World } from './world/world.js';
 
@@ -115,7 +115,7 @@ export class Operator {
   }
 
   /** Skips what has thrown for good since the last time. If it throws again, the ledger will say so again. */
-  skipPoison({ plan, poisoned }: Ledger): void {
+  skipPoison({ plan, poisoned }: Book): void {
     for (const component of new Set(poisoned.values())) void this.attempt('skip', plan.name, component);
     poisoned.clear();
   }

@@ -1,4 +1,6 @@
 import { silenceLimitMs } from '../../src/cluster/heartbeats.js';
+import { CHECKPOINT_FAULTS } from './ambush.js';
+import { planCheckpointed } from './checkpointed-plan.js';
 import type { Dice } from './dice.js';
 import { GENTLE_FAULTS, HARSH_FAULTS } from './faults.js';
 import { OPERATIONS } from './operator.js';
@@ -33,6 +35,7 @@ export const LURK_LAG_MS = 20;
 
 export function planScenario(dice: Dice): Scenario {
   const gentle = dice.chance(0.35);
+  const checkpointed = dice.chance(gentle ? 0.3 : 0.5);
   const clustered = dice.chance(0.1);
   const silenceMs = silenceLimitMs(clustered);
   const slots = Array.from({ length: dice.int(2, 3) }, () => dice.int(1, 3));
@@ -40,6 +43,7 @@ export function planScenario(dice: Dice): Scenario {
   // Each seed has only some kinds, so that it has enough of them to meet each other.
   const menus = [GENTLE_FAULTS, OPERATIONS, ...(gentle ? [] : [HARSH_FAULTS, HARSH_FAULTS])];
   const kinds = Array.from({ length: dice.int(2, 6) }, () => dice.pick(Object.keys(dice.pick(menus))));
+  if (checkpointed && !gentle) kinds.push(...kinds.map(() => dice.pick(Object.keys(CHECKPOINT_FAULTS))));
   const events: Event[] = [];
   for (let left = dice.int(3, 9), at = dice.int(0, 2000); left > 0; left--) {
     const forMs = dice.chance(0.4) ? dice.int(silenceMs, 2 * silenceMs) : dice.scale(50, silenceMs);
@@ -54,7 +58,13 @@ export function planScenario(dice: Dice): Scenario {
   const calmAt = Math.max(...events.map(({ at, lurkMs, forMs }) => at + lurkMs + forMs)) + LURK_LAG_MS + 1;
 
   const plan = (id: string, name: string, submitAt: number) =>
-    planTopology(dice, { id, name, submitAt, gentle, busyUntil: events.at(-1).at + dice.int(0, 3000) });
+    (checkpointed ? planCheckpointed : planTopology)(dice, {
+      id,
+      name,
+      submitAt,
+      gentle,
+      busyUntil: events.at(-1).at + dice.int(0, 3000),
+    });
   const topologies = [plan('first', 'one', 0)];
   if (dice.chance(0.25)) {
     const submitAt = dice.int(0, events.at(-1).at);

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { PHASES } from './ambush.js';
 import { GENTLE_FAULTS, HARSH_FAULTS } from './faults.js';
 import { OPERATIONS } from './operator.js';
 import { describeFailure, simulate } from './simulation.js';
@@ -10,6 +11,17 @@ const EXPECTED_EVENTS = [
   ...['frame checked', 'frame resent', 'order checked', 'position stored', 'spout near its bound'],
   ...['tuple threw', 'tuple failed', 'tuple rejected', 'dead letter', 'several anchors', 'finish'],
   ...['spout ack', 'spout fail', 'skip done', 'rebalance done', 'ended completed', 'ended active'],
+  ...PHASES.map((phase) => `crash ${phase}`),
+  ...[
+    'throw undone in place',
+    'throw that rolls back',
+    'reject',
+    'reject in commit',
+    'fail',
+    'hang',
+    'dead letter',
+  ].map((event) => `checkpointed ${event}`),
+  ...['ack after a checkpoint', 'batch deduplicated', 'blob swept'],
 ];
 
 test('the cluster keeps its guarantees through the faults of 200 seeds', { timeout: 300_000 }, async () => {

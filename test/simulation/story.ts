@@ -1,13 +1,17 @@
 import type { Cluster } from '../../src/cluster/cluster.js';
 import { ORPHAN_GRACE_MS, SWEEP_INTERVAL_MS } from '../../src/nimbus/sweeper.js';
 import { every, sleep } from '../../src/platform/clock.js';
+import { CHECKPOINT_FAULTS } from './ambush.js';
 import type { Dice } from './dice.js';
 import { GENTLE_FAULTS, HARSH_FAULTS } from './faults.js';
+import { Audit } from './invariants/audit.js';
+import type { Book } from './invariants/book.js';
 import { leftovers, unsettled } from './invariants/convergence.js';
 import { Fencing } from './invariants/fencing.js';
 import { Ledger } from './invariants/ledger.js';
 import { LinkBounds } from './invariants/link-bounds.js';
 import { Steadiness } from './invariants/steadiness.js';
+import { Sweeping } from './invariants/sweeping.js';
 import { OPERATIONS, Operator } from './operator.js';
 import { LURK_LAG_MS, type Event } from './scenario.js';
 import type { TopologyPlan } from './topology-plan.js';
@@ -23,6 +27,7 @@ const SKIP_MS = 1000;
 /** Takes the topologies from submit to kill, with the scenario's events on the way. */
 export class Story {
   private readonly steadiness: Steadiness;
+  private readonly sweeping: Sweeping;
   private readonly operator: Operator;
   private readonly cluster: Promise<Cluster>;
   private readonly lurking = new Set<Event>();
@@ -34,9 +39,16 @@ export class Story {
     private readonly dice: Dice,
   ) {
     this.steadiness = new Steadiness(world);
+    this.sweeping = new Sweeping(world);
     this.cluster = world.join(new Process(world, 'client', 'desk'));
     this.operator = new Operator(world, this.cluster);
-    world.observers.push(this.steadiness, new Fencing(world.trace), new LinkBounds(world), this);
+    world.observers.push(
+      this.steadiness,
+      this.sweeping,
+      new Fencing(world.trace),
+      new LinkBounds(world),
+      this,
+    );
   }
 
   async play(): Promise<void> {
@@ -68,7 +80,7 @@ export class Story {
     if (!this.lurking.delete(event)) return;
     const { world } = this;
     const { kind, forMs } = event;
-    const begin = GENTLE_FAULTS[kind] ?? HARSH_FAULTS[kind] ?? OPERATIONS[kind];
+    const begin = GENTLE_FAULTS[kind] ?? HARSH_FAULTS[kind] ?? CHECKPOINT_FAULTS[kind] ?? OPERATIONS[kind];
     const { hit, end } = begin(world, this.dice, this.operator);
     world.trace.note('EVENT', `${kind}: ${hit}`);
     world.trace.saw(kind);
@@ -82,7 +94,7 @@ export class Story {
   /** `predecessor` is the life of the topology that has the name before it. */
   private async follow(plan: TopologyPlan, predecessor: Promise<void> | undefined): Promise<void> {
     const { world, operator } = this;
-    const ledger = new Ledger(world, plan, this.steadiness);
+    const ledger = plan.checkpointMs ? new Audit(world, plan) : new Ledger(world, plan, this.steadiness);
     world.observers.push(ledger);
     world.modules.set(plan.id, (process) => topologyOf({ plan, ledger, process, dice: this.dice.fork() }));
     const stopSkipping = every(world.clock, SKIP_MS, () => operator.skipPoison(ledger));
@@ -94,7 +106,7 @@ export class Story {
     stopSkipping();
   }
 
-  private async expectSettled(ledger: Ledger): Promise<void> {
+  private async expectSettled(ledger: Book): Promise<void> {
     const { world, operator } = this;
     const { plan } = ledger;
     await this.expect(() => {
@@ -105,6 +117,7 @@ export class Story {
       return gap && `in the ${plan.id} topology, ${gap}`;
     });
     const record = world.store.recordOf(plan);
+    await this.expect(() => this.sweeping.unswept(record)?.concat(' has not been swept'));
     world.trace.saw(`ended ${record.outcome?.kind ?? 'active'}`);
     this.doomed.push(record.submission, world.store.submissionOf(record).bundle.object);
   }

@@ -14,6 +14,8 @@ export interface SpoutPlan extends ComponentPlan {
   readonly gapMs: number;
   /** Whether `nextTuple` awaits its source, or returns to be polled again. */
   readonly awaits: boolean;
+  /** Whether such a call also awaits `ready`. */
+  readonly readies?: boolean;
   readonly hooks: 'none' | 'ack' | 'ack and fail';
   /** Bytes of ballast in each tuple. */
   readonly padding: number;
@@ -45,6 +47,8 @@ export interface TopologyPlan {
   readonly workers: number;
   /** Whether the spouts end their input, or just fall quiet. */
   readonly ends: boolean;
+  /** Set if it is checkpointed. */
+  readonly checkpointMs?: number;
   readonly spouts: readonly SpoutPlan[];
   readonly bolts: readonly BoltPlan[];
 }
@@ -83,12 +87,12 @@ export function planTopology(dice: Dice, { id, name, submitAt, gentle, busyUntil
   return { ...basics, spouts, bolts };
 }
 
-function planSize(dice: Dice, name: string, most: number): ComponentPlan {
+export function planSize(dice: Dice, name: string, most: number): ComponentPlan {
   const parallelism = dice.int(1, most);
   return { name, parallelism, tasks: parallelism + dice.pick([0, 0, 1, 2]) };
 }
 
-function planSpout(dice: Dice, name: string, spanMs: number): SpoutPlan {
+export function planSpout(dice: Dice, name: string, spanMs: number): SpoutPlan {
   const size = planSize(dice, name, 2);
   const numbers = Math.ceil(dice.int(30, 80) / size.tasks);
   const burst = dice.pick([1, 2, 4, 12]);

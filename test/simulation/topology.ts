@@ -1,5 +1,6 @@
 import { bolt, spout, topology } from '../../src/api/index.js';
 import { sleep } from '../../src/platform/clock.js';
+import { stageOf } from './checkpointed-topology.js';
 import type { Dice } from './dice.js';
 import type { Ledger } from './invariants/ledger.js';
 import type { Execution } from './invariants/lineage.js';
@@ -13,9 +14,9 @@ const POISON_EVERY = 41;
 /** In a large tree some tuple nearly always fails, so there has to be an end to it. */
 const MOST_FAILS = 10;
 
-interface Setting {
+export interface Setting<Book = Ledger> {
   readonly plan: TopologyPlan;
-  readonly ledger: Ledger;
+  readonly ledger: Book;
   readonly process: Process;
   readonly dice: Dice;
 }
@@ -23,7 +24,8 @@ interface Setting {
 /** The user's code, as one worker loads it. It tells the ledger of all that it does. */
 export function topologyOf(setting: Setting) {
   const { plan } = setting;
-  return topology(plan.name, (t) => {
+  const boltOf = plan.checkpointMs ? stageOf : relay;
+  function build(t) {
     for (const source of plan.spouts) {
       t.spout(source.name, numbers(source, setting), {
         parallelism: source.parallelism,
@@ -31,7 +33,7 @@ export function topologyOf(setting: Setting) {
       });
     }
     for (const step of plan.bolts) {
-      t.bolt(step.name, relay(step, setting), {
+      t.bolt(step.name, boltOf(step, setting), {
         inputs: step.inputs.map(({ from, grouping }) => grouped(t.from(from), grouping)),
         parallelism: step.parallelism,
         tasks: step.tasks,
@@ -41,7 +43,8 @@ export function topologyOf(setting: Setting) {
         retry: step.attempts && { attempts: step.attempts },
       });
     }
-  });
+  }
+  return topology(plan.name, build, { checkpointEvery: plan.checkpointMs && `${plan.checkpointMs}ms` });
 }
 
 function grouped(stream, grouping: string) {
@@ -85,6 +88,7 @@ function numbers(source: SpoutPlan, setting: Setting) {
     }
     if (self.signal.aborted) return;
     emitNext(out, self);
+    if (source.readies) await out.ready();
     // For a while, a tuple is out that the position does not cover yet.
     if (self.next % 3 === 0) await sleep(process, 20);
   }

@@ -53,9 +53,7 @@ export class CheckpointedBolt extends BoltTask implements Participant {
     const now = (): number => this.clock.now();
     this.gate = component.built.time && new EventGate(component);
     this.time = this.gate ?? { now, passed: now };
-    const own = from.setbacks.filter(
-      (setback) => setback.component === component.name,
-    );
+    const own = from.setbacks.filter((setback) => setback.component === component.name);
     this.setbacks = new Map(own.map((setback) => [markOf(setback), setback]));
   }
 

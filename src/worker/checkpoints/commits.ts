@@ -141,9 +141,7 @@ export class Commits {
   private async write(checkpoint: number, { tuples, inputs, letters, stamp }: Pending): Promise<void> {
     const { component, index, surroundings } = this.scope;
     for (let start = 0; start < letters.length; start += LETTERS_AT_ONCE) {
-      await Promise.all(
-        letters.slice(start, start + LETTERS_AT_ONCE).map((letter) => this.bury(letter)),
-      );
+      await Promise.all(letters.slice(start, start + LETTERS_AT_ONCE).map((letter) => this.bury(letter)));
     }
     if (tuples.length === 0 || this.scope.signal.aborted) return;
     const reject = (at: number, reason: string): Promise<void> => {

@@ -157,7 +157,10 @@ export class LocalCrew implements Crew {
       const { saver, replays, maker } = this.shift!;
       if (saver) {
         executor.inject(task, input, tuple, undefined);
-        return void replays.push({ checkpoint: (saver.order?.begun ?? maker.from!.checkpoint) + 2, answer: resolve });
+        return void replays.push({
+          checkpoint: (saver.order?.begun ?? maker.from!.checkpoint) + 2,
+          answer: resolve,
+        });
       }
       executor.inject(task, input, tuple, {
         done: () => resolve({ ok: true }),

@@ -38,11 +38,7 @@ export class TaskMaker {
       record.positions.map((stored) => [taskName(stored.component, stored.index), stored]),
     );
     if (surroundings.guarantee !== 'exactly-once') return;
-    this.from = new RestorePoint(
-      surroundings.blobs,
-      record,
-      surroundings.platform.clock,
-    );
+    this.from = new RestorePoint(surroundings.blobs, record, surroundings.platform.clock);
   }
 
   make(component: Component, id: number): TaskRunner {

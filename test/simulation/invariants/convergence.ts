@@ -3,10 +3,10 @@ import { statusOf } from '../../../src/cluster/topology-status.js';
 import { positionOf } from '../../../src/worker/acking/stored-position.js';
 import { describe } from '../world/store.js';
 import type { World } from '../world/world.js';
-import type { Ledger } from './ledger.js';
+import type { Book } from './book.js';
 
 /** What a topology has yet to do, once the faults are over; undefined when it is where it should be. */
-export function unsettled(world: World, ledger: Ledger, mayLoseLocals: boolean): string | undefined {
+export function unsettled(world: World, ledger: Book, mayLoseLocals: boolean): string | undefined {
   const { plan } = ledger;
   const record = world.store.recordOf(plan);
   if (!record) return 'it has no record';

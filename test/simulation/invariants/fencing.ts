@@ -53,7 +53,17 @@ export class Fencing implements Observer {
       return !joins && `wrote in generation ${before.generation}, which does not list it`;
     }
     if (after.outcome?.kind === 'failed') return false;
+    if (isRollback(before, after)) return false;
     const leads = placeIn(before) === 0 && this.led.get(writer) === before.generation;
     return !leads && `wrote in generation ${before.generation}, which it does not lead`;
   }
+}
+
+/** Any listed worker may ask for one. */
+function isRollback(before: TopologyRecord, after: TopologyRecord): boolean {
+  const { setbacks } = after;
+  return (
+    setbacks.length > 0 &&
+    isDeepStrictEqual(after, { ...before, setbacks, generation: before.generation + 1 })
+  );
 }

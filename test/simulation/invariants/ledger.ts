@@ -3,7 +3,8 @@ import type { TopologyRecord } from '../../../src/cluster/topology-record.js';
 import { positionOf } from '../../../src/worker/acking/stored-position.js';
 import type { TopologyPlan } from '../topology-plan.js';
 import type { Process } from '../world/process.js';
-import type { Observer, World } from '../world/world.js';
+import type { World } from '../world/world.js';
+import { Book } from './book.js';
 import { DeliveryOrder } from './delivery-order.js';
 import { isDone, noteFail, type Execution, type Owner, type Tuple } from './lineage.js';
 import type { Steadiness } from './steadiness.js';
@@ -12,10 +13,7 @@ import type { Steadiness } from './steadiness.js';
 const PENDING_BYTES = 32 * 1024 * 1024;
 
 /** Follows one topology's tuples as its own code sees them, and checks that none is taken for done too soon. */
-export class Ledger implements Observer {
-  readonly owners: Owner[] = [];
-  /** The bolts with a tuple that only `skip` gets rid of. */
-  readonly poisoned = new Map<Tuple, string>();
+export class Ledger extends Book {
   fails = 0;
   private readonly tuples: Tuple[] = [];
   /** For each spout task, each number's emits. */
@@ -25,10 +23,11 @@ export class Ledger implements Observer {
   private readonly order: DeliveryOrder;
 
   constructor(
-    private readonly world: World,
-    readonly plan: TopologyPlan,
+    world: World,
+    plan: TopologyPlan,
     private readonly steadiness: Steadiness,
   ) {
+    super(world, plan);
     this.order = new DeliveryOrder(world.trace, plan);
     for (const { name, tasks, numbers } of plan.spouts) {
       for (let index = 0; index < tasks; index++) {
@@ -40,7 +39,6 @@ export class Ledger implements Observer {
     }
   }
 
-  /** A number that has reached neither every sink nor the dead letters. */
   get missing(): string | undefined {
     for (const [task, numbers] of this.reads) {
       const number = numbers.findIndex((emits) => !emits.some(isDone));
@@ -49,22 +47,10 @@ export class Ledger implements Observer {
     return undefined;
   }
 
-  /** On the world's clock, which no pause affects. */
-  msUntil(time: number): number {
-    return time - this.world.clock.monotonic();
-  }
-
-  opened({ component, id, index, position }, process: Process): Owner {
-    const owner = { name: `${component}[${index}]`, component, task: id, index, process, open: true };
-    this.owners.push(owner);
+  override opened(task, process: Process): Owner {
+    const owner = super.opened(task, process);
     this.pending.set(owner, new Map());
-    this.note(owner, `opened${position === undefined ? '' : ` at ${position}`}`);
     return owner;
-  }
-
-  closed(owner: Owner): void {
-    owner.open = false;
-    this.note(owner, 'closed');
   }
 
   read(owner: Owner, number: number): Tuple {
@@ -211,13 +197,5 @@ export class Ledger implements Observer {
     execution.outcome = outcome;
     this.note(execution.owner, `${outcome} #${execution.tuple.id}`);
     this.world.trace.saw(`tuple ${outcome}`);
-  }
-
-  private note({ process, name }: Owner, what: string): void {
-    this.world.trace.note(process.name, `${this.plan.id}/${name} ${what}`);
-  }
-
-  private violate(invariant: string, detail: string): void {
-    this.world.trace.violate(invariant, `in the ${this.plan.id} topology, ${detail}`);
   }
 }

@@ -91,6 +91,7 @@ class FaultyWire implements Wire {
   carry({ kind, target, data }: Parcel, arrive: () => void): void {
     const { dice, world } = this;
     if (data) world.tell('published', this.process, target, data);
+    if (kind === 'write') world.tell('writeSent', this.process, target);
     // What comes back waits for a turn of the process, which is latency enough.
     let delayMs = kind === 'delivery' || kind === 'reply' ? 0 : this.latencyMs;
     for (const trouble of this.troubles) {

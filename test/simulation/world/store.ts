@@ -42,6 +42,7 @@ export class Store {
 
     const [kind, id] = key.split('.');
     if (bucket.endsWith('-letters')) world.tell('letterStored', decode(entry.value));
+    else if (bucket.endsWith('-checkpoints')) world.tell('blobChanged', writer, key, entry?.value);
     else if (kind === 'lease') world.tell('leaseWritten', writer, entry.revision);
     else if (kind === 'submission' && entry) this.submissions.set(id, decodeJson(entry.value));
     else if (kind === 'topology') this.recordWritten(writer, id, entry && decodeJson(entry.value));
@@ -58,11 +59,13 @@ export class Store {
 }
 
 export function describe(record: TopologyRecord): string {
-  const { name, generation, epoch, workers, move, closing, outcome } = record;
+  const { name, generation, epoch, workers, move, closing, outcome, checkpoint, setbacks } = record;
   const slots = workers.map((worker) => `${slotName(worker)}=${worker.pid ?? '-'}`);
   return [
     `${name}: ${statusOf(record)}, generation ${generation}, epoch ${epoch}, workers [${slots}]`,
     move && `moving to [${move.workers.map(slotName)}]`,
+    checkpoint && `checkpoint ${checkpoint.stamp.join('.')}`,
+    setbacks.length > 0 && `${setbacks.length} setbacks`,
     closing && 'closing',
     outcome && `outcome ${outcome.error?.message ?? outcome.kind}`,
   ]

@@ -7,6 +7,7 @@ import { SimulatedClock } from '../../../src/platform/simulated-clock.js';
 import type { WorkerOrder } from '../../../src/supervisor/host.js';
 import { MemoryServer } from '../../../src/transport/memory/server.js';
 import { hasFault, type Transport } from '../../../src/transport/transport.js';
+import type { Phase } from '../ambush.js';
 import type { Dice } from '../dice.js';
 import type { Scenario } from '../scenario.js';
 import { Trace } from '../trace.js';
@@ -25,6 +26,11 @@ export interface Observer {
   recordWritten?(writer: Process, before: TopologyRecord | undefined, after: TopologyRecord): void;
   leaseWritten?(writer: Process, revision: number): void;
   letterStored?(letter: DeadLetter): void;
+  /** A write to the store, as it enters a wire. */
+  writeSent?(writer: Process, key: string): void;
+  /** With no bytes, it was erased. */
+  blobChanged?(writer: Process, key: string, bytes: Uint8Array | undefined): void;
+  phaseReached?(phase: Phase, process: Process): void;
   workerEnded?(process: Process, order: WorkerOrder): void;
 }
 

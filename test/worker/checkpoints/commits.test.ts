@@ -24,7 +24,9 @@ test('a commit that throws is stuck, and is retried with its tuples as they were
   const out = table({ before });
   await rig.chain(paced(rig, numbers(300)), counter(), out.bolt);
   await rig.advance(5000);
-  expect((await rig.status()).stuck).toMatchObject([{ component: 'b2', hook: 'commit', message: 'the database is down' }]);
+  expect((await rig.status()).stuck).toMatchObject([
+    { component: 'b2', hook: 'commit', message: 'the database is down' },
+  ]);
   await rig.wait();
   expect(out.rows).toEqual(counted(300));
 });
@@ -35,7 +37,9 @@ test('a commit that hangs is aborted at its timeout, and made again', async () =
   await rig.chain(numbers(5), counter(), out.bolt);
   await rig.wait();
   expect(signals.map(({ aborted }) => aborted)).toEqual([true, false]);
-  expect(await rig.errors()).toMatchObject([{ hook: 'commit', message: expect.stringContaining('timeout of 2000 ms') }]);
+  expect(await rig.errors()).toMatchObject([
+    { hook: 'commit', message: expect.stringContaining('timeout of 2000 ms') },
+  ]);
   expect(out.rows).toEqual(counted(5));
 });
 
@@ -58,7 +62,10 @@ async function flood(rig, sink, options = {}) {
   const [text, source] = ['x'.repeat(250_000), numbers(150)];
   const progress = { emitted: 0 };
   const nextTuple = (out, self) =>
-    source.nextTuple({ end: () => out.end(), emit: ({ n }) => out.emit({ n: (progress.emitted = n), text }) }, self);
+    source.nextTuple(
+      { end: () => out.end(), emit: ({ n }) => out.emit({ n: (progress.emitted = n), text }) },
+      self,
+    );
   const build = (t) => {
     const heavy = t.spout('source', paced(rig, { ...source, fields: ['n', 'text'], nextTuple }));
     t.bolt('sink', sink, { inputs: [heavy.custom(() => 0)], tasks: 8 });

@@ -10,31 +10,34 @@ import { counted, counter, paced, table } from './stages.js';
 const blobs = (rig) => rig.drive(rig.cluster.checkpoints.keys('>'));
 
 describe('state', () => {
-  test.each([false, true])('follows its task through crashes, moves and a rebalance (in place: %s)', async (inPlace) => {
-    const [rig, out] = [new LocalRig(), table()];
-    await rig.submit((t) => {
-      const source = t.spout('source', paced(rig, numbers(900)));
-      const inputs = [source.custom(({ n }, tasks) => n % tasks)];
-      const count = t.bolt('count', counter({ keys: 4, inPlace }), { inputs, tasks: 4 });
-      t.bolt('sink', out.bolt, { inputs: [count.global()] });
-    });
-    for (const upset of [
-      () => rig.crash('count'),
-      () => rig.rebalance({ workers: 4, parallelism: { count: 3 } }),
-      () => rig.crash('source'),
-      () => rig.rebalance({ workers: 1 }),
-      () => rig.crash('sink'),
-    ]) {
-      const written = out.rows.length;
-      await rig.until(() => out.rows.length > written);
-      await rig.advance(300);
-      await upset();
-    }
-    expect(out.rows.length).toBeLessThan(900);
-    await rig.wait();
-    const expected = range(900).map((n) => ({ n, count: Math.floor(n / 4) + 1 }));
-    expect(out.rows.toSorted((a, b) => a.n - b.n)).toEqual(expected);
-  });
+  test.each([false, true])(
+    'follows its task through crashes, moves and a rebalance (in place: %s)',
+    async (inPlace) => {
+      const [rig, out] = [new LocalRig(), table()];
+      await rig.submit((t) => {
+        const source = t.spout('source', paced(rig, numbers(900)));
+        const inputs = [source.custom(({ n }, tasks) => n % tasks)];
+        const count = t.bolt('count', counter({ keys: 4, inPlace }), { inputs, tasks: 4 });
+        t.bolt('sink', out.bolt, { inputs: [count.global()] });
+      });
+      for (const upset of [
+        () => rig.crash('count'),
+        () => rig.rebalance({ workers: 4, parallelism: { count: 3 } }),
+        () => rig.crash('source'),
+        () => rig.rebalance({ workers: 1 }),
+        () => rig.crash('sink'),
+      ]) {
+        const written = out.rows.length;
+        await rig.until(() => out.rows.length > written);
+        await rig.advance(300);
+        await upset();
+      }
+      expect(out.rows.length).toBeLessThan(900);
+      await rig.wait();
+      const expected = range(900).map((n) => ({ n, count: Math.floor(n / 4) + 1 }));
+      expect(out.rows.toSorted((a, b) => a.n - b.n)).toEqual(expected);
+    },
+  );
 
   test('includes later changes to an object that prepare has kept', async () => {
     const [rig, out] = [new LocalRig(), table()];
@@ -84,12 +87,15 @@ describe('state', () => {
       execute: (_tuple, _out, links) => links.set('home', new URL('file:///')),
     });
     await rig.chain(numbers(1), hoarder);
-    await expect(rig.wait()).rejects.toThrow(/b1.*"links" cannot be saved, as "home" holds an instance of URL/);
+    await expect(rig.wait()).rejects.toThrow(
+      /b1.*"links" cannot be saved, as "home" holds an instance of URL/,
+    );
   });
 
   test('with shuffled input and several tasks draws a warning', () => {
     const warnings = (group, tasks) => {
-      const build = (t) => t.bolt('count', counter(), { inputs: [t.spout('source', numbers(1))[group]('n')], tasks });
+      const build = (t) =>
+        t.bolt('count', counter(), { inputs: [t.spout('source', numbers(1))[group]('n')], tasks });
       return warningsOf(buildBlueprint(topology(NAME, build), {}).graph);
     };
     expect(warnings('shuffle', 2)).toEqual([expect.stringMatching(/"count" is stateful.*byFields/)]);
@@ -161,7 +167,9 @@ describe('a barrier', () => {
       position: () => 0,
       ack: (id) => acked.push(id),
     });
-    await rig.complete((t) => t.bolt('count', counter(), { inputs: [t.spout('source', bulk).shuffle()] }), { workers: 1 });
+    await rig.complete((t) => t.bolt('count', counter(), { inputs: [t.spout('source', bulk).shuffle()] }), {
+      workers: 1,
+    });
     expect(acked).toEqual(range(200));
   });
 });
@@ -185,9 +193,16 @@ describe('checkpoints', () => {
     const rig = new LocalRig();
     await rig.chain(paced(rig, numbers(300, { end: false })), counter(), table().bolt);
     await rig.advance(15_000);
-    const stored = async () => [await blobs(rig), (await rig.drive(rig.cluster.topologies.get(NAME))).revision];
+    const stored = async () => [
+      await blobs(rig),
+      (await rig.drive(rig.cluster.topologies.get(NAME))).revision,
+    ];
     const before = await stored();
-    expect(before[0].map((key) => key.split('.').slice(3, 5).join('.')).sort()).toEqual(['manifest.0', 'task.b1', 'task.b2']);
+    expect(before[0].map((key) => key.split('.').slice(3, 5).join('.')).sort()).toEqual([
+      'manifest.0',
+      'task.b1',
+      'task.b2',
+    ]);
     await rig.advance(15_000);
     expect(await stored()).toEqual(before);
   });
@@ -207,9 +222,12 @@ describe('checkpoints', () => {
     const rig = new LocalRig();
     await rig.chain(numbers(5, { end: false }), counter());
     await rig.advance(2000);
-    for (const key of await blobs(rig)) if (key.includes(kind)) await rig.drive(spoil(rig.cluster.checkpoints, key));
+    for (const key of await blobs(rig))
+      if (key.includes(kind)) await rig.drive(spoil(rig.cluster.checkpoints, key));
     await rig.crash('b1');
-    await expect(rig.wait()).rejects.toThrow(new RegExp(`cannot be restored, as \\S+${kind}\\S* is ${cause}: .*--fresh`));
+    await expect(rig.wait()).rejects.toThrow(
+      new RegExp(`cannot be restored, as \\S+${kind}\\S* is ${cause}: .*--fresh`),
+    );
   });
 });
 
@@ -217,7 +235,9 @@ describe('a spout', () => {
   const forgetful = { ...numbers(5, { end: false }), position: undefined };
 
   test('with no position is refused', async () => {
-    await expect(new LocalRig().chain(forgetful, counter())).rejects.toThrow(/"source" has no position.*rewindable: false/);
+    await expect(new LocalRig().chain(forgetful, counter())).rejects.toThrow(
+      /"source" has no position.*rewindable: false/,
+    );
   });
 
   test('that says it cannot rewind is accepted, and named in status', async () => {

@@ -31,11 +31,15 @@ describe.each([
 
   test('makes one dead letter of each poison tuple, after retry.attempts', async () => {
     const tries = [];
-    const { rig, rows } = await start((n) => (n === 5 || n === 6) && tries.push(n) > 0, { retry: { attempts: 3 } });
+    const { rig, rows } = await start((n) => (n === 5 || n === 6) && tries.push(n) > 0, {
+      retry: { attempts: 3 },
+    });
     await rig.wait();
     expect(tries).toEqual([5, 5, 5, 6, 6, 6]);
     expect(rows).toEqual(counted(without(20, 5, 6)));
-    expect(await rig.deadLetters()).toMatchObject([5, 6].map((n) => ({ tuple: { n }, error: `cannot do ${n}` })));
+    expect(await rig.deadLetters()).toMatchObject(
+      [5, 6].map((n) => ({ tuple: { n }, error: `cannot do ${n}` })),
+    );
   });
 
   test('shows as stuck until it is skipped, and its dead letter counts once when replayed', async () => {
@@ -43,7 +47,9 @@ describe.each([
     const { rig, rows } = await start((n) => n === 7 && broken, { end: false });
     await rig.advance(5000);
     const waysOut = expect.stringContaining('skip test b1');
-    expect((await rig.status()).stuck).toMatchObject([{ message: 'cannot do 7', tuple: '{ n: 7 }', waysOut }]);
+    expect((await rig.status()).stuck).toMatchObject([
+      { message: 'cannot do 7', tuple: '{ n: 7 }', waysOut },
+    ]);
     expect(await rig.skip('b1')).toBe(1);
     await rig.advance(4000);
     expect((await rig.status()).stuck).toEqual([]);

@@ -30,7 +30,10 @@ class Saved {
   }
 
   async restore() {
-    const segments = [...this.segments].map(([number, bytes]) => ({ stamp: [number, 0], segment: decode(bytes) }));
+    const segments = [...this.segments].map(([number, bytes]) => ({
+      stamp: [number, 0],
+      segment: decode(bytes),
+    }));
     this.state = this.empty();
     await this.state.restore({ segments: () => segments }, undefined);
   }
@@ -103,7 +106,10 @@ async function compareWithMaps(seed: number) {
     expect(new Map(saved.open(name))).toEqual(new Map(live(name).map(([key, { value }]) => [key, value])));
 }
 
-test.each(range(12))('state agrees with plain Maps through undos, saves and restores: seed %i', compareWithMaps);
+test.each(range(12))(
+  'state agrees with plain Maps through undos, saves and restores: seed %i',
+  compareWithMaps,
+);
 
 describe('checkpoints', () => {
   function filled(keys: number) {

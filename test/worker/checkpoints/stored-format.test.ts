@@ -1,0 +1,72 @@
+// Later releases must read what this one stored. For a new format, add fixtures and keep these.
+import { readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { Checkpoints } from '../../../src/cluster/checkpoints.js';
+import { topologyRecordSchema } from '../../../src/cluster/topology-record.js';
+import { positionOf } from '../../../src/worker/acking/stored-position.js';
+import { fingerprintOf } from '../../../src/worker/checkpoints/setbacks.js';
+import { TaskState } from '../../../src/worker/state/task-state.js';
+
+const fixture = (name: string) =>
+  JSON.parse(readFileSync(new URL(`fixtures/${name}.json`, import.meta.url), 'utf8'));
+
+function checkpointsIn(blobs, change = (_bytes: Buffer) => {}) {
+  async function get(key: string) {
+    const value = Buffer.from(blobs[key], 'base64');
+    change(value);
+    return { value };
+  }
+  return new Checkpoints({ get }, 'run1');
+}
+
+test('a topology record of format 1 is read', () => {
+  const record = topologyRecordSchema.parse(fixture('record-1'));
+  expect(record).toMatchObject(fixture('record-1'));
+  expect(record.positions.map(positionOf)).toEqual([{ offset: 12 }]);
+  expect(record.setbacks[0].fingerprint).toBe(fingerprintOf('count', { n: 3 }));
+});
+
+test('a checkpoint of format 1 is restored', async () => {
+  const checkpoints = checkpointsIn(fixture('blobs-1'));
+  const { chains, clocks } = await checkpoints.manifest([2, 3]);
+  expect(clocks).toMatchObject([
+    { component: 'count', watermark: 500, origins: [{ origin: 'source/0', highest: 600 }] },
+  ]);
+
+  let now = 1999;
+  const state = new TaskState({ now: () => now, passed: () => now });
+  await state.restore(checkpoints, chains[0]);
+  expect([...state.open('things')]).toEqual([
+    ['text', 'né'],
+    [7, { at: new Date(5), tags: new Set(['a']), by: new Map([[1, null]]) }],
+    [8n, [1.5, undefined, 2n ** 70n]],
+    [true, Uint8Array.of(1, 2)],
+  ]);
+  expect(state.system('__timers').get('alarm')).toBe(3000);
+  expect(state.system('__task').get('finished')).toBe(true);
+  expect(state.system('__commits').get(2)).toMatchObject({
+    tuples: [{ n: 1 }],
+    letters: [{ tuple: { n: 2 } }],
+  });
+  expect(state.open('expiring').has('soon')).toBe(true);
+  now++;
+  expect(state.open('expiring').has('soon')).toBe(false);
+});
+
+test('a checkpoint of a later format is refused', async () => {
+  const checkpoints = checkpointsIn(fixture('blobs-1'), (bytes) => bytes.writeUInt32BE(99));
+  await expect(checkpoints.manifest([2, 3])).rejects.toThrow('format 99 from a newer natstorm');
+});
+
+test('a blob of several parts comes back whole', async () => {
+  const parts = new Map();
+  const bucket = { put: async (key, value) => parts.set(key, { value }), get: async (key) => parts.get(key) };
+  const checkpoints = new Checkpoints(bucket, 'run1');
+  const manifest = {
+    chains: [],
+    clocks: [{ component: 'a', origins: [{ origin: 'x'.repeat(1_200_000), highest: 1 }] }],
+  };
+  await checkpoints.putManifest([1, 1], manifest);
+  expect([...parts.keys()]).toEqual([0, 1, 2].map((part) => `run1.1.1.manifest.${part}`));
+  expect(await checkpoints.manifest([1, 1])).toEqual(manifest);
+});
