@@ -61,17 +61,23 @@ export class Probe {
   /** Waits for exactly this many tuples, and resolves to what each of the component's tasks made of them. */
   async totals(component: string, expected: number): Promise<Totals[]> {
     await until(`${expected} tuples at "${component}"`, () => this.count(component) >= expected);
+    const totals = await this.report(component);
+    const count = this.count(component);
+    if (count !== expected) throw new Error(`"${component}" had ${count} tuples, and not ${expected}`);
+    return totals;
+  }
+
+  /** What each of the component's tasks has seen so far. Each meter answers only once. */
+  async report(component: string): Promise<Totals[]> {
     this.order({ report: true });
     const meters = this.files(component, 'samples').length;
     await until(`the totals of "${component}"`, () => this.files(component, 'totals').length === meters);
-    const count = this.count(component);
-    if (count !== expected) throw new Error(`"${component}" had ${count} tuples, and not ${expected}`);
     return this.files(component, 'totals').flatMap(
       (name) => JSON.parse(readFileSync(join(this.folder, name), 'utf8')) as Totals[],
     );
   }
 
-  private count(component: string): number {
+  count(component: string): number {
     return sum(this.latest(component).map(({ count }) => count));
   }
 

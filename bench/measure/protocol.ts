@@ -26,7 +26,7 @@ export interface Sample {
   readonly count: number;
   /** When the first tuple came. */
   readonly first: number;
-  /** The latest scheduled send time seen. */
+  /** The latest scheduled send time seen; where tuples carry none, when the last one came. */
   readonly newest: number;
   /** A spout's count is final. */
   readonly stopped: boolean;
@@ -38,6 +38,8 @@ export interface Totals {
   /** Of each tuple's number and its payload's, as a 32-bit integer. */
   readonly sum?: number;
   readonly latencies?: readonly number[];
+  /** Between two tuples, in the window. */
+  readonly longestGapMs?: number;
 }
 
 // The first call loads a module, which would put the two readings apart.

@@ -6,7 +6,7 @@ import type { Row, Trial } from '../row.js';
 import { natstorm } from '../systems/natstorm.js';
 import { checkCounts, countsOfRepeated, linesOf } from '../workloads/plain-loop.js';
 
-/** Runs the word count example over a file, to its end. The time is from when its spouts start. */
+/** Counts the words of a file, to its end. The time is from when its spouts start. */
 async function countFile({ scratch, text }: Trial, copies: number): Promise<{ ms: number; peakMb: number }> {
   const folder = mkdtempSync(join(scratch, 'input-'));
   const [input, output] = [join(folder, 'input.txt'), join(folder, 'counts.tsv')];

@@ -1,14 +1,17 @@
 import type { Row } from '../row.js';
 import { awaiting } from './awaiting.js';
+import { checkpointed } from './checkpointed.js';
 import { controlTraffic } from './control-traffic.js';
 import { cpuBound } from './cpu-bound.js';
 import { growthInput } from './growth-input.js';
 import { growthTasks } from './growth-tasks.js';
 import { idle } from './idle.js';
+import { largeState } from './large-state.js';
 import { busyLatency, quietLatency } from './latency.js';
 import { memory } from './memory.js';
 import { nullBolt, nullBoltUnacked } from './null-bolt.js';
 import { passThrough, passThroughNested } from './pass-through.js';
+import { rebalance } from './rebalance.js';
 import { recovery } from './recovery.js';
 import { scheduling } from './scheduling.js';
 import { wordCount } from './word-count.js';
@@ -27,6 +30,9 @@ export const ROWS: readonly Row[] = [
   awaiting,
   cpuBound,
   idle,
+  checkpointed,
+  largeState,
+  rebalance,
   growthInput,
   growthTasks,
   scheduling,

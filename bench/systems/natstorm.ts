@@ -8,6 +8,7 @@ import type { Job, Running, System } from './system.js';
 
 /** What is used here of the tests' cluster. */
 interface RealCluster {
+  readonly url: string;
   readonly client: Client;
   readonly servers: readonly { readonly pid: number }[];
   readonly nimbuses: readonly { readonly pid: number }[];
@@ -24,6 +25,7 @@ const { RealCluster } = (await import(
 };
 
 export interface RunningOnNatstorm extends Running {
+  readonly url: string;
   readonly client: Client;
   readonly name: string;
   readonly workerPids: readonly number[];
@@ -38,7 +40,7 @@ export const natstorm = {
     const { name } = bundle;
     const cluster = await RealCluster.start({ supervisors: 1 });
     try {
-      const { client, servers, nimbuses, supervisors } = cluster;
+      const { url, client, servers, nimbuses, supervisors } = cluster;
       const daemons = [...servers, ...nimbuses, ...supervisors.values()].map(({ pid }) => pid);
       const submittedAt = now();
       const { workers } = await client.submitBundle(bundle);
@@ -46,6 +48,7 @@ export const natstorm = {
       const result = await watch({
         submittedAt,
         pids: () => withDescendants(daemons),
+        url,
         client,
         name,
         workerPids,

@@ -4,7 +4,7 @@ import { bolt, spout, topology, type Output, type SpoutOutput } from 'natstorm';
 import { meterOf } from './meter.js';
 import { wordsOf } from './tokenizer.js';
 
-const split = bolt({
+export const split = bolt({
   fields: ['word'],
   execute({ line }: { line: string }, out: Output<{ word: string }>) {
     for (const word of wordsOf(line)) out.emit({ word });
@@ -13,6 +13,7 @@ const split = bolt({
 
 export default topology('words', (t, args) => {
   const [sent, counted] = [meterOf('lines', args.folder!), meterOf('count', args.folder!)];
+  const stateful = args.stateful === 'true';
   const lines = spout({
     fields: ['line'],
     open: async (task) => ({
@@ -24,10 +25,14 @@ export default topology('words', (t, args) => {
       out.emit({ line: text[meter.count % text.length]! });
       meter.tick();
     },
+    // Never handed back: a run in which anything replays fails its check.
+    position: args.rewinds === 'true' ? ({ meter }) => meter.count : undefined,
   });
   const count = bolt({
+    stateful,
     async prepare(task) {
-      const [meter, counts] = [await task.use(counted), new Map<string, number>()];
+      const meter = await task.use(counted);
+      const counts = stateful ? task.state<string, number>('counts') : new Map<string, number>();
       meter.sources.push(() => ({ words: Object.fromEntries(counts) }));
       return { meter, counts };
     },

@@ -1,0 +1,34 @@
+import { now } from '../measure/protocol.js';
+import { until } from '../measure/until.js';
+import type { Row } from '../row.js';
+import { withKeys } from '../workloads/keys.js';
+
+export const rebalance: Row = {
+  name: 'rebalance',
+  lines: [
+    {
+      work: 'Pause in a rebalance from 2 workers to 3',
+      figure: 'pauseMs',
+      unit: 'ms',
+      target: { atMost: 2000 },
+    },
+  ],
+  measure({ scratch }) {
+    return withKeys(scratch, { keys: 1000, tasks: 8, rate: 5000 }, async ({ client, name }, probe) => {
+      // Moments at which some task is known to have had a tuple. The samples give one every 50 ms.
+      const moments = (): number[] =>
+        probe
+          .meters('tally')
+          .flatMap(({ samples }) => samples.flatMap(({ first, newest }) => [first, newest]));
+      const before = Math.max(...moments());
+      await client.rebalance(name, { workers: 3, parallelism: { tally: 2 } });
+      const done = now();
+      await until('tuples after the rebalance', () => Math.max(...moments()) > done + 500);
+      if (probe.pids('tally').length < 2) throw new Error('the rebalance moved no task to another process');
+      const since = moments()
+        .filter((at) => at >= before)
+        .sort((a, b) => a - b);
+      return { pauseMs: Math.max(...since.slice(1).map((at, index) => at - since[index]!)) };
+    });
+  },
+};
