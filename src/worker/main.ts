@@ -31,12 +31,13 @@ const transport = await connectNats(
   { servers, name: `natstorm worker ${slotName(launch)}`, waitForServer: true },
   platform,
 );
-const worker = new Worker(await openCluster(transport, platform, { name: launch.cluster }), {
+const cluster = await openCluster(transport, platform, { name: launch.cluster });
+const worker = new Worker(cluster, {
   launch,
   pid: process.pid,
   activity,
   loadTopology: () => loadBundle(launch.codeFolder),
-  pulse: (vitals) => pulse.tell({ vitals }),
+  pulse: (vitals) => pulse.beat(vitals, cluster.workerBeats),
   startThread,
   crash(report) {
     die(report);
