@@ -10,6 +10,8 @@ const packr = new Packr({
   },
 });
 
+const utf8 = new TextDecoder();
+
 export function encode(value: unknown): Uint8Array {
   return packr.pack(value);
 }
@@ -23,5 +25,5 @@ export function encodeJson(value: unknown): Uint8Array {
 }
 
 export function decodeJson(bytes: Uint8Array): unknown {
-  return JSON.parse(new TextDecoder().decode(bytes));
+  return JSON.parse(utf8.decode(bytes));
 }

@@ -72,7 +72,8 @@ export class Snapshot {
     const copy: Record<string, unknown> = {};
     for (const key in object) {
       if (key === '__proto__') throw new CannotTravel('a member named __proto__');
-      copy[this.take(key) as string] = this.take(object[key], depth);
+      this.weight += key.length + HEADER_WEIGHT;
+      copy[key.isWellFormed() ? key : key.toWellFormed()] = this.take(object[key], depth);
     }
     return copy;
   }
