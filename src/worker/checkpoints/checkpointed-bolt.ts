@@ -26,6 +26,8 @@ import { fingerprintOf, markOf } from './setbacks.js';
 /** A clock timer that is further off than this is looked at again then, in case the clock has been set. */
 const LONGEST_SLEEP_MS = 60_000;
 const LETTER_WEIGHT = 1024;
+/** This many suggest that poison is common, or differs on each replay. Rolling back gets past neither. */
+const SETBACKS_BEFORE_CARE = 3;
 
 /** Runs one task of a bolt in a checkpointed topology. It lasts one generation: the next starts from a checkpoint. */
 export class CheckpointedBolt extends BoltTask implements Participant {
@@ -188,6 +190,7 @@ export class CheckpointedBolt extends BoltTask implements Participant {
   protected override invoke(call: Call): unknown {
     const { arrival, index, timer } = call;
     const { gate } = this;
+    this.state.journal.careful = this.setbacks.size >= SETBACKS_BEFORE_CARE;
     this.state.journal.beginCall();
     if (gate) gate.current = timer?.at;
     if (timer) this.timers.delete(timer.key);

@@ -1,4 +1,5 @@
 import type { StateKey } from '../../api/state.js';
+import { CannotTravel, copyOf } from '../tuples/snapshot.js';
 import type { Stored } from './segments.js';
 import type { Store } from './store.js';
 
@@ -26,6 +27,9 @@ export class Entry {
 
 /** What has changed in one task's state: since the last checkpoint, and in the current call. */
 export class Journal {
+  /** Whether objects are copied before a call gets them. That is slow, but lets the call be undone in place. */
+  careful = false;
+  private readonly copied = new Set<Entry>();
   private dirty: Entry[] = [];
   /** The entries whose objects `prepare` has had. It may have kept them, so any call may change them. */
   private pinned: Entry[] = [];
@@ -40,6 +44,7 @@ export class Journal {
     this.undoLength = 0;
     this.reversible = this.pinned.length === 0;
     this.called = true;
+    if (this.copied.size > 0) this.copied.clear();
   }
 
   async pinning(prepare: () => Promise<void>): Promise<void> {
@@ -70,7 +75,7 @@ export class Journal {
   }
 
   /** Call before changing the entry. */
-  changing(entry: Entry): void {
+  changing(entry: Entry, former = entry.value): void {
     this.touch(entry);
     const at = this.undoLength;
     if (at === MAX_UNDO_LENGTH) {
@@ -78,15 +83,28 @@ export class Journal {
       return;
     }
     this.undos[at] = entry;
-    this.undos[at + 1] = entry.value;
+    this.undos[at + 1] = former;
     this.undos[at + 2] = entry.expiresAt;
     this.undoLength = at + 3;
   }
 
   /** Call when users' code is given an entry's object. */
   lending(entry: Entry): void {
+    if (this.careful && this.reversible && !this.copied.has(entry)) {
+      try {
+        this.changing(entry, copyOf(entry.value));
+        this.copied.add(entry);
+      } catch (error) {
+        if (!(error instanceof CannotTravel)) throw error;
+      }
+    }
+    this.exposed(entry);
+  }
+
+  /** Call when users' code has an entry's object, and may have changed it. */
+  exposed(entry: Entry): void {
     this.touch(entry);
-    this.reversible = false;
+    if (this.reversible && !this.copied.has(entry)) this.reversible = false;
   }
 
   touch(entry: Entry): void {

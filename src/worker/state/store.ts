@@ -44,7 +44,7 @@ export class Store implements State<StateKey, unknown> {
   set(key: StateKey, value: unknown): this {
     const entry = this.entryFor(key);
     // An object that was kept from an earlier call may have been changed already.
-    if (value === entry.value) this.lend(entry);
+    if (typeof value === 'object' && value !== null && value === entry.value) this.journal.exposed(entry);
     this.journal.changing(entry);
     this.assign(entry, value, this.ttlMs === undefined ? undefined : this.time.now() + this.ttlMs);
     return this;

@@ -109,3 +109,14 @@ test('a tuple that is failed rolls the topology back', async () => {
   await rig.wait();
   expect(out.rows).toEqual(counted(10));
 });
+
+test('a poison tuple that differs on every replay still becomes a dead letter', async () => {
+  const [rig, out] = [new LocalRig(), table()];
+  const stamper = bolt({ fields: ['n', 'at'], execute: ({ n }, out) => out.emit({ n, at: rig.now() }) });
+  function after(n) {
+    if (n === 5) throw new Error('no');
+  }
+  await rig.chain(numbers(10), stamper, counter({ inPlace: true, after, retry: { attempts: 2 } }), out.bolt);
+  expect(await rig.wait()).toMatchObject({ deadLetters: 1 });
+  expect(out.rows).toEqual(counted(without(10, 5)));
+});

@@ -83,8 +83,9 @@ async function compareWithMaps(seed: number) {
   for (let calls = 0; calls < 300; calls++) {
     const before = copy(model);
     saved.now += dice.pick([0, 0, 1, 3]);
+    const careful = (saved.state.journal.careful = dice.chance(0.3));
     saved.state.journal.beginCall();
-    const lent = range(dice.int(1, 4)).map(operate).includes(true);
+    const lent = range(dice.int(1, 4)).map(operate).includes(true) && !careful;
     if (dice.chance(0.1)) {
       expect(saved.state.journal.undoCall()).toBe(!lent);
       if (lent) await rollBack();
