@@ -6,6 +6,7 @@ import type { Arrival } from '../executor/arrival.js';
 import type { Call } from '../executor/call.js';
 import type { StateTime } from '../state/store.js';
 import type { Component } from '../tuples/component.js';
+import { REPLAYED } from './origins.js';
 
 /** One task's view of event time. It lets through the tuples that are on time, and notes how far each origin has come. */
 export class EventGate implements StateTime {
@@ -44,7 +45,7 @@ export class EventGate implements StateTime {
       return false;
     }
     const origin = arrival.owner(index);
-    if (time > (this.highest.get(origin) ?? -Infinity)) this.highest.set(origin, time);
+    if (origin !== REPLAYED && time > (this.highest.get(origin) ?? -Infinity)) this.highest.set(origin, time);
     this.current = time;
     if (time >= this.watermark) return true;
     if (this.lateIsRead) call.emitTo(LATE_STREAM, { tuple: arrival.read(index) });

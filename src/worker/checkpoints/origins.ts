@@ -1,6 +1,9 @@
 import type { Component } from '../tuples/component.js';
 import { NO_ORIGIN, type TimedBolt } from './watermarks.js';
 
+/** In the header of a replayed dead letter. It says nothing of how far any source has come. */
+export const REPLAYED = -1;
+
 /** Outlasts an update, which may renumber the tasks. */
 export function taskName(component: string, index: number): string {
   return `${component}/${index}`;

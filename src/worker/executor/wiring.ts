@@ -1,5 +1,6 @@
 import { Acker, type Tree } from '../acking/acker.js';
 import { Acks } from '../acking/acks.js';
+import { REPLAYED } from '../checkpoints/origins.js';
 import { fingerprintOf } from '../checkpoints/setbacks.js';
 import type { Layout } from '../layout.js';
 import { destinationOf, NO_ROOT } from '../links/frames.js';
@@ -56,7 +57,7 @@ export class Wiring {
       outbox.batchFor(executor, false),
       destinationOf(task, input),
       tuple,
-      tree ? executor : NO_TASK,
+      tree ? executor : REPLAYED,
       root,
     );
     if (tree) acker.xor(root, outbox.edgesHigh, outbox.edgesLow);

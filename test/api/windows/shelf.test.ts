@@ -1,0 +1,16 @@
+import { expect, test, vi } from 'vitest';
+import { Shelf } from '../../../src/api/windows/shelf.js';
+
+test('a value that many windows copy is taken from state once, so that it is not checkpointed for each', () => {
+  const state = new Map();
+  const get = vi.spyOn(state, 'get');
+  const shelf = new Shelf(state);
+  shelf.set('pane', [1]);
+  shelf.read('pane', true).push(2);
+  expect(shelf.read('pane', true)).toEqual([1]);
+  expect(get).toHaveBeenCalledTimes(1);
+
+  shelf.set('pane', [3]);
+  expect(shelf.read('pane', false)).toEqual([3]);
+  expect(state.size).toBe(0);
+});
