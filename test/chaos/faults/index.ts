@@ -1,0 +1,34 @@
+import { everythingKilled } from './everything-killed.js';
+import { alwaysFailing, oftenFailing } from './failing-bolt.js';
+import { hostCutOff } from './host-cut-off.js';
+import { hostKilled } from './host-killed.js';
+import { nimbusKilled } from './nimbus-killed.js';
+import { oneOfThreeFrozen, oneOfThreeKilled } from './one-of-three.js';
+import { poisonRetried, poisonSkipped } from './poison-tuple.js';
+import { serverRestarted } from './server-restarted.js';
+import { blockedLoop, slowBolt } from './slow-bolt.js';
+import { supervisorKilled } from './supervisor-killed.js';
+import { workerFrozen, workerWoken } from './worker-frozen.js';
+import { spoutKilled, workerKilled } from './worker-killed.js';
+
+/** Of those that wait, the longest come first. */
+export const FAULTS = [
+  workerKilled,
+  spoutKilled,
+  hostKilled,
+  supervisorKilled,
+  nimbusKilled,
+  serverRestarted,
+  everythingKilled,
+  alwaysFailing,
+  oftenFailing,
+  oneOfThreeKilled,
+  oneOfThreeFrozen,
+  hostCutOff,
+  workerFrozen,
+  workerWoken,
+  slowBolt,
+  blockedLoop,
+  poisonRetried,
+  poisonSkipped,
+];
