@@ -1,7 +1,13 @@
 /** What the client reads, as lines for people. */
 
 import type { ClusterReport } from '../client/cluster-report.js';
-import type { StuckTuple, TopologyReport, TopologySummary } from '../client/topology-report.js';
+import type { StateReport } from '../client/state.js';
+import type {
+  CheckpointReport,
+  StuckTuple,
+  TopologyReport,
+  TopologySummary,
+} from '../client/topology-report.js';
 import type { DeadLetter } from '../cluster/dead-letters.js';
 import { describeReport, type LoggedError } from '../cluster/error-report.js';
 import { slotName } from '../cluster/topology-record.js';
@@ -51,6 +57,8 @@ export function standingLines({ name, status, workers, note }: TopologyReport): 
 
 export function guaranteeLine({ guarantee, cannotRewind }: TopologyReport): string {
   if (cannotRewind.length === 0) return `guarantee: ${guarantee}`;
+  if (guarantee === 'exactly-once')
+    return `guarantee: weaker than exactly-once, as a crash or a move may lose or repeat the tuples of spouts that cannot rewind: ${cannotRewind.join(', ')}`;
   return `guarantee: ${guarantee}, weakened by spouts that have no position and cannot rewind after a crash: ${cannotRewind.join(', ')}`;
 }
 
@@ -75,6 +83,7 @@ export function statusLines(report: TopologyReport): string[] {
     ...(failure ? [`failure: ${describeReport(failure)}`] : []),
     `run: ${run}, submitted ${timeOf(submittedAt)}`,
     guaranteeLine(report),
+    ...(report.checkpoint ? [checkpointLine(report.checkpoint)] : []),
     ...Object.entries(args).map(([key, value]) => `arg: ${key}=${value}`),
     ...(deadLetters > 0 ? [`dead letters: ${deadLetters}, shown by "natstorm dead-letters ${name}"`] : []),
     ...stuck.flatMap(stuckLines),
@@ -82,6 +91,21 @@ export function statusLines(report: TopologyReport): string[] {
     ...table(['COMPONENT', 'KIND', 'EXECUTORS', 'TASKS', 'EXECUTED', 'EMITTED', 'REPLAYED'], componentRows),
     ...(workers.length > 0 ? ['', ...table(['WORKER', 'PID', 'MEMORY', 'EXECUTORS'], workerRows)] : []),
   ];
+}
+
+export function stateLines({ checkpoint, entries }: StateReport): string[] {
+  if (entries.length === 0) return [checkpointLine(checkpoint), 'There are no entries.'];
+  const rows = entries.map(({ state, taskIndex, key, value }) => [
+    state,
+    taskIndex,
+    String(key),
+    toJson(value),
+  ]);
+  return [checkpointLine(checkpoint), ...table(['STATE', 'TASK', 'KEY', 'VALUE'], rows)];
+}
+
+function checkpointLine({ number, ageMs }: CheckpointReport): string {
+  return `checkpoint: ${number}, taken ${Math.round(ageMs / 1000)} s ago`;
 }
 
 export function stuckLines(stuck: StuckTuple): string[] {

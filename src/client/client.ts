@@ -1,28 +1,48 @@
 import { parseDuration, type Duration } from '../api/duration.js';
 import { checkName } from '../api/names.js';
+import type { StateKey } from '../api/state.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { LoggedError } from '../cluster/error-report.js';
-import type { NimbusRequest } from '../cluster/nimbus-messages.js';
+import type { Action, CodeRequest, Forecast, NimbusRequest } from '../cluster/nimbus-messages.js';
 import type { TopologyRecord } from '../cluster/topology-record.js';
 import { readClusterReport, type ClusterReport } from './cluster-report.js';
 import { DeadLetterCommands } from './dead-letter-commands.js';
-import { checkStartable, hasReached, isSettled, survivingRun } from './effects.js';
-import { follow, type WaitOptions } from './follow.js';
+import {
+  checkStartable,
+  deploymentFailure,
+  hasReached,
+  isRestored,
+  isSettled,
+  survivingRun,
+} from './effects.js';
+import { follow, type Verdict, type WaitOptions } from './follow.js';
 import { maskReport } from './masking.js';
 import { askNimbus } from './nimbus-request.js';
 import { hasProcesses, noSuchTopology, readRecord, readSubmission, readWorkerBeats } from './reading.js';
 import { skipStuckTuples } from './skip.js';
-import { bundleFile, sendableRequest, type TopologyBundle, type TopologyFile } from './submit-request.js';
+import { readState, type StateReport } from './state.js';
 import {
+  bundleFile,
+  sendable,
+  submitRequest,
+  type SubmitMode,
+  type TopologyBundle,
+  type TopologyFile,
+} from './submit-request.js';
+import {
+  checkpointReport,
   notingSpareWorkers,
   summaryOf,
   topologyReport,
+  type CheckpointReport,
   type TopologyReport,
   type TopologySummary,
 } from './topology-report.js';
 
 /** For this long after Nimbus's answer, a record that lacks the request is taken for a stale read. */
 const STALE_READ_MS = 5000;
+/** After a failed update, the old code may be in no state to start either. */
+const RESTORE_WAIT_MS = 15_000;
 
 export interface DrainOptions extends WaitOptions {
   /** How long tuples under way get to finish, before they are left to be replayed. 60 s by default. */
@@ -33,6 +53,15 @@ export interface RebalanceOptions extends DrainOptions {
   readonly workers?: number | undefined;
   /** The number of executors, by component. */
   readonly parallelism?: Readonly<Record<string, number>> | undefined;
+}
+
+export interface KillOptions extends DrainOptions {
+  /** Removes the checkpoint too. */
+  readonly purge?: boolean | undefined;
+}
+
+export interface SubmitReport extends TopologyReport {
+  readonly action: Action;
 }
 
 export interface Completion {
@@ -46,56 +75,89 @@ export interface Completion {
 export class Client {
   readonly deadLetters: DeadLetterCommands;
 
-  constructor(private readonly state: Cluster) {
-    this.deadLetters = new DeadLetterCommands(state);
+  constructor(private readonly handle: Cluster) {
+    this.deadLetters = new DeadLetterCommands(handle);
   }
 
   /** Resolves once the topology is active or has completed, or at once if it must wait for slots. */
-  async submit(topology: TopologyFile & WaitOptions): Promise<TopologyReport> {
-    const { onProgress, signal } = topology;
-    return this.submitBundle({ ...(await bundleFile(topology)), onProgress, signal });
+  async submit(topology: TopologyFile & SubmitMode & DrainOptions): Promise<SubmitReport> {
+    return this.submitBundle({ ...topology, ...(await bundleFile(topology)) });
   }
 
-  async submitBundle(bundle: TopologyBundle & WaitOptions): Promise<TopologyReport> {
-    const report = await this.command(await sendableRequest(this.state, bundle), bundle, async (record) => {
-      if (isSettled(record)) return true;
-      checkStartable(record, await this.state.errors.of(record.run));
-      return false;
-    });
-    return notingSpareWorkers(report, bundle.workers);
+  async submitBundle(bundle: TopologyBundle & SubmitMode & DrainOptions): Promise<SubmitReport> {
+    const request = { ...submitRequest(this.handle.random.id(), bundle), ...drain(bundle) };
+    const report = await this.deploy(await sendable(this.handle, request), bundle);
+    const asked = report.action === 'create' || bundle.resize ? bundle.workers : undefined;
+    return { ...report, ...notingSpareWorkers(report, asked) };
+  }
+
+  /** What `submit` or `submitBundle` would do. Rejects with the refusal, if that is what it would come to. */
+  async dryRun(topology: (TopologyFile | TopologyBundle) & SubmitMode & WaitOptions): Promise<Action> {
+    const bundle = 'file' in topology ? { ...topology, ...(await bundleFile(topology)) } : topology;
+    const request = { ...submitRequest(this.handle.random.id(), bundle), dryRun: true };
+    return (await askNimbus<Forecast>(this.handle, await sendable(this.handle, request), topology.signal))
+      .action;
+  }
+
+  /** Drains, and resolves once the new code runs. If that does not start, it rejects once the old is back. */
+  async update(
+    name: string,
+    source: Omit<TopologyFile, 'name' | 'workers'> & DrainOptions,
+  ): Promise<SubmitReport> {
+    const current = await readSubmission(this.handle, await readRecord(this.handle, name));
+    const { args: given = {} } = source;
+    const bundle = await bundleFile({ ...source, name, args: { ...current.args, ...given } });
+    // An arg that carries over may be a relative path.
+    const carried = Object.keys(current.args).some((arg) => !Object.hasOwn(given, arg));
+    return this.updateBundle({ ...source, ...bundle, folder: carried ? current.folder : bundle.folder });
+  }
+
+  async updateBundle(bundle: TopologyBundle & DrainOptions): Promise<SubmitReport> {
+    const { id, name, args, folder, graph, bundle: bytes } = submitRequest(this.handle.random.id(), bundle);
+    const request = {
+      type: 'update',
+      id,
+      name,
+      args,
+      folder,
+      graph,
+      bundle: bytes,
+      ...drain(bundle),
+    } as const;
+    return this.deploy(await sendable(this.handle, request), bundle);
   }
 
   cluster(): Promise<ClusterReport> {
-    return readClusterReport(this.state);
+    return readClusterReport(this.handle);
   }
 
   async list(): Promise<TopologySummary[]> {
-    const { topologies } = this.state;
+    const { topologies } = this.handle;
     const entries = await Promise.all((await topologies.names()).map((name) => topologies.get(name)));
     return entries.flatMap((entry) => (entry ? [summaryOf(entry.value)] : []));
   }
 
   async status(name: string): Promise<TopologyReport> {
-    return this.report(await readRecord(this.state, name));
+    return this.report(await readRecord(this.handle, name));
   }
 
   /** The current run's latest distinct errors, oldest first. */
   async errors(name: string): Promise<LoggedError[]> {
-    const { run } = await readRecord(this.state, name);
-    return (await this.state.errors.of(run)).map(maskReport);
+    const { run } = await readRecord(this.handle, name);
+    return (await this.handle.errors.of(run)).map(maskReport);
   }
 
   /** Resolves once the topology has completed and its tasks have closed. Rejects if it fails or is killed. */
   async wait(name: string, options: WaitOptions = {}): Promise<Completion> {
     let seen: TopologyRecord | undefined;
-    return follow(this.state, checkName('topology', name), options, async (record) => {
+    return follow(this.handle, checkName('topology', name), options, async (record) => {
       seen ??= record;
-      if (!seen) throw noSuchTopology(this.state, name);
+      if (!seen) throw noSuchTopology(this.handle, name);
       const { run } = seen;
       // Once it has completed, a kill or a new run under its name takes nothing from that.
       if (seen.outcome?.kind !== 'completed') seen = survivingRun(name, run, record);
-      if (!seen.outcome || (await hasProcesses(this.state, run))) return undefined;
-      return { name, run, deadLetters: await this.state.deadLetters.count(name, run) };
+      if (!seen.outcome || (await hasProcesses(this.handle, run))) return undefined;
+      return { name, run, deadLetters: await this.handle.deadLetters.count(name, run) };
     });
   }
 
@@ -123,51 +185,94 @@ export class Client {
     return notingSpareWorkers(await this.command(request, options, isSettled), workers);
   }
 
-  /** Drains, and resolves once the topology and all its processes are gone. */
-  async kill(name: string, options: DrainOptions = {}): Promise<void> {
-    const { run } = await readRecord(this.state, name);
-    await askNimbus(
-      this.state,
-      { type: 'kill', ...this.about(name), run, ...drain(options) },
-      options.signal,
+  /** Drains, and resolves once all its processes are gone: to the checkpoint that is kept, if one is. */
+  async kill(name: string, options: KillOptions = {}): Promise<CheckpointReport | undefined> {
+    const { run } = await readRecord(this.handle, name);
+    const { purge, signal } = options;
+    const request = { type: 'kill', ...this.about(name), run, purge, ...drain(options) } as const;
+    await askNimbus(this.handle, request, signal);
+    const { checkpoint } = await follow<Partial<TopologyRecord>>(
+      this.handle,
+      name,
+      options,
+      async (record) => {
+        if (record?.run !== run) return (await hasProcesses(this.handle, run)) ? undefined : {};
+        const resumedSince = record.wanted !== 'killed' && record.requests.includes(request.id);
+        return resumedSince || (record.remains === 'kept' && !purge) ? record : undefined;
+      },
     );
-    await follow(this.state, name, options, async (record) =>
-      record?.run === run || (await hasProcesses(this.state, run)) ? undefined : true,
-    );
+    return checkpoint && checkpointReport(checkpoint, this.handle.clock.now());
+  }
+
+  /** A bolt's state as of the last checkpoint. `key` matches as text, so "7" finds the number too. */
+  state(name: string, component: string, key?: StateKey): Promise<StateReport> {
+    return readState(this.handle, name, component, key);
   }
 
   /** Makes dead letters of the tuples that a bolt is stuck on. Resolves to their number. */
   skip(name: string, component: string): Promise<number> {
-    return skipStuckTuples(this.state, name, component);
+    return skipStuckTuples(this.handle, name, component);
   }
 
   private about(name: string): { id: string; name: string } {
-    return { id: this.state.random.id(), name: checkName('topology', name) };
+    return { id: this.handle.random.id(), name: checkName('topology', name) };
+  }
+
+  private async deploy(request: CodeRequest, options: WaitOptions): Promise<SubmitReport> {
+    const { name, run, action = 'create' } = await askNimbus(this.handle, request, options.signal);
+    if (action === 'none') return { ...(await this.status(name)), action };
+    const { clock } = this.handle;
+    let failedAt: number | undefined;
+    const report = await this.outcome(request, options, async (found) => {
+      const failure = found && deploymentFailure(found, request.id);
+      if (failure) {
+        failedAt ??= clock.monotonic();
+        if (isRestored(found) || clock.monotonic() - failedAt >= RESTORE_WAIT_MS) throw failure;
+        return undefined;
+      }
+      const record = survivingRun(name, run, found);
+      if (isSettled(record)) return record;
+      if (action === 'create') checkStartable(record, await this.handle.errors.of(run));
+      return undefined;
+    });
+    return { ...report, action };
   }
 
   private async command(
     request: NimbusRequest,
     options: WaitOptions,
-    holds: (record: TopologyRecord) => Promise<boolean> | boolean,
+    holds: (record: TopologyRecord) => boolean,
   ): Promise<TopologyReport> {
-    const { clock } = this.state;
-    const { name, run } = await askNimbus(this.state, request, options.signal);
-    let trustedFrom = clock.monotonic() + STALE_READ_MS;
-    return follow(this.state, name, options, async (found) => {
-      if (found?.requests.includes(request.id)) trustedFrom = -Infinity;
-      if (clock.monotonic() < trustedFrom) return undefined;
+    const { name, run } = await askNimbus(this.handle, request, options.signal);
+    return this.outcome(request, options, (found) => {
       const record = survivingRun(name, run, found);
-      return (await holds(record)) ? this.report(record) : undefined;
+      return holds(record) ? record : undefined;
+    });
+  }
+
+  /** Reports on the record in which an accepted request has had its effect. */
+  private outcome(
+    { id, name }: NimbusRequest,
+    options: WaitOptions,
+    verdict: Verdict<TopologyRecord>,
+  ): Promise<TopologyReport> {
+    const { clock } = this.handle;
+    let trustedFrom = clock.monotonic() + STALE_READ_MS;
+    return follow(this.handle, name, options, async (found) => {
+      if (found?.requests.includes(id)) trustedFrom = -Infinity;
+      if (clock.monotonic() < trustedFrom) return undefined;
+      const record = await verdict(found);
+      return record && this.report(record);
     });
   }
 
   private async report(record: TopologyRecord): Promise<TopologyReport> {
     const [submission, beats, deadLetters] = await Promise.all([
-      readSubmission(this.state, record),
-      readWorkerBeats(this.state, record),
-      this.state.deadLetters.count(record.name),
+      readSubmission(this.handle, record),
+      readWorkerBeats(this.handle, record),
+      this.handle.deadLetters.count(record.name),
     ]);
-    return topologyReport(record, submission, beats, deadLetters);
+    return topologyReport(record, submission, beats, deadLetters, this.handle.clock.now());
   }
 }
 

@@ -1,17 +1,15 @@
 /** When each command's effect holds. Each throws once it never will. */
 
 import type { LoggedError } from '../cluster/error-report.js';
+import { FAILED_STARTS_LIMIT } from '../cluster/heartbeats.js';
 import type { TopologyRecord } from '../cluster/topology-record.js';
 import { statusOf } from '../cluster/topology-status.js';
 import { CommandError, failed, killed, TopologyFailure } from './errors.js';
 
-/** One crash may be bad luck. This many will not stop by themselves. */
-const FAILED_STARTS_LIMIT = 3;
-
 /** The record, if it is still that of the run, and the run has neither failed nor been killed. */
 export function survivingRun(name: string, run: string, record: TopologyRecord | undefined): TopologyRecord {
   if (record?.run === run && record.outcome?.kind === 'failed') throw failed(name, record.outcome.error);
-  if (record?.run !== run || statusOf(record) === 'killing') throw killed(name);
+  if (record?.run !== run || ['killing', 'killed'].includes(statusOf(record))) throw killed(name);
   return record;
 }
 
@@ -33,4 +31,22 @@ export function checkStartable(record: TopologyRecord, errors: readonly LoggedEr
     `topology "${name}" cannot start, and keeps trying until "natstorm kill ${name}"`,
     failedStarts.at(-1)!,
   );
+}
+
+/** Why the request's code did not start, if it did not. */
+export function deploymentFailure(record: TopologyRecord, request: string): CommandError | undefined {
+  const { name, deployment, outcome, move } = record;
+  if (deployment?.request !== request) return undefined;
+  if (outcome?.kind === 'completed' && move?.update)
+    return new CommandError(`topology "${name}" completed before it could be updated: submit it again`);
+  const headline =
+    deployment.action === 'resume'
+      ? `topology "${name}" could not be resumed, and its checkpoint is kept`
+      : `topology "${name}" goes back to its old code, as the new did not start`;
+  return deployment.error && new TopologyFailure(headline, deployment.error);
+}
+
+/** Whether what was there before a failed update or resume is back. */
+export function isRestored(record: TopologyRecord): boolean {
+  return isSettled(record) || ['failed', 'killed'].includes(statusOf(record));
 }

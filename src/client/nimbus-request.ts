@@ -12,11 +12,11 @@ const ABSENCE_LIMIT_MS = 2000;
 const SILENCE_LIMIT_MS = 90_000;
 
 /** Repeats the request, whose id makes that safe, until Nimbus answers or plainly is not there. */
-export async function askNimbus(
+export async function askNimbus<Answer = Accepted>(
   cluster: Cluster,
   request: NimbusRequest,
   signal: AbortSignal | undefined,
-): Promise<Accepted> {
+): Promise<Answer> {
   const { actors, addresses, clock } = cluster;
   const startedAt = clock.monotonic();
   let expectedAt = startedAt;
@@ -26,7 +26,7 @@ export async function askNimbus(
     try {
       // A large submission takes Nimbus a while, so each attempt waits longer.
       const timeoutMs = backoff(attempts, ANSWER_TIMEOUT_MS, 4 * ANSWER_TIMEOUT_MS);
-      return (await actors.ask(addresses.nimbus, request, timeoutMs)) as Accepted;
+      return (await actors.ask(addresses.nimbus, request, timeoutMs)) as Answer;
     } catch (error) {
       if (!hasFault(error, 'no-responders', 'unavailable')) throw error;
       const unheard = hasFault(error, 'no-responders');

@@ -4,7 +4,7 @@ import { checkName } from '../api/names.js';
 import { checkCount } from '../api/validate.js';
 import { digestOf, MAX_BUNDLE_BYTES } from '../bundle/format.js';
 import type { Cluster } from '../cluster/cluster.js';
-import type { SubmitRequest } from '../cluster/nimbus-messages.js';
+import type { CodeRequest, SubmitRequest } from '../cluster/nimbus-messages.js';
 import { encode } from '../transport/codec.js';
 import { MAX_PAYLOAD_BYTES } from '../transport/transport.js';
 import { CommandError } from './errors.js';
@@ -30,6 +30,15 @@ export interface TopologyBundle {
   readonly args?: Readonly<Record<string, string>> | undefined;
   /** Where the topology's relative paths start from. */
   readonly folder?: string | undefined;
+  /** Whether `workers` also replaces the number that an updated or resumed topology has. */
+  readonly resize?: boolean | undefined;
+}
+
+export interface SubmitMode {
+  /** Creates, updates or resumes, whichever is needed, and does nothing if nothing has changed. */
+  readonly update?: boolean | undefined;
+  /** Whether to go on from a checkpoint that is kept under the name, or to discard it. */
+  readonly start?: 'resume' | 'fresh' | undefined;
 }
 
 export async function bundleFile(source: TopologyFile): Promise<TopologyBundle> {
@@ -43,12 +52,17 @@ export async function bundleFile(source: TopologyFile): Promise<TopologyBundle> 
     graph,
     args,
     folder: process.cwd(),
+    resize: source.workers !== undefined,
   };
 }
 
+interface Inline {
+  readonly bundle: Uint8Array;
+}
+
 /** The request with the bundle inside, whether or not that fits in a message. */
-export function submitRequest(id: string, bundle: TopologyBundle): SubmitRequest {
-  const { name, bytes, graph, workers = 1, args = {}, folder = '/' } = bundle;
+export function submitRequest(id: string, bundle: TopologyBundle & SubmitMode): SubmitRequest & Inline {
+  const { name, bytes, graph, workers = 1, args = {}, folder = '/', resize, update, start } = bundle;
   checkName('topology', name);
   checkCount('the number of workers', workers, MAX_WORKERS);
   if (bytes.length > MAX_BUNDLE_BYTES) {
@@ -56,13 +70,12 @@ export function submitRequest(id: string, bundle: TopologyBundle): SubmitRequest
       `the bundle of "${name}" is ${bytes.length} bytes, over the limit of ${MAX_BUNDLE_BYTES}: ship fewer assets, or make large packages external`,
     );
   }
-  return { type: 'submit', id, name, workers, args, folder, graph, bundle: bytes };
+  return { type: 'submit', id, name, workers, resize, update, start, args, folder, graph, bundle: bytes };
 }
 
 /** A request that fits in one message: a bundle too large for that is put in the object store first. */
-export async function sendableRequest(cluster: Cluster, bundle: TopologyBundle): Promise<SubmitRequest> {
-  const { bytes, name } = bundle;
-  const inline = submitRequest(cluster.random.id(), bundle);
+export async function sendable(cluster: Cluster, inline: CodeRequest & Inline): Promise<CodeRequest> {
+  const { bundle: bytes, name } = inline;
   if (bytes.length < MAX_PAYLOAD_BYTES && fits(inline)) return inline;
 
   const stored = { object: cluster.random.id(), digest: digestOf(bytes), size: bytes.length };
@@ -76,6 +89,6 @@ export async function sendableRequest(cluster: Cluster, bundle: TopologyBundle):
   return request;
 }
 
-function fits(request: SubmitRequest): boolean {
+function fits(request: CodeRequest): boolean {
   return encode(request).length <= MAX_PAYLOAD_BYTES;
 }

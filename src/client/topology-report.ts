@@ -1,8 +1,15 @@
 import type { Guarantee } from '../api/graph.js';
+import { warningsOf } from '../api/validate.js';
+import type { CheckpointPointer } from '../cluster/checkpoint-record.js';
 import type { ErrorReport } from '../cluster/error-report.js';
 import type { Counts, Stuck, WorkerBeat } from '../cluster/heartbeats.js';
 import type { Submission } from '../cluster/submission.js';
-import { slotName, type ExecutorAssignment, type TopologyRecord } from '../cluster/topology-record.js';
+import {
+  isResumable,
+  slotName,
+  type ExecutorAssignment,
+  type TopologyRecord,
+} from '../cluster/topology-record.js';
 import { statusOf, type TopologyStatus } from '../cluster/topology-status.js';
 import { maskArgs, maskReport } from './masking.js';
 
@@ -13,7 +20,7 @@ export interface TopologySummary {
   readonly submittedAt: number;
   readonly workers: number;
   readonly wantedWorkers: number;
-  /** Says so when the topology lacks slots. */
+  /** Says so when the topology lacks slots, or can be resumed. */
   readonly note?: string | undefined;
 }
 
@@ -38,10 +45,20 @@ export interface StuckTuple extends Stuck {
   readonly waysOut: string;
 }
 
+export interface CheckpointReport {
+  readonly number: number;
+  readonly at: number;
+  /** None is stored while nothing changes, so a quiet topology's grows old. */
+  readonly ageMs: number;
+}
+
 export interface TopologyReport extends Omit<TopologySummary, 'workers'> {
   readonly guarantee: Guarantee;
   /** Spouts with no `position`: what they had in flight is lost with their worker. */
   readonly cannotRewind: readonly string[];
+  /** What the graph does that is allowed, but probably not meant. */
+  readonly warnings: readonly string[];
+  readonly checkpoint?: CheckpointReport | undefined;
   readonly workers: readonly WorkerReport[];
   readonly components: readonly ComponentReport[];
   readonly stuck: readonly StuckTuple[];
@@ -58,7 +75,11 @@ export function summaryOf(record: TopologyRecord): TopologySummary {
   const { name, run, submittedAt, wantedWorkers, outcome } = record;
   // An ended run's slots are free, whatever its record still lists.
   const workers = outcome ? 0 : record.workers.length;
-  return { name, run, status: statusOf(record), submittedAt, workers, wantedWorkers, note: slotNote(record) };
+  return { name, run, status: statusOf(record), submittedAt, workers, wantedWorkers, note: noteOn(record) };
+}
+
+export function checkpointReport({ stamp: [number], at }: CheckpointPointer, now: number): CheckpointReport {
+  return { number, at, ageMs: Math.max(0, now - at) };
 }
 
 export function topologyReport(
@@ -66,6 +87,7 @@ export function topologyReport(
   { graph, args }: Pick<Submission, 'graph' | 'args'>,
   beats: Beats,
   deadLetters: number,
+  now: number,
 ): TopologyReport {
   const { outcome } = record;
   const counts = beats.flatMap((beat) => beat?.counts ?? []);
@@ -88,6 +110,8 @@ export function topologyReport(
     ...summaryOf(record),
     guarantee: graph.guarantee,
     cannotRewind: graph.guarantee === 'at-most-once' ? [] : weakening.map(({ name }) => name),
+    warnings: warningsOf(graph),
+    checkpoint: record.checkpoint && checkpointReport(record.checkpoint, now),
     workers: (outcome ? [] : record.workers).map(({ supervisor, slot, pid, executors }, index) => ({
       supervisor,
       slot,
@@ -126,12 +150,14 @@ export function notingSpareWorkers(report: TopologyReport, asked: number | undef
 
 function waysOut(topology: string, { component, hook, tuple }: Stuck): string {
   const retried = 'it is retried until it works: mend the cause';
-  const resubmit = `run "natstorm kill ${topology}" and submit corrected code`;
-  if (hook !== 'execute' || tuple === undefined) return `${retried}, or ${resubmit}`;
-  return `${retried}, run "natstorm skip ${topology} ${component}" to make it a dead letter, or ${resubmit}`;
+  const update = `run "natstorm update ${topology} FILE" with corrected code`;
+  if (hook !== 'execute' || tuple === undefined) return `${retried}, or ${update}`;
+  return `${retried}, run "natstorm skip ${topology} ${component}" to make it a dead letter, or ${update}`;
 }
 
-function slotNote(record: TopologyRecord): string | undefined {
+function noteOn(record: TopologyRecord): string | undefined {
+  if (isResumable(record))
+    return `its checkpoint is kept: submit it with --resume to go on, or remove it with "natstorm kill ${record.name} --purge"`;
   if (record.outcome || record.wanted === 'killed') return undefined;
   const has = (record.move ?? record).workers.length;
   const { wantedWorkers } = record;

@@ -1,7 +1,7 @@
 import type { Cluster } from './cluster.js';
 import { UnreadableRecord, type Versioned } from './records.js';
 import type { Submission } from './submission.js';
-import type { TopologyRecord } from './topology-record.js';
+import { submissionsOf, type TopologyRecord } from './topology-record.js';
 
 /** A daemon's picture of all topologies. A stale or unreadable record never takes anything out of it. */
 export class Catalog {
@@ -29,8 +29,8 @@ export class Catalog {
     return this.known.get(name)?.value;
   }
 
-  submissionOf(record: TopologyRecord): Submission | undefined {
-    return this.submissions.get(record.submission);
+  submissionOf({ submission }: { submission: string }): Submission | undefined {
+    return this.submissions.get(submission);
   }
 
   /** Takes in a record that this process has just written. */
@@ -51,7 +51,7 @@ export class Catalog {
       if (entry && entry.revision >= (this.known.get(name)?.revision ?? 0)) this.known.set(name, entry);
     });
 
-    const needed = new Set(this.records.filter(relevant).map(({ submission }) => submission));
+    const needed = new Set(this.records.filter(relevant).flatMap(submissionsOf));
     for (const id of this.submissions.keys()) if (!needed.has(id)) this.submissions.delete(id);
     for (const id of needed) {
       if (this.submissions.has(id)) continue;

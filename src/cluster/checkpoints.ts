@@ -114,3 +114,13 @@ function manifestName(run: string, [checkpoint, generation]: Stamp): string {
 function segmentName(run: string, [checkpoint, generation]: Stamp, { component, index }: TaskName): string {
   return `${run}.${checkpoint}.${generation}.task.${component}.${index}`;
 }
+
+/** The runs that have a checkpoint stored. */
+export async function checkpointedRuns(bucket: KeyValue): Promise<string[]> {
+  const manifests = await bucket.keys('*.*.*.manifest.0');
+  return [...new Set(manifests.map((key) => key.slice(0, key.indexOf('.'))))];
+}
+
+export function eraseCheckpoints(bucket: KeyValue, run: string): Promise<void> {
+  return bucket.erase(`${run}.>`);
+}

@@ -3,6 +3,8 @@ import { errorReportSchema } from './error-report.js';
 import { count, format, name } from './schema.js';
 
 export const HEARTBEAT_MS = 1000;
+/** One crash may be bad luck. This many will not stop by themselves. */
+export const FAILED_STARTS_LIMIT = 3;
 
 /** How long a daemon or worker may be silent before it counts as lost. A clustered NATS needs time to elect. */
 export function silenceLimitMs(clustered: boolean): number {
@@ -32,6 +34,8 @@ export const supervisorBeatSchema = z.object({
   leaving: z.boolean(),
   /** The processes alive in its slots, whether or not they are still assigned. */
   workers: z.array(z.object({ slot: count, topology: name, run: name, pid: count })),
+  /** The updates whose workers keep failing here before they have started. */
+  failing: z.array(z.object({ submission: name, error: errorReportSchema })).optional(),
 });
 export type SupervisorBeat = z.infer<typeof supervisorBeatSchema>;
 

@@ -9,6 +9,7 @@ export const launchSchema = z.object({
   cluster: name,
   topology: name,
   run: name,
+  submission: name,
   supervisor: name,
   slot: count,
   /** New for each process. */

@@ -50,5 +50,7 @@ export const submissionSchema = z.object({
   /** The submitter's working folder, which relative paths start from. */
   folder: z.string(),
   bundle: storedBundleSchema,
+  /** The digest of the bundle unzipped, as the same code need not zip to the same bytes. */
+  contents: z.string(),
 });
 export type Submission = z.infer<typeof submissionSchema>;

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { checkpointPointerSchema, setbackSchema } from './checkpoint-record.js';
-import { errorReportSchema } from './error-report.js';
+import { errorReportSchema, type ErrorReport } from './error-report.js';
 import { count, format, name } from './schema.js';
 
 export const DEFAULT_DRAIN_LIMIT_MS = 60_000;
@@ -40,13 +40,21 @@ const outcomeSchema = z.discriminatedUnion('kind', [
 ]);
 export type Outcome = z.infer<typeof outcomeSchema>;
 
+/** What an update replaces. */
+const versionSchema = z.object({
+  /** The key of its Submission. */
+  submission: name,
+  wantedWorkers: count,
+  parallelism: z.array(z.object({ component: name, executors: count })),
+});
+export type Version = z.infer<typeof versionSchema>;
+
 /** All that changes about a run of a topology, in one key, so that one compare-and-set fences everything. */
 export const topologyRecordSchema = z.object({
   format,
   name,
   run: name,
-  /** The key of its Submission. */
-  submission: name,
+  ...versionSchema.shape,
   submittedAt: z.number(),
 
   // Written by Nimbus.
@@ -59,18 +67,32 @@ export const topologyRecordSchema = z.object({
   command: count,
   /** How long the current drain may take, before its work is left to be replayed. */
   drainLimitMs: z.number(),
-  wantedWorkers: count,
-  parallelism: z.array(z.object({ component: name, executors: count })),
   /** Empty while there is no slot. The first one coordinates the rest. */
   workers: z.array(workerSchema),
   /** A planned move. Its slots are reserved; the coordinator drains, then makes it the assignment. */
-  move: z.object({ id: name, workers: z.array(placementSchema) }).optional(),
+  move: z
+    .object({ id: name, workers: z.array(placementSchema), update: versionSchema.optional() })
+    .optional(),
+  /** The latest update or resume. It has an error if its code did not start. */
+  deployment: z
+    .object({
+      request: z.string(),
+      action: z.enum(['update', 'resume']),
+      error: errorReportSchema.optional(),
+    })
+    .optional(),
+  /** `kept` once a killed run's processes are gone and only its checkpoint is left; `purged` if that is to go too. */
+  remains: z.enum(['kept', 'purged']).optional(),
 
   // Written by workers, too.
   /** Rises whenever `workers` changes, tokens included. Links start afresh, and pending trees replay. */
   generation: count,
   /** Whether tuples may have flowed. From then on, a failed `prepare` is retried and lost locals matter. */
   started: z.boolean(),
+  /** What to go back to, until new code has started. Meanwhile no position or checkpoint is stored. */
+  fallback: versionSchema
+    .extend({ workers: z.array(placementSchema), started: z.boolean(), outcome: outcomeSchema.optional() })
+    .optional(),
   /** The last generation and command that every worker has carried out. */
   reached: z.object({ generation: count, command: count }).optional(),
   positions: z.array(storedPositionSchema),
@@ -79,7 +101,7 @@ export const topologyRecordSchema = z.object({
   setbacks: z.array(setbackSchema),
   /** Set when the work is over and the tasks are being closed, so that a new generation opens none. */
   closing: z.enum(['completed', 'killed']).optional(),
-  /** Once set, the workers close their tasks and exit, and nothing starts them again. */
+  /** Once set, the workers close their tasks and exit, and only a resume starts them again. */
   outcome: outcomeSchema.optional(),
 });
 export type TopologyRecord = z.infer<typeof topologyRecordSchema>;
@@ -111,7 +133,66 @@ export function reassigned(record: TopologyRecord, placements: readonly Placemen
 
 /** Carries out the planned move. */
 export function moved(record: TopologyRecord): TopologyRecord {
-  return record.move ? { ...reassigned(record, record.move.workers), move: undefined } : record;
+  const { move } = record;
+  if (!move) return record;
+  if (move.update) return switched(record, move.update, move.workers);
+  return { ...reassigned(record, move.workers), move: undefined };
+}
+
+/** Has new processes start on other code, and remembers the way back. */
+export function switched(record: TopologyRecord, version: Version, workers: Placement[]): TopologyRecord {
+  const { submission, wantedWorkers, parallelism, started, outcome } = record;
+  const placements = record.workers.map(({ supervisor, slot, executors }) => ({
+    supervisor,
+    slot,
+    executors,
+  }));
+  return {
+    ...restarted(record),
+    ...version,
+    workers,
+    started: false,
+    setbacks: [],
+    outcome: undefined,
+    fallback: { submission, wantedWorkers, parallelism, workers: placements, started, outcome },
+  };
+}
+
+/** Gives up on code that has not started. After an update the old code runs again; after a resume, none does. */
+export function reverted(record: TopologyRecord, error: ErrorReport): TopologyRecord {
+  const { fallback, deployment, workers, wanted } = record;
+  const { outcome } = fallback!;
+  return {
+    ...restarted(record),
+    ...fallback,
+    // An ended run lists the slots in which processes may be left.
+    ...(outcome && { workers }),
+    wanted: outcome?.kind === 'killed' ? 'killed' : wanted,
+    fallback: undefined,
+    deployment: { ...deployment!, error },
+  };
+}
+
+/** Whether the run has ended with a checkpoint that is worth going on from. */
+export function isResumable({ outcome, checkpoint, remains }: TopologyRecord): boolean {
+  return (
+    checkpoint !== undefined && outcome !== undefined && outcome.kind !== 'completed' && remains !== 'purged'
+  );
+}
+
+/** The current one, and those of an update that is under way. */
+export function submissionsOf({ submission, move, fallback }: TopologyRecord): string[] {
+  return [submission, move?.update?.submission, fallback?.submission].filter((id) => id !== undefined);
+}
+
+function restarted(record: TopologyRecord): TopologyRecord {
+  return {
+    ...record,
+    generation: record.generation + 1,
+    move: undefined,
+    reached: undefined,
+    closing: undefined,
+  };
 }
 
 /** Tells whether the workers have a task, which after an update need not be so for all that stored something. */

@@ -9,16 +9,20 @@ export type TopologyStatus =
   | 'deactivating'
   | 'inactive'
   | 'rebalancing'
+  | 'updating'
   | 'killing'
+  | 'killed'
   | 'completed'
   | 'failed';
 
 export function statusOf(record: TopologyRecord): TopologyStatus {
-  const { wanted, outcome, reached } = record;
+  const { wanted, outcome, reached, move, fallback } = record;
+  if (record.remains === 'kept') return 'killed';
   if (wanted === 'killed' || outcome?.kind === 'killed') return 'killing';
   if (outcome) return outcome.kind;
   if (record.workers.length === 0) return 'waiting';
-  if (record.move) return 'rebalancing';
+  if (move?.update || (fallback && !fallback.outcome)) return 'updating';
+  if (move) return 'rebalancing';
   if (reached?.generation !== record.generation) return reached ? 'recovering' : 'starting';
   if (reached.command === record.command) return wanted;
   return wanted === 'active' ? 'activating' : 'deactivating';

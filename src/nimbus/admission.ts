@@ -1,15 +1,15 @@
+import { promisify } from 'node:util';
+import { gunzip } from 'node:zlib';
 import { Refusal } from '../actors/actor-system.js';
 import { MAX_WORKERS } from '../api/limits.js';
 import { checkCount, validateGraph } from '../api/validate.js';
 import { digestOf, MAX_BUNDLE_BYTES } from '../bundle/format.js';
 import type { Cluster } from '../cluster/cluster.js';
-import type { SubmitRequest } from '../cluster/nimbus-messages.js';
+import type { CodeRequest } from '../cluster/nimbus-messages.js';
 import { FORMAT } from '../cluster/schema.js';
-import type { StoredBundle } from '../cluster/submission.js';
+import type { StoredBundle, Submission } from '../cluster/submission.js';
 import { messageOf } from '../platform/errors.js';
 import { encodeJson } from '../transport/codec.js';
-import { checkRecordFits } from './record-size.js';
-import { dealTasks } from './scheduler.js';
 
 export const MAX_ARGS_BYTES = 256 * 1024;
 
@@ -17,47 +17,52 @@ export const MAX_ARGS_BYTES = 256 * 1024;
 export type CheckBundle = (bytes: Uint8Array) => Promise<unknown>;
 
 /** Throws for whatever is wrong with the request itself. */
-export function checkSubmission({ graph, workers, args }: SubmitRequest): void {
-  validateGraph(graph);
-  checkCount('the number of workers', workers, MAX_WORKERS);
-  const argsBytes = encodeJson(args).length;
+export function checkSubmission(request: CodeRequest): void {
+  validateGraph(request.graph);
+  if (request.type === 'submit') checkCount('the number of workers', request.workers, MAX_WORKERS);
+  const argsBytes = encodeJson(request.args).length;
   if (argsBytes > MAX_ARGS_BYTES) {
     throw new Refusal(
       `the args take ${argsBytes} bytes, over the limit of ${MAX_ARGS_BYTES}: ship large data as an asset`,
     );
   }
-  const executors = dealTasks(
-    graph,
-    graph.components.map(({ name, parallelism }) => ({ component: name, executors: parallelism })),
-  );
-  checkRecordFits(graph, executors, Math.min(workers, executors.length));
+}
+
+/** A request's bundle, checked. */
+export interface Code {
+  readonly bytes: Uint8Array;
+  /** Set if the asker has stored it. */
+  readonly stored: StoredBundle | undefined;
+  readonly contents: string;
+}
+
+/** Without `checkBundle`, the bytes need not be a bundle, and are taken as they are. */
+export async function readCode(
+  cluster: Cluster,
+  { bundle }: CodeRequest,
+  checkBundle: CheckBundle | undefined,
+): Promise<Code> {
+  const given = typeof bundle === 'string' ? Buffer.from(bundle, 'base64') : bundle;
+  const stored = given instanceof Uint8Array ? undefined : given;
+  const bytes = given instanceof Uint8Array ? given : await fetchStored(cluster, given);
+  try {
+    await checkBundle?.(bytes);
+  } catch (error) {
+    throw new Refusal(messageOf(error));
+  }
+  return { bytes, stored, contents: digestOf(checkBundle ? await promisify(gunzip)(bytes) : bytes) };
 }
 
 /** Stores the code and the Submission, and resolves to the latter's id. The sweeper clears up after a failure. */
 export async function storeSubmission(
   cluster: Cluster,
-  { graph, args, folder, bundle: given }: SubmitRequest,
-  checkBundle: CheckBundle | undefined,
+  { graph, args, folder }: Pick<Submission, 'graph' | 'args' | 'folder'>,
+  { bytes, stored, contents }: Code,
 ): Promise<string> {
-  const check = async (bytes: Uint8Array): Promise<void> => {
-    try {
-      await checkBundle?.(bytes);
-    } catch (error) {
-      throw new Refusal(messageOf(error));
-    }
-  };
-  let bundle: StoredBundle;
-  if (typeof given === 'string' || given instanceof Uint8Array) {
-    const bytes = typeof given === 'string' ? Buffer.from(given, 'base64') : given;
-    await check(bytes);
-    bundle = { object: cluster.random.id(), digest: digestOf(bytes), size: bytes.length };
-    await cluster.bundles.put(bundle.object, bytes);
-  } else {
-    bundle = given;
-    await check(await fetchStored(cluster, bundle));
-  }
+  const bundle = stored ?? { object: cluster.random.id(), digest: digestOf(bytes), size: bytes.length };
+  if (!stored) await cluster.bundles.put(bundle.object, bytes);
   const id = cluster.random.id();
-  await cluster.submissions.put(id, { format: FORMAT, graph, args, folder, bundle });
+  await cluster.submissions.put(id, { format: FORMAT, graph, args, folder, bundle, contents });
   return id;
 }
 

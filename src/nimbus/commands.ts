@@ -3,60 +3,20 @@ import { Refusal } from '../actors/actor-system.js';
 import { MAX_WORKERS } from '../api/limits.js';
 import { quote, quoteAll } from '../api/names.js';
 import { checkCount, checkParallelism } from '../api/validate.js';
-import type { NimbusRequest, RebalanceRequest, SubmitRequest } from '../cluster/nimbus-messages.js';
-import { FORMAT } from '../cluster/schema.js';
-import { DEFAULT_DRAIN_LIMIT_MS, type TopologyRecord } from '../cluster/topology-record.js';
+import type { CodeRequest, NimbusRequest, RebalanceRequest } from '../cluster/nimbus-messages.js';
+import { DEFAULT_DRAIN_LIMIT_MS, isResumable, type TopologyRecord } from '../cluster/topology-record.js';
 import { isRetiring } from './health.js';
 import { pinnedBolts, unrewindableSpouts, withMove, type Situation } from './moves.js';
 import { checkRecordFits } from './record-size.js';
 import { movedComponents, reschedule } from './rescheduler.js';
-import { dealTasks, placed, schedule } from './scheduler.js';
-import type { Room } from './slot-choice.js';
+import { dealTasks, placed } from './scheduler.js';
 
 const REQUESTS_KEPT = 32;
 
-export type Command = Exclude<NimbusRequest, SubmitRequest>;
-export type NewRun = Pick<TopologyRecord, 'run' | 'submission' | 'submittedAt' | 'epoch'>;
+export type Command = Exclude<NimbusRequest, CodeRequest>;
 
-export function checkNameIsFree(record: TopologyRecord | undefined): void {
-  if (record?.wanted === 'killed') {
-    throw new Refusal(`topology "${record.name}" is still being killed: submit it again once it is gone`);
-  }
-  if (record && !record.outcome) {
-    throw new Refusal(`topology "${record.name}" is already running: kill it first, or use another name`);
-  }
-}
-
-/** The first record of a run, which takes the place of `previous` if that has ended. */
-export function submitted(
-  previous: TopologyRecord | undefined,
-  { id, name, graph, workers }: SubmitRequest,
-  run: NewRun,
-  rooms: readonly Room[],
-): TopologyRecord {
-  checkNameIsFree(previous);
-  const parallelism = graph.components.map(({ name, parallelism }) => ({
-    component: name,
-    executors: parallelism,
-  }));
-  const executors = dealTasks(graph, parallelism);
-  return {
-    format: FORMAT,
-    name,
-    ...run,
-    // The old run's ids stay, or a late repeat of its submission would start it again.
-    requests: withRequest(previous?.requests ?? [], id),
-    wanted: 'active',
-    command: 0,
-    drainLimitMs: DEFAULT_DRAIN_LIMIT_MS,
-    wantedWorkers: Math.min(workers, executors.length),
-    parallelism,
-    workers: schedule(executors, workers, rooms),
-    generation: 0,
-    started: false,
-    positions: [],
-    setbacks: [],
-  };
+export function noSuchTopology(name: string): Refusal {
+  return new Refusal(`there is no topology "${name}": see "natstorm list" for those there are`);
 }
 
 /** The record with a command applied. Throws a Refusal or a TopologyError if it cannot be. */
@@ -69,19 +29,32 @@ export function commanded(record: TopologyRecord, command: Command, situation: S
     case 'deactivate':
       return wanting(noted, 'inactive', command.drainLimitMs);
     case 'kill':
-      return { ...wanting(noted, 'killed', command.drainLimitMs), move: undefined };
+      return {
+        ...wanting(noted, 'killed', command.drainLimitMs),
+        move: undefined,
+        remains: command.purge ? 'purged' : record.remains,
+      };
     case 'rebalance':
       return rebalanced(noted, command, situation);
   }
 }
 
-function withRequest(requests: readonly string[], id: string): string[] {
+export function withRequest(requests: readonly string[], id: string): string[] {
   return [...requests, id].slice(-REQUESTS_KEPT);
 }
 
-function checkRunning({ name, wanted, outcome }: TopologyRecord): void {
-  if (wanted === 'killed') throw new Refusal(`topology "${name}" is being killed: submit it again to run it`);
-  if (outcome) throw new Refusal(`topology "${name}" has ${outcome.kind}: submit it again to run it`);
+export function checkRunning(record: TopologyRecord): void {
+  const { name, wanted, outcome, remains } = record;
+  const remedy = isResumable(record) ? 'submit it with --resume to go on' : 'submit it again to run it';
+  if (wanted === 'killed')
+    throw new Refusal(`topology "${name}" ${remains === 'kept' ? 'was' : 'is being'} killed: ${remedy}`);
+  if (outcome) throw new Refusal(`topology "${name}" has ${outcome.kind}: ${remedy}`);
+}
+
+export function checkStill({ name, move, fallback }: TopologyRecord): void {
+  if (!move && !fallback) return;
+  const busy = move && !move.update ? 'rebalanced' : fallback?.outcome ? 'resumed' : 'updated';
+  throw new Refusal(`topology "${name}" is already being ${busy}: wait for that to end`);
 }
 
 function wanting(
@@ -95,7 +68,7 @@ function wanting(
 function rebalanced(record: TopologyRecord, request: RebalanceRequest, situation: Situation): TopologyRecord {
   const { graph, health, ledger, moveId } = situation;
   const { name } = record;
-  if (record.move) throw new Refusal(`topology "${name}" is already being rebalanced: wait for that to end`);
+  checkStill(record);
   if (!graph)
     throw new Refusal(`the submission of topology "${name}" cannot be read: kill it and submit it again`);
 
@@ -149,6 +122,12 @@ function rebalanced(record: TopologyRecord, request: RebalanceRequest, situation
   const resized = { ...record, wantedWorkers, parallelism };
   const current = record.workers.map((worker) => placed(worker, worker.executors));
   if (isDeepStrictEqual(workers, current)) return resized;
+  const [reopened] = graph.guarantee === 'exactly-once' ? pinned : [];
+  if (reopened) {
+    throw new Refusal(
+      `a move reopens every task of a checkpointed topology, and bolt "${reopened}" has a finish hook and would lose what it has gathered: keep that in task.state, and submit the topology again`,
+    );
+  }
   return withMove(
     { ...resized, drainLimitMs: request.drainLimitMs ?? DEFAULT_DRAIN_LIMIT_MS },
     workers,

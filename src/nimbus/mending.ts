@@ -1,23 +1,29 @@
+import type { ErrorReport } from '../cluster/error-report.js';
 import { HEARTBEAT_MS } from '../cluster/heartbeats.js';
 import {
   CLOSE_LIMIT_MS,
   DEFAULT_DRAIN_LIMIT_MS,
+  isResumable,
   moved,
   reassigned,
+  reverted,
   slotName,
   type Slot,
   type TopologyRecord,
 } from '../cluster/topology-record.js';
 import { isRetiring, type Health } from './health.js';
-import { grown, holdsAny, needsDrain, pinnedBolts, withMove, type Situation } from './moves.js';
+import { disturbing, grown, holdsAny, needsDrain, pinnedBolts, withMove, type Situation } from './moves.js';
 import { repair } from './scheduler.js';
 
 export const BACKSTOP_MARGIN_MS = 5000;
+/** How long new code has to load, restore its state and prepare. */
+export const START_LIMIT_MS = 5 * 60_000;
 
 /** What the topology is waiting for the end of. Nimbus times each phase. */
-export function phaseOf({ outcome, wanted, move }: TopologyRecord): string {
+export function phaseOf({ outcome, wanted, move, fallback, submission, workers }: TopologyRecord): string {
   if (outcome) return 'ended';
   if (wanted === 'killed') return 'killing';
+  if (fallback && workers.length > 0) return `starting ${submission}`;
   return move ? `move ${move.id}` : 'steady';
 }
 
@@ -28,6 +34,8 @@ export function mended(
   phaseAgeMs: number,
 ): TopologyRecord | undefined {
   if (record.outcome) return undefined;
+  const failure = failedStart(record, situation.health, phaseAgeMs);
+  if (failure) return reverted(record, failure);
   const overdue = phaseAgeMs >= record.drainLimitMs + CLOSE_LIMIT_MS + BACKSTOP_MARGIN_MS;
   let next = evictSilent(record, situation.health);
   if (record.wanted === 'killed') {
@@ -37,7 +45,9 @@ export function mended(
   } else {
     next = handOver(replaceLost(next, situation), situation);
     if ((overdue && record.move) || !needsDrain(next)) next = moved(next);
-    const larger = next.move || needsDrain(next) ? undefined : grown(next, situation);
+    // After an update, the situation's graph is no longer the record's.
+    const mayGrow = !next.move && !needsDrain(next) && next.submission === record.submission;
+    const larger = mayGrow && grown(next, situation);
     if (larger) next = reassigned(next, larger);
   }
   if (next === record) return undefined;
@@ -45,8 +55,9 @@ export function mended(
 }
 
 /** Whether a killed topology has left no process behind, as far as anyone can tell. */
-export function isErasable(record: TopologyRecord, health: Health, phaseAgeMs: number): boolean {
-  const { outcome, wanted, workers, run } = record;
+export function isGone(record: TopologyRecord, health: Health, phaseAgeMs: number): boolean {
+  const { outcome, wanted, workers, run, remains } = record;
+  if (remains === 'kept') return false;
   if (!outcome || (wanted !== 'killed' && outcome.kind !== 'killed')) return false;
   // A process that has not joined may be too new for its supervisor's heartbeat.
   if (workers.some(({ token }) => !token) && phaseAgeMs < HEARTBEAT_MS) return false;
@@ -54,6 +65,35 @@ export function isErasable(record: TopologyRecord, health: Health, phaseAgeMs: n
     workers.every(({ supervisor }) => health.hosts.has(supervisor) || health.silentHosts.has(supervisor)) &&
     [...health.hosts.values()].every((host) => host.workers.every((worker) => worker.run !== run))
   );
+}
+
+/** What is left of a killed topology once it is gone; undefined if nothing need be. */
+export function kept(record: TopologyRecord): TopologyRecord | undefined {
+  if (!isResumable(record)) return undefined;
+  const { fallback, generation } = record;
+  const last = fallback
+    ? reverted(record, { message: 'it was killed before its new code had started' })
+    : record;
+  return {
+    ...last,
+    wanted: 'killed',
+    outcome: { kind: 'killed' },
+    remains: 'kept',
+    workers: [],
+    setbacks: [],
+    generation: generation + 1,
+  };
+}
+
+/** A failure that the workers can report, they act on themselves. */
+function failedStart(record: TopologyRecord, { hosts }: Health, phaseAgeMs: number): ErrorReport | undefined {
+  if (!record.fallback || record.wanted === 'killed' || record.workers.length === 0) return undefined;
+  const failing = [...hosts.values()].flatMap(({ failing = [] }) => failing);
+  const failure = failing.find(({ submission }) => submission === record.submission)?.error;
+  if (failure || phaseAgeMs < START_LIMIT_MS) return failure;
+  return {
+    message: `its tasks were not ready within ${START_LIMIT_MS / 1000} s: look for an open or prepare that does not return`,
+  };
 }
 
 function evictSilent(record: TopologyRecord, { silentWorkers }: Health): TopologyRecord {
@@ -76,7 +116,7 @@ function replaceLost(record: TopologyRecord, situation: Situation): TopologyReco
 function handOver(record: TopologyRecord, situation: Situation): TopologyRecord {
   const { graph, health, ledger, moveId } = situation;
   const isLost = lossTest(record, situation);
-  const pinned = pinnedBolts(record, graph);
+  const pinned = disturbing(pinnedBolts(record, graph), graph);
   const staying = new Set(record.workers.filter((worker) => holdsAny(worker, pinned)).map(slotName));
   const mustGo = (slot: Slot): boolean =>
     isLost(slot) || (isRetiring(health, slot) && !staying.has(slotName(slot)));

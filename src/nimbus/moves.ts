@@ -29,16 +29,23 @@ export function unrewindableSpouts(graph: Graph): Set<string> {
 
 /** What Nimbus never moves unasked. */
 export function anchoredComponents(record: TopologyRecord, graph: Graph): Set<string> {
-  return new Set([...pinnedBolts(record, graph), ...(record.started ? unrewindableSpouts(graph) : [])]);
+  const fragile = [...pinnedBolts(record, graph), ...(record.started ? unrewindableSpouts(graph) : [])];
+  return disturbing(new Set(fragile), graph);
+}
+
+/** The components that cannot move without these being reopened: in a checkpointed topology, all. */
+export function disturbing(components: Set<string>, graph: Graph | undefined): Set<string> {
+  if (components.size === 0 || graph?.guarantee !== 'exactly-once') return components;
+  return new Set(graph.components.map(({ name }) => name));
 }
 
 export function holdsAny({ executors }: Placement, components: ReadonlySet<string>): boolean {
   return executors.some(({ component }) => components.has(component));
 }
 
-/** Plans a move; or makes it at once, if there is nothing to drain. */
+/** Plans a move, or redirects the one under way; or makes it at once, if there is nothing to drain. */
 export function withMove(record: TopologyRecord, workers: Placement[], id: string): TopologyRecord {
-  const planned = { ...record, move: { id, workers } };
+  const planned = { ...record, move: { ...record.move, id, workers } };
   return needsDrain(record) ? planned : moved(planned);
 }
 
@@ -49,12 +56,14 @@ export function needsDrain({ started, workers }: TopologyRecord): boolean {
 /** An assignment with more of the workers that the topology lacks, if there can be one. */
 export function grown(record: TopologyRecord, { graph, ledger }: Situation): Placement[] | undefined {
   if (!graph || record.workers.length >= record.wantedWorkers || !ledger.hasUnclaimed()) return undefined;
+  const pinned = anchoredComponents(record, graph);
+  if (pinned.size === graph.components.length && record.workers.length > 0) return undefined;
   const placements = reschedule({
     current: record.workers,
     executors: dealTasks(graph, record.parallelism),
     workers: record.wantedWorkers,
     rooms: ledger.roomsFor(record.name),
-    pinned: anchoredComponents(record, graph),
+    pinned,
     reluctant: new Set(),
     tenure: () => 'keep',
   });

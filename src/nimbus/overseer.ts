@@ -1,6 +1,6 @@
 import type { Catalog } from '../cluster/catalog.js';
 import type { Cluster } from '../cluster/cluster.js';
-import { slotName, type TopologyRecord } from '../cluster/topology-record.js';
+import { isResumable, slotName, type TopologyRecord } from '../cluster/topology-record.js';
 import { statusOf } from '../cluster/topology-status.js';
 import { messageOf } from '../platform/errors.js';
 import { hasFault } from '../transport/transport.js';
@@ -8,7 +8,7 @@ import { BALANCE_INTERVAL_MS, Balancer } from './balancer.js';
 import type { Health } from './health.js';
 import { HeartbeatWatch } from './heartbeat-watch.js';
 import { Liveness } from './liveness.js';
-import { isErasable, mended, phaseOf } from './mending.js';
+import { isGone, kept, mended, phaseOf } from './mending.js';
 import type { Situation } from './moves.js';
 import { SlotLedger } from './slot-ledger.js';
 import { SWEEP_INTERVAL_MS, type Sweeper } from './sweeper.js';
@@ -58,7 +58,7 @@ export class Overseer {
           ? mended(current, this.situation(current, health, ledger), this.phaseAge(current))
           : undefined;
       await this.apart(record, async () => {
-        if (isErasable(record, health, this.phaseAge(record))) return this.erase(record);
+        if (isGone(record, health, this.phaseAge(record))) return this.retire(record);
         if (!mend(record)) return;
         this.tell(await this.term.write(record.name, mend), 'mended');
         ledger = this.ledger(health);
@@ -108,8 +108,15 @@ export class Overseer {
     this.tell(written, 'balanced');
   }
 
-  private async erase(record: TopologyRecord): Promise<void> {
+  private async retire(record: TopologyRecord): Promise<void> {
     const { topologies, log } = this.cluster;
+    if (isResumable(record)) {
+      await this.term.write(record.name, (current) =>
+        current?.run === record.run && current.generation === record.generation ? kept(current) : undefined,
+      );
+      return log.info({ topology: record.name }, 'kept the checkpoint of a killed topology');
+    }
+    // A run that has ended and cannot be resumed stays so, however stale the read.
     const entry = await topologies.get(record.name);
     if (entry?.value.run !== record.run) return;
     this.term.check();

@@ -1,13 +1,15 @@
+import { isDeepStrictEqual } from 'node:util';
 import { Refusal } from '../actors/actor-system.js';
 import { TopologyError } from '../api/errors.js';
 import type { Catalog } from '../cluster/catalog.js';
 import type { Cluster } from '../cluster/cluster.js';
-import type { Accepted, NimbusRequest, SubmitRequest } from '../cluster/nimbus-messages.js';
+import type { Accepted, CodeRequest, Forecast, NimbusRequest } from '../cluster/nimbus-messages.js';
 import type { Change } from '../cluster/topologies.js';
 import type { TopologyRecord } from '../cluster/topology-record.js';
 import { hasFault, TransportError } from '../transport/transport.js';
-import { checkSubmission, storeSubmission, type CheckBundle } from './admission.js';
-import { checkNameIsFree, commanded, submitted, type Command } from './commands.js';
+import { checkSubmission, readCode, storeSubmission, type CheckBundle, type Code } from './admission.js';
+import { commanded, noSuchTopology, type Command } from './commands.js';
+import { deployed, planDeployment, type Deployment, type Rollout } from './deployment.js';
 import type { Overseer } from './overseer.js';
 import type { Sweeper } from './sweeper.js';
 import type { Term } from './term.js';
@@ -29,32 +31,34 @@ export class RequestDesk {
   ) {}
 
   /** Rejects with `unavailable` when the outcome is unknown. */
-  async serve(request: NimbusRequest): Promise<Accepted> {
+  async serve(request: NimbusRequest): Promise<Accepted | Forecast> {
     const { type, name, id } = request;
     const key = `${type} ${name} ${id}`;
     const earlier = this.answers.get(key);
     if (earlier) return earlier;
-    const run = await (request.type === 'submit' ? this.submit(request) : this.command(request));
-    this.cluster.log.info({ topology: name, run }, `accepted a request to ${type}`);
-    this.answers.set(key, { name, run });
+    const answer =
+      'graph' in request ? await this.deploy(request) : { name, run: await this.command(request) };
+    if (!('run' in answer)) return answer;
+    this.cluster.log.info({ topology: name, run: answer.run }, `accepted a request to ${type}`);
+    this.answers.set(key, answer);
     if (this.answers.size > ANSWERS_KEPT) this.answers.delete(this.answers.keys().next().value!);
-    return { name, run };
+    return answer;
   }
 
-  private async submit(request: SubmitRequest): Promise<string> {
+  private async deploy(request: CodeRequest): Promise<Accepted | Forecast> {
     const { id, name, bundle } = request;
     checkSubmission(request);
-    const existing = await this.term.exclusively(() =>
-      this.apply(request, (record) => void checkNameIsFree(record)),
-    );
-    if (existing?.requests.includes(id)) return existing.run;
-
     const object = typeof bundle === 'object' && 'object' in bundle ? bundle.object : undefined;
     if (object) this.sweeper.spare(object);
     try {
       // A large bundle takes seconds, so failures go on being mended meanwhile.
-      const submission = await storeSubmission(this.cluster, request, this.checkBundle);
-      return await this.term.exclusively(() => this.startRun(request, submission));
+      const code = await readCode(this.cluster, request, this.checkBundle);
+      const { record, plan } = await this.term.exclusively(() => this.foresee(request, code));
+      if (record?.requests.includes(id)) return acceptanceOf(record, id);
+      if (request.type === 'submit' && request.dryRun) return { name, action: plan!.action };
+      if (plan!.action === 'none') return { name, run: record!.run, action: 'none' };
+      const submission = await storeSubmission(this.cluster, { ...request, graph: plan!.graph }, code);
+      return await this.term.exclusively(() => this.rollOut(request, code, plan!, submission));
     } catch (error) {
       if (!hasFault(error, 'too-large', 'full')) throw error;
       throw new Refusal(`topology "${name}" could not be stored: ${(error as Error).message}`);
@@ -63,16 +67,41 @@ export class RequestDesk {
     }
   }
 
-  private async startRun(request: SubmitRequest, submission: string): Promise<string> {
+  /** There is no plan for a request that has been applied already. */
+  private async foresee(
+    request: CodeRequest,
+    code: Code,
+  ): Promise<{ record: TopologyRecord | undefined; plan: Deployment | undefined }> {
+    await this.catalog.refresh();
+    let plan: Deployment | undefined;
+    const record = await this.apply(request, (current) => {
+      plan = this.plan(current, request, code);
+      // Like a refusal, doing nothing must not rest on a stale read.
+      return plan.action === 'none' ? current : undefined;
+    });
+    return { record, plan };
+  }
+
+  private async rollOut(
+    request: CodeRequest,
+    code: Code,
+    foreseen: Rollout,
+    submission: string,
+  ): Promise<Accepted> {
     const { clock, random, log } = this.cluster;
     const health = await this.overseer.mend();
-    const rooms = this.overseer.ledger(health).roomsFor(request.name);
+    const situation = { health, ledger: this.overseer.ledger(health), moveId: random.id() };
     const previous = this.catalog.get(request.name);
     const previousObject = previous && this.catalog.submissionOf(previous)?.bundle.object;
     // Later than all others, whatever the clocks say, since the order decides who gets slots first.
     const submittedAt = Math.max(clock.now(), (this.catalog.records.at(-1)?.submittedAt ?? 0) + 1);
-    const run = { run: random.id(), submission, submittedAt, epoch: this.term.epoch };
-    const record = (await this.apply(request, (current) => submitted(current, request, run, rooms)))!;
+    const ids = { run: random.id(), submission, submittedAt, epoch: this.term.epoch };
+    const record = (await this.apply(request, (current) => {
+      const plan = this.plan(current, request, code);
+      if (plan.action !== 'none' && isDeepStrictEqual(plan.graph, foreseen.graph))
+        return deployed(current, request, plan, ids, situation);
+      throw new TransportError('unavailable', `topology "${request.name}" changed while its code was stored`);
+    }))!;
     if (previous && previous.run !== record.run) {
       try {
         await this.catalog.refresh();
@@ -81,7 +110,14 @@ export class RequestDesk {
         log.debug({ err }, 'left what a replaced topology had stored to a later sweep');
       }
     }
-    return record.run;
+    return acceptanceOf(record, request.id);
+  }
+
+  private plan(record: TopologyRecord | undefined, request: CodeRequest, { contents }: Code): Deployment {
+    const known = this.catalog.get(request.name);
+    if (record?.submission !== known?.submission || (!record && this.catalog.unreadable.has(request.name)))
+      throw new TransportError('unavailable', `two reads of topology "${request.name}" disagree`);
+    return planDeployment(record, record && this.catalog.submissionOf(record), request, contents);
   }
 
   private command(command: Command): Promise<string> {
@@ -99,7 +135,7 @@ export class RequestDesk {
       });
       const run = aimedAt ?? record?.run;
       if (run) return run;
-      throw new Refusal(`there is no topology "${name}": see "natstorm list" for those there are`);
+      throw noSuchTopology(name);
     });
   }
 
@@ -121,4 +157,8 @@ export class RequestDesk {
     if (refusal) throw refusal;
     return record;
   }
+}
+
+function acceptanceOf({ name, run, deployment }: TopologyRecord, id: string): Accepted {
+  return { name, run, action: deployment?.request === id ? deployment.action : 'create' };
 }

@@ -9,7 +9,7 @@ export class SlotLedger {
 
   /**
    * `records` come oldest first. Of two claims on a slot, a process that has joined beats one that has
-   * not, which beats a planned move; among equals the older topology wins.
+   * not, which beats a planned move or a fallback; among equals the older topology wins.
    */
   constructor(
     records: readonly TopologyRecord[],
@@ -19,6 +19,8 @@ export class SlotLedger {
     for (const { name, workers } of live) for (const slot of workers) if (slot.token) this.claim(slot, name);
     for (const { name, workers } of live) for (const slot of workers) this.claim(slot, name);
     for (const { name, move } of live) for (const slot of move?.workers ?? []) this.claim(slot, name);
+    for (const { name, fallback } of live)
+      for (const slot of fallback && !fallback.outcome ? fallback.workers : []) this.claim(slot, name);
   }
 
   belongsToAnother({ supervisor, slot }: Slot, topology: string): boolean {

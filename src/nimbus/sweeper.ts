@@ -1,15 +1,18 @@
 import type { Catalog } from '../cluster/catalog.js';
+import { checkpointedRuns, eraseCheckpoints } from '../cluster/checkpoints.js';
 import type { Cluster } from '../cluster/cluster.js';
-import type { TopologyRecord } from '../cluster/topology-record.js';
-import { Liveness } from './liveness.js';
+import { submissionsOf, type TopologyRecord } from '../cluster/topology-record.js';
 
 export const SWEEP_INTERVAL_MS = 60_000;
 /** Long enough for a large bundle to be uploaded over a slow line, and then submitted. */
 export const ORPHAN_GRACE_MS = 10 * 60_000;
+/** A Nimbus that stood still has waited without looking, and a read or two may be stale. */
+const SWEEPS_BEFORE_ERASING = ORPHAN_GRACE_MS / SWEEP_INTERVAL_MS;
 
-/** Deletes the submissions, bundles and error logs that no topology points to. */
+/** Deletes the submissions, bundles, error logs and checkpoints that no topology points to. */
 export class Sweeper {
-  private readonly orphans = new Liveness();
+  /** How many sweeps in a row have found each orphan. */
+  private sightings = new Map<string, number>();
   private readonly spared = new Set<string>();
 
   constructor(
@@ -24,8 +27,12 @@ export class Sweeper {
 
   /** Deletes what belonged to a run whose record has been erased or replaced. */
   async clearAfter(ended: TopologyRecord, object: string | undefined): Promise<void> {
-    const { submissions, errors, bundles } = this.cluster;
-    await Promise.all([submissions.erase(ended.submission), errors.erase(ended.run)]);
+    const { submissions, errors, bundles, checkpoints } = this.cluster;
+    await Promise.all([
+      submissions.erase(ended.submission),
+      errors.erase(ended.run),
+      eraseCheckpoints(checkpoints, ended.run),
+    ]);
     const others = this.catalog.records.filter(({ run }) => run !== ended.run);
     const inUse = this.objectsOf(others);
     if (object && inUse && !inUse.has(object) && !this.spared.has(object)) await bundles.delete(object);
@@ -37,7 +44,7 @@ export class Sweeper {
   }
 
   async sweep(): Promise<void> {
-    const { submissions, errors, bundles, clock } = this.cluster;
+    const { submissions, errors, bundles, checkpoints } = this.cluster;
     const { records } = this.catalog;
     const objects = this.objectsOf(records);
     if (!objects) return;
@@ -51,24 +58,23 @@ export class Sweeper {
       const inUse = new Set(used);
       for (const id of ids) if (!inUse.has(id)) orphans.set(`${kind} ${id}`, () => erase(id));
     };
-    const submitted = records.map(({ submission }) => submission);
+    const submitted = records.flatMap(submissionsOf);
     const runs = records.map(({ run }) => run);
     find('submission', await submissions.ids(), submitted, (id) => submissions.erase(id));
     find('errors', await errors.ids(), runs, (id) => errors.erase(id));
+    find('checkpoints', await checkpointedRuns(checkpoints), runs, (id) => eraseCheckpoints(checkpoints, id));
     find('bundle', await bundles.names(), [...objects, ...this.spared], (id) => bundles.delete(id));
 
-    const now = clock.monotonic();
-    this.orphans.forgetAllBut(new Set(orphans.keys()));
-    for (const [key, erase] of orphans) {
-      if (this.orphans.observe(key, undefined, now) >= ORPHAN_GRACE_MS) await erase();
-    }
+    this.sightings = new Map([...orphans.keys()].map((key) => [key, (this.sightings.get(key) ?? 0) + 1]));
+    for (const [key, erase] of orphans) if (this.sightings.get(key)! > SWEEPS_BEFORE_ERASING) await erase();
   }
 
   /** Undefined while something is unreadable, since that might point to anything. */
   private objectsOf(records: readonly TopologyRecord[]): Set<string> | undefined {
-    const objects = records.flatMap((record) => this.catalog.submissionOf(record)?.bundle.object ?? []);
-    return this.catalog.unreadable.size === 0 && objects.length === records.length
-      ? new Set(objects)
-      : undefined;
+    const ids = records.flatMap(submissionsOf);
+    const objects = ids.flatMap(
+      (submission) => this.catalog.submissionOf({ submission })?.bundle.object ?? [],
+    );
+    return this.catalog.unreadable.size === 0 && objects.length === ids.length ? new Set(objects) : undefined;
   }
 }

@@ -18,7 +18,10 @@ export function assignedSlots(
 }
 
 export function standingOf(order: WorkerOrder, record: TopologyRecord | undefined): Standing {
-  const worker = record?.run === order.run ? record.workers.find((slot) => sameSlot(slot, order)) : undefined;
+  const worker =
+    record?.submission === order.submission
+      ? record.workers.find((slot) => sameSlot(slot, order))
+      : undefined;
   if (!worker || record?.outcome) return 'dismissed';
   return worker.token === order.token ? 'listed' : 'unlisted';
 }
@@ -26,19 +29,23 @@ export function standingOf(order: WorkerOrder, record: TopologyRecord | undefine
 /** Whether the worker was given up as silent before its topology ended, so that nobody waits for it to close. */
 export function wasEvicted(order: WorkerOrder, record: TopologyRecord | undefined): boolean {
   return (
-    record?.run === order.run &&
+    record?.submission === order.submission &&
     record.workers.some((worker) => sameSlot(worker, order) && worker.token !== order.token)
   );
 }
 
-/** The name of a bolt in the slot whose locals are its result, and would be lost with its process. */
+/** The name of a bolt whose locals are its result, and would be lost with the slot's process. */
 export function irreplaceableBolt(
   record: TopologyRecord,
   graph: Graph | undefined,
   slot: Slot,
 ): string | undefined {
   if (!record.started || record.outcome || record.wanted === 'killed') return undefined;
-  const here = record.workers.find((worker) => sameSlot(worker, slot))?.executors ?? [];
+  // In a checkpointed topology, the loss of any worker reopens every task.
+  const atRisk = record.workers.filter(
+    (worker) => graph?.guarantee === 'exactly-once' || sameSlot(worker, slot),
+  );
+  const here = atRisk.flatMap(({ executors }) => executors);
   return graph?.components.find(
     ({ name, finishes }) => finishes && here.some(({ component }) => component === name),
   )?.name;

@@ -2,12 +2,13 @@ import { digestOf } from '../bundle/format.js';
 import type { Catalog } from '../cluster/catalog.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { StoredBundle } from '../cluster/submission.js';
-import type { Slot, TopologyRecord } from '../cluster/topology-record.js';
+import type { Slot, TopologyRecord, Version } from '../cluster/topology-record.js';
 import type { Host, WorkerOrder } from './host.js';
 
 /** Gets a topology's code onto the host, once however many slots need it. */
 export class Launcher {
   private readonly installing = new Map<string, Promise<void>>();
+  private anticipated = new Set<string>();
 
   constructor(
     private readonly cluster: Cluster,
@@ -20,12 +21,27 @@ export class Launcher {
     const bundle = this.catalog.submissionOf(record)?.bundle;
     if (!bundle) throw new Error('its submission cannot be read; kill the topology and submit it again');
     const { digest } = bundle;
+    await this.fetch(bundle);
+    const { name: cluster, random } = this.cluster;
+    const { name: topology, run, submission } = record;
+    return { cluster, topology, run, submission, supervisor, slot, token: random.id(), digest };
+  }
+
+  /** Fetches the code of these updates, once each, while the old code drains. */
+  anticipate(updates: readonly Version[]): void {
+    const bundles = updates.flatMap((update) => this.catalog.submissionOf(update)?.bundle ?? []);
+    // What goes wrong here goes wrong again at the launch, which reports it.
+    for (const bundle of bundles)
+      if (!this.anticipated.has(bundle.object)) this.fetch(bundle).catch(() => {});
+    this.anticipated = new Set(bundles.map(({ object }) => object));
+  }
+
+  private fetch(bundle: StoredBundle): Promise<void> {
+    const { digest } = bundle;
     const installed =
       this.installing.get(digest) ?? this.install(bundle).finally(() => this.installing.delete(digest));
     this.installing.set(digest, installed);
-    await installed;
-    const { name: cluster, random } = this.cluster;
-    return { cluster, topology: record.name, run: record.run, supervisor, slot, token: random.id(), digest };
+    return installed;
   }
 
   private async install({ object, digest }: StoredBundle): Promise<void> {

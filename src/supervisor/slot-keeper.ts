@@ -1,5 +1,6 @@
 import type { Catalog } from '../cluster/catalog.js';
-import { reportOf } from '../cluster/error-report.js';
+import { reportOf, type ErrorReport } from '../cluster/error-report.js';
+import { FAILED_STARTS_LIMIT } from '../cluster/heartbeats.js';
 import { slotName, type Slot, type TopologyRecord } from '../cluster/topology-record.js';
 import type { Cancel } from '../platform/clock.js';
 import { messageOf } from '../platform/errors.js';
@@ -44,6 +45,7 @@ export class SlotKeeper {
   private order: WorkerOrder | undefined;
   private wanted: TopologyRecord | undefined;
   private cancelTimer: Cancel = () => {};
+  private failures: { submission: string; count: number; last: ErrorReport } | undefined;
   private halted = false;
   private abandoned = false;
 
@@ -57,8 +59,16 @@ export class SlotKeeper {
     return this.process !== undefined || this.state.name === 'launching';
   }
 
+  /** The latest error, if this submission's workers have failed here too often for bad luck. */
+  lastingFailure(submission: string): ErrorReport | undefined {
+    const { failures } = this;
+    return failures?.submission === submission && failures.count >= FAILED_STARTS_LIMIT
+      ? failures.last
+      : undefined;
+  }
+
   adopt(process: WorkerProcess): void {
-    this.state = adoptedSlot(process.order.run, this.around.platform.clock.monotonic());
+    this.state = adoptedSlot(process.order.submission, this.around.platform.clock.monotonic());
     this.watch(process);
   }
 
@@ -72,7 +82,7 @@ export class SlotKeeper {
     this.handle({
       type: 'looked',
       at,
-      wanted: wanted?.run,
+      wanted: wanted?.submission,
       standing: order ? standingOf(order, record) : 'dismissed',
       afterSilence,
       evicted: order !== undefined && wasEvicted(order, record),
@@ -112,7 +122,7 @@ export class SlotKeeper {
   }
 
   private perform(effect: SlotEffect): void {
-    const { outbox, platform } = this.around;
+    const { platform } = this.around;
     const worker = slotName(this.slot);
     switch (effect.type) {
       case 'launch':
@@ -123,29 +133,29 @@ export class SlotKeeper {
         if (effect.reason === 'slow-to-stop') {
           platform.log.warn({ topology: this.order!.topology, worker }, 'killed a worker that did not stop');
         } else {
-          outbox.report(this.order!, { message: `worker ${worker} ${KILL_REASONS[effect.reason]}`, worker });
+          this.report(this.order!, { message: `worker ${worker} ${KILL_REASONS[effect.reason]}`, worker });
         }
         return this.process?.kill();
       case 'report': {
         const { cause, lastWords } = effect.exit;
         const message = `worker ${worker} died (${cause})`;
-        return outbox.report(this.order!, { message, ...lastWords, worker, crashed: true });
+        return this.report(this.order!, { message, ...lastWords, worker, crashed: true });
       }
     }
   }
 
   private async launch(record: TopologyRecord): Promise<void> {
-    const { host, launcher, outbox, platform, changed, lookAgain } = this.around;
+    const { host, launcher, platform, changed, lookAgain } = this.around;
     const worker = slotName(this.slot);
-    const { name: topology, run } = record;
+    const { name: topology, run, submission } = record;
     let process: WorkerProcess | undefined;
     try {
       const order = await launcher.prepare(record, this.slot);
-      if (!this.halted && this.wanted?.run === run) process = await host.start(order);
+      if (!this.halted && this.wanted?.submission === submission) process = await host.start(order);
     } catch (error) {
       const message = `worker ${worker} could not be started: ${messageOf(error)}`;
       if (hasFault(error, 'unavailable')) platform.log.warn({ topology }, message);
-      else outbox.report({ topology, run }, { ...reportOf(message), worker });
+      else this.report({ topology, run, submission }, { ...reportOf(message), worker });
     }
     if (process) {
       platform.log.info({ topology, worker, workerPid: process.pid }, 'started a worker');
@@ -155,6 +165,14 @@ export class SlotKeeper {
     if (this.halted) this.handle({ type: 'halt' });
     changed();
     if (!process) lookAgain();
+  }
+
+  private report(order: Pick<WorkerOrder, 'topology' | 'run' | 'submission'>, error: ErrorReport): void {
+    const { submission } = order;
+    const earlier = this.failures?.submission === submission ? this.failures.count : 0;
+    this.failures = { submission, count: earlier + 1, last: error };
+    this.around.outbox.report(order, error);
+    this.around.changed();
   }
 
   private watch(process: WorkerProcess): void {

@@ -18,12 +18,12 @@ export type Standing =
   | 'listed'
   /** The slot is its run's, but the token there is not its own. */
   | 'unlisted'
-  /** Its run has ended, or no longer has this slot. */
+  /** Its run has ended, has other code, or no longer has this slot. */
   | 'dismissed';
 
-/** The run that the slot last worked for, and how many times in a row that went wrong. */
+/** The submission that the slot last ran, and how many times in a row that went wrong. */
 interface History {
-  readonly run: string | undefined;
+  readonly submission: string | undefined;
   readonly failures: number;
 }
 
@@ -47,7 +47,7 @@ export interface Look {
   readonly type: 'looked';
   /** When the read began. */
   readonly at: number;
-  /** The run that should have a worker here. */
+  /** The submission that should have a worker here. */
   readonly wanted: string | undefined;
   readonly standing: Standing;
   /** The supervisor was cut off for so long that Nimbus may have given its workers up. */
@@ -69,10 +69,15 @@ export type SlotEffect =
 export type Step = readonly [SlotState, ...SlotEffect[]];
 type In<Name extends SlotState['name']> = Extract<SlotState, { name: Name }>;
 
-export const EMPTY_SLOT: SlotState = { name: 'empty', notBefore: -Infinity, run: undefined, failures: 0 };
+export const EMPTY_SLOT: SlotState = {
+  name: 'empty',
+  notBefore: -Infinity,
+  submission: undefined,
+  failures: 0,
+};
 
-export function adoptedSlot(run: string, now: number): SlotState {
-  return { name: 'joining', since: now, run, failures: 0 };
+export function adoptedSlot(submission: string, now: number): SlotState {
+  return { name: 'joining', since: now, submission, failures: 0 };
 }
 
 export function step(state: SlotState, event: SlotEvent, now: number): Step {
@@ -103,31 +108,34 @@ export function dueAt(state: SlotState): number | undefined {
 
 function whenEmpty(state: In<'empty'>, event: SlotEvent): Step {
   if (event.type !== 'looked' || !event.wanted) return [state];
-  const again = event.wanted === state.run;
+  const again = event.wanted === state.submission;
   if (again && event.at < state.notBefore) return [state];
-  return [{ name: 'launching', run: event.wanted, failures: again ? state.failures : 0 }, { type: 'launch' }];
+  return [
+    { name: 'launching', submission: event.wanted, failures: again ? state.failures : 0 },
+    { type: 'launch' },
+  ];
 }
 
 function whenLaunching(state: In<'launching'>, event: SlotEvent, now: number): Step {
-  const { run, failures } = state;
-  if (event.type === 'launched') return [{ name: 'joining', since: now, run, failures }];
-  if (event.type === 'launch-failed') return [resting({ run, failures: failures + 1 }, now)];
+  const { submission, failures } = state;
+  if (event.type === 'launched') return [{ name: 'joining', since: now, submission, failures }];
+  if (event.type === 'launch-failed') return [resting({ submission, failures: failures + 1 }, now)];
   return [state];
 }
 
 function whenJoining(state: In<'joining'>, event: SlotEvent, now: number): Step {
-  const { run, failures } = state;
+  const { submission, failures } = state;
   if (event.type === 'halt') return stopping(now + STOP_LIMIT_MS);
   if (event.type === 'exited')
-    return [{ name: 'exited', at: now, exit: event.exit, run, failures: failures + 1 }];
+    return [{ name: 'exited', at: now, exit: event.exit, submission, failures: failures + 1 }];
   if (event.type !== 'looked') return [state];
-  if (event.standing === 'listed') return [{ name: 'running', since: now, run, failures }];
+  if (event.standing === 'listed') return [{ name: 'running', since: now, submission, failures }];
   if (event.standing === 'dismissed') return doubting(state, event, now);
   // It could not have joined while NATS was out of reach.
   const since = event.afterSilence ? now : state.since;
   if (event.at - since < LAUNCH_GRACE_MS) return [{ ...state, since, doubt: undefined }];
   return [
-    { name: 'killing', run, failures: failures + 1 },
+    { name: 'killing', submission, failures: failures + 1 },
     { type: 'kill', reason: 'never-joined' },
   ];
 }
@@ -137,7 +145,7 @@ function whenRunning(state: In<'running'>, event: SlotEvent, now: number): Step 
     return stopping(now + (state.doubt?.evicted ? EVICTED_STOP_LIMIT_MS : STOP_LIMIT_MS));
   if (event.type === 'exited') {
     const failures = now - state.since < YOUNG_MS ? state.failures + 1 : 1;
-    return [{ name: 'exited', at: now, exit: event.exit, run: state.run, failures }];
+    return [{ name: 'exited', at: now, exit: event.exit, submission: state.submission, failures }];
   }
   if (event.type !== 'looked') return [state];
   return event.standing === 'listed' ? [{ ...state, doubt: undefined }] : doubting(state, event, now);
@@ -149,7 +157,7 @@ function whenExited(state: In<'exited'>, event: SlotEvent): Step {
   const { exit } = state;
   const expected = event.standing === 'dismissed';
   const [next, ...effects] = whenEmpty(
-    resting(expected ? { run: undefined, failures: 0 } : state, state.at),
+    resting(expected ? { submission: undefined, failures: 0 } : state, state.at),
     event,
   );
   const crashed = !exit.orderly && (!expected || exit.lastWords !== undefined);
@@ -160,7 +168,7 @@ function whenStopping(state: In<'stopping'>, event: SlotEvent, now: number): Ste
   if (event.type === 'exited') return [EMPTY_SLOT];
   if (now < state.killAt) return [state];
   return [
-    { name: 'killing', run: undefined, failures: 0 },
+    { name: 'killing', submission: undefined, failures: 0 },
     { type: 'kill', reason: 'slow-to-stop' },
   ];
 }
@@ -175,7 +183,7 @@ function doubting(state: In<'joining' | 'running'>, look: Look, now: number): St
   if (look.at < doubt.since + DOUBT_MS) return [{ ...state, doubt }];
   if (!unlisted) return stopping(now + (doubt.evicted ? EVICTED_STOP_LIMIT_MS : STOP_LIMIT_MS));
   return [
-    { name: 'killing', run: state.run, failures: 1 },
+    { name: 'killing', submission: state.submission, failures: 1 },
     { type: 'kill', reason: 'silent' },
   ];
 }
@@ -185,7 +193,7 @@ function stopping(killAt: number): Step {
 }
 
 /** The first restart is at once. */
-function resting({ run, failures }: History, from: number): In<'empty'> {
+function resting({ submission, failures }: History, from: number): In<'empty'> {
   const waitMs = failures > 1 ? backoff(failures - 1, FIRST_BACKOFF_MS, LONGEST_BACKOFF_MS) : 0;
-  return { name: 'empty', notBefore: from + waitMs, run, failures };
+  return { name: 'empty', notBefore: from + waitMs, submission, failures };
 }

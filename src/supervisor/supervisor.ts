@@ -139,7 +139,14 @@ export class Supervisor {
       .flatMap(({ process }) => process ?? [])
       .map(({ order: { slot, topology, run }, pid }) => ({ slot, topology, run, pid }));
     const { instance, leaving } = this;
-    return { format: FORMAT, id, instance, host: host.name, pid: host.pid, slots, leaving, workers };
+    const onTrial = this.catalog.records.filter(({ fallback }) => fallback);
+    const failing = onTrial.flatMap(({ submission }) => {
+      const error = [...this.keepers.values()]
+        .map((keeper) => keeper.lastingFailure(submission))
+        .find(Boolean);
+      return error ? { submission, error } : [];
+    });
+    return { format: FORMAT, id, instance, host: host.name, pid: host.pid, slots, leaving, workers, failing };
   }
 
   private async beat(): Promise<void> {
@@ -153,7 +160,12 @@ export class Supervisor {
     const { clock, clustered } = this.cluster;
     const { id, slots } = this.options;
     const at = clock.monotonic();
-    await this.catalog.refresh(({ workers }) => workers.some(({ supervisor }) => supervisor === id));
+    const isHere = ({ workers, move }: TopologyRecord): boolean =>
+      [...workers, ...(move?.workers ?? [])].some(({ supervisor }) => supervisor === id);
+    await this.catalog.refresh(isHere);
+    this.surroundings.launcher.anticipate(
+      this.catalog.records.filter(isHere).flatMap(({ move }) => move?.update ?? []),
+    );
     const afterSilence = at - this.lookedAt >= silenceLimitMs(clustered);
     this.lookedAt = at;
     const assigned = this.assigned();

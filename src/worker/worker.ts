@@ -117,6 +117,7 @@ export class Worker {
     });
     if (this.leaving) return;
     if (record?.run !== launch.run || record.outcome) return this.stop();
+    if (record.submission !== launch.submission && !this.record?.started) return this.stop();
     // Its tasks belong to others by now, so even their closing hooks could do harm.
     if (!placeOf(record, launch)) return this.abort();
 

@@ -98,7 +98,14 @@ export async function stage() {
   const client = new Client(await open(1, wire));
   const cluster = await open(2);
   const bundle = { object: 'code', digest: '0'.repeat(64), size: 1 };
-  await cluster.submissions.put('run1', { format: 1, graph, args: {}, folder: '/', bundle });
+  await cluster.submissions.put('run1', {
+    format: 1,
+    graph,
+    args: {},
+    folder: '/',
+    bundle,
+    contents: 'code',
+  });
 
   const write = (members = {}) =>
     cluster.topologies.change('demo', (record) => ({ ...(record ?? activeRecord), ...members }));

@@ -226,7 +226,7 @@ describe('under lost, late and repeated messages, stale reads and crashes', () =
       return active && listed.length === 4 && String(listed.sort()) === String(alive.sort());
     }, 120_000);
     const final = await records();
-    expect(final.map(({ name, run }) => ({ name, run }))).toEqual(runs);
+    expect(final.map(({ name, run }) => ({ name, run, action: 'create' }))).toEqual(runs);
     expect(new Set(final.flatMap(({ workers }) => workers.map(slotName))).size).toBe(4);
     expect(final.map(({ workers }) => workers.flatMap(({ executors }) => executors).length)).toEqual([4, 7]);
     expect(rig.logs.filter(({ level }) => level === 'error')).toEqual([]);

@@ -59,7 +59,11 @@ describe('submit', () => {
     const { rig, leader } = await runningCluster({ id: 'once' });
     await rig.run(leader.nimbus.stop());
     await rig.nimbus();
-    expect(await rig.submit({ id: 'once' })).toEqual({ name: 'top', run: (await rig.record()).run });
+    expect(await rig.submit({ id: 'once' })).toEqual({
+      action: 'create',
+      name: 'top',
+      run: (await rig.record()).run,
+    });
     expect((await stored(rig))[0]).toHaveLength(1);
   });
 

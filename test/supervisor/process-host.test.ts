@@ -30,6 +30,7 @@ const orderFor = (topology: string, token = 't1') => ({
   cluster: 'c',
   topology,
   run: 'r',
+  submission: 's',
   supervisor: 'a',
   slot: 1,
   token,

@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
 import { MAX_TASKS, MAX_WORKERS } from '../../api/limits.js';
-import type { Client, RebalanceOptions } from '../../client/client.js';
+import type { Client, KillOptions, RebalanceOptions } from '../../client/client.js';
 import type { TopologyReport } from '../../client/topology-report.js';
 import { drainLimitOption, pairs, wholeNumber } from '../options.js';
 import { print } from '../terminal.js';
 import { withClient } from '../with-client.js';
 
-type Control = (client: Client, name: string, options: RebalanceOptions) => Promise<TopologyReport | void>;
+type Control = (client: Client, name: string, options: RebalanceOptions) => Promise<TopologyReport>;
 
 export function addControlCommands(program: Command): void {
   program
@@ -34,9 +34,17 @@ export function addControlCommands(program: Command): void {
 
   program
     .command('kill <name>')
-    .description('drain a topology, stop its workers and remove it')
+    .description('drain a topology, stop its workers, and remove all but its checkpoint')
+    .option('--purge', 'remove its checkpoint too')
     .addOption(drainLimitOption())
-    .action(carryOut((client, name, options) => client.kill(name, options)));
+    .action((name: string, flags: KillOptions, command: Command) =>
+      withClient(command, async (client) => {
+        const { progressOf } = await import('../progress.js');
+        const kept = await client.kill(name, { ...flags, onProgress: progressOf(name) });
+        const advice = `submit it with --resume to go on, or remove it with "natstorm kill ${name} --purge"`;
+        await print([`${name} is killed`, ...(kept ? [`checkpoint ${kept.number} is kept: ${advice}`] : [])]);
+      }),
+    );
 }
 
 function carryOut(
@@ -47,6 +55,6 @@ function carryOut(
       const { progressOf } = await import('../progress.js');
       const { standingLines } = await import('../display.js');
       const report = await control(client, name, { ...flags, onProgress: progressOf(name) });
-      await print(report ? standingLines(report) : `${name} is killed`);
+      await print(standingLines(report));
     });
 }

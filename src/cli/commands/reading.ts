@@ -11,13 +11,13 @@ export function addReadingCommands(program: Command): void {
   const reading = <T>(
     usage: string,
     description: string,
-    read: (client: Client, name: string) => Promise<T>,
+    read: (client: Client, name: string, ...more: string[]) => Promise<T>,
     linesOf: (display: Display) => (value: T) => string[],
   ): void => {
     const command = program.command(usage).description(description).addOption(jsonOption());
     command.action(() =>
       withClient(command, async (client) => {
-        const value = await read(client, command.args[0]!);
+        const value = await read(client, command.args[0]!, ...command.args.slice(1));
         const format = command.opts<JsonFlag>().json ? jsonLines : linesOf(await import('../display.js'));
         await print(format(value));
       }),
@@ -47,6 +47,12 @@ export function addReadingCommands(program: Command): void {
     "show a topology's latest errors",
     (client, name) => client.errors(name),
     (display) => display.errorLines,
+  );
+  reading(
+    'state <name> <component> [key]',
+    "show a bolt's state as of the last checkpoint",
+    (client, name, component, key) => client.state(name, component, key),
+    (display) => display.stateLines,
   );
 
   program

@@ -1,10 +1,20 @@
 import { Option, type Command } from 'commander';
 import { MAX_WORKERS } from '../../api/limits.js';
-import type { TopologyFile } from '../../client/submit-request.js';
+import { warningsOf } from '../../api/validate.js';
+import type { DrainOptions, SubmitReport } from '../../client/client.js';
+import type { SubmitMode, TopologyFile } from '../../client/submit-request.js';
 import { MAX_PAYLOAD_BYTES } from '../../transport/transport.js';
-import { pairs, wholeNumber } from '../options.js';
-import { print } from '../terminal.js';
+import { drainLimitOption, pairs, wholeNumber } from '../options.js';
+import { notify, print } from '../terminal.js';
 import { withClient } from '../with-client.js';
+
+const RESULTS = { update: 'is updated', resume: 'is resumed from its checkpoint', none: 'is unchanged' };
+const FORECASTS = {
+  create: 'would be created',
+  update: 'would be updated',
+  resume: 'would be resumed from its checkpoint',
+  none: 'would be left unchanged',
+};
 
 interface FileFlags {
   readonly arg?: Record<string, string>;
@@ -13,7 +23,13 @@ interface FileFlags {
   readonly workers?: number;
 }
 
-interface SubmitFlags extends FileFlags {
+type UpdateFlags = FileFlags & Pick<DrainOptions, 'drainLimit'>;
+
+interface SubmitFlags extends UpdateFlags {
+  readonly update?: boolean;
+  readonly resume?: boolean;
+  readonly fresh?: boolean;
+  readonly dryRun?: boolean;
   readonly wait?: boolean;
   readonly printRequest?: boolean;
 }
@@ -31,12 +47,26 @@ export function addSubmitCommands(program: Command): void {
     .option('--name <name>', 'in place of the name in the file')
     .option('--workers <n>', 'in place of the number in the file', wholeNumber(1, MAX_WORKERS))
     .option('--wait', 'wait until it has completed')
+    .option('--update', 'create, update or resume it, whichever is needed')
+    .option('--resume', 'go on from the checkpoint that is kept under its name')
+    .addOption(new Option('--fresh', 'discard that checkpoint').conflicts('resume'))
+    .addOption(
+      new Option('--dry-run', 'say what would be done, and do nothing').conflicts(['wait', 'printRequest']),
+    )
+    .addOption(drainLimitOption())
     .addOption(
       new Option('--print-request', 'print the JSON request for Nimbus, and send nothing').conflicts('wait'),
     )
     .action((file: string, flags: SubmitFlags, command: Command) =>
-      flags.printRequest ? printRequest(topologyFile(file, flags)) : submit(file, flags, command),
+      flags.printRequest
+        ? printRequest(topologyFile(file, flags), modeOf(flags))
+        : submit(file, flags, command),
     );
+
+  withFileOptions(program.command('update <name> <file>'))
+    .description("replace a topology's code, keeping its state and positions")
+    .addOption(drainLimitOption())
+    .action(update);
 }
 
 function withFileOptions(command: Command): Command {
@@ -53,25 +83,54 @@ function topologyFile(file: string, { arg, external, name, workers }: FileFlags)
   return { file, args: arg, external, name, workers };
 }
 
+function modeOf({ update, resume, fresh }: SubmitFlags): SubmitMode {
+  return { update, start: resume ? 'resume' : fresh ? 'fresh' : undefined };
+}
+
 async function submit(file: string, flags: SubmitFlags, command: Command): Promise<void> {
   const { bundleFile } = await import('../../client/submit-request.js');
   const { awaitCompletion } = await import('../completion.js');
-  const { guaranteeLine, standingLines } = await import('../display.js');
   const { progressOf } = await import('../progress.js');
-  const bundle = await bundleFile(topologyFile(file, flags));
+  const bundle = { ...(await bundleFile(topologyFile(file, flags))), ...modeOf(flags) };
+  const { name, graph } = bundle;
   await withClient(command, async (client) => {
-    const report = await client.submitBundle({ ...bundle, onProgress: progressOf(bundle.name) });
-    await print([...standingLines(report), guaranteeLine(report)]);
-    if (flags.wait) await awaitCompletion(client, report.name);
+    if (flags.dryRun) {
+      warn(warningsOf(graph));
+      return print(`${name} ${FORECASTS[await client.dryRun(bundle)]}`);
+    }
+    await announce(
+      await client.submitBundle({ ...bundle, drainLimit: flags.drainLimit, onProgress: progressOf(name) }),
+    );
+    if (flags.wait) await awaitCompletion(client, name);
   });
 }
 
-async function printRequest(source: TopologyFile): Promise<void> {
+async function update(name: string, file: string, flags: UpdateFlags, command: Command): Promise<void> {
+  const { progressOf } = await import('../progress.js');
+  const { arg: args, external, drainLimit } = flags;
+  await withClient(command, async (client) =>
+    announce(await client.update(name, { file, args, external, drainLimit, onProgress: progressOf(name) })),
+  );
+}
+
+async function announce(report: SubmitReport): Promise<void> {
+  const { guaranteeLine, standingLines } = await import('../display.js');
+  const { name, action, warnings } = report;
+  warn(warnings);
+  const done = action === 'create' ? [] : [`${name} ${RESULTS[action]}`];
+  await print([...done, ...standingLines(report), guaranteeLine(report)]);
+}
+
+function warn(warnings: readonly string[]): void {
+  for (const warning of warnings) notify(`warning: ${warning}`);
+}
+
+async function printRequest(source: TopologyFile, mode: SubmitMode): Promise<void> {
   const { bundleFile, submitRequest } = await import('../../client/submit-request.js');
   const { systemRandom } = await import('../../platform/random.js');
   const bundle = await bundleFile(source);
   const request = JSON.stringify({
-    ...submitRequest(systemRandom().id(), bundle),
+    ...submitRequest(systemRandom().id(), { ...bundle, ...mode }),
     bundle: Buffer.from(bundle.bytes).toString('base64'),
   });
   const size = Buffer.byteLength(request);

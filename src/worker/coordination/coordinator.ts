@@ -5,6 +5,7 @@ import { reportOf } from '../../cluster/error-report.js';
 import {
   CLOSE_LIMIT_MS,
   moved,
+  taskTest,
   withPositions,
   type Outcome,
   type TopologyRecord,
@@ -116,13 +117,16 @@ export class Coordinator {
         await this.carryOut({ mode: 'run' });
         await this.write({ reached });
         await this.drain({ mode: 'end' }, Infinity);
-        await this.write({});
+        await this.commit((record) => (this.record = record));
+        // An update that was accepted before the end of input was stored may bring more, so nothing finishes.
+        await this.until(() => true);
         for (const finishThrough of this.plan.finishers)
           await this.drain({ mode: 'end', finishThrough }, Infinity);
         return this.write({ closing: 'completed' });
 
       case 'pause':
         await this.until(() => this.ready);
+        await this.settle();
         // A new generation stops the work that is left, and has it replayed later.
         if (this.flowed && !(await this.drain({ mode: 'drain' }, deadline))) {
           return this.write({ generation: this.generation + 1 });
@@ -137,7 +141,9 @@ export class Coordinator {
         await this.release(move!.id);
         // If the move has been called off, the tasks that were released still need a generation to open them.
         return this.commit((record) =>
-          record.move?.id === move!.id ? moved(record) : { ...record, generation: this.generation + 1 },
+          record.move?.id === move!.id
+            ? moved(this.positioned(record))
+            : { ...record, generation: this.generation + 1 },
         );
 
       case 'kill':
@@ -157,6 +163,7 @@ export class Coordinator {
   /** Before anything flows, every worker is ready and the first positions are stored. */
   private async start(): Promise<void> {
     await this.until(() => this.ready);
+    await this.settle();
     if (!this.record.checkpoint) await this.checkpoint(Infinity);
     if (!this.record.started) await this.write({ started: true });
     const attempts = Math.max(
@@ -166,6 +173,15 @@ export class Coordinator {
     if (attempts > 0)
       await this.until(() => false, this.cluster.clock.monotonic() + backoff(attempts, 10, 2000));
     this.flowed = true;
+  }
+
+  /** New code is ready everywhere, so there is no way back, and what only the old code had can go. */
+  private async settle(): Promise<void> {
+    if (!this.record.fallback) return;
+    await this.commit((record) => {
+      const positions = record.positions.filter(taskTest(record));
+      return { ...record, positions, started: true, fallback: undefined };
+    });
   }
 
   /**
@@ -238,7 +254,7 @@ export class Coordinator {
           this.purpose !== this.pursued && (this.order.mode !== 'release' || this.record.closing);
         if (this.stopped || superseded) throw new Superseded();
         if (holds()) return true;
-        if (late) return false;
+        if (late || (deadline !== Infinity && this.heldUp)) return false;
         await new Promise<void>((resolve) => (this.onNews = resolve));
       }
     } finally {
@@ -248,6 +264,15 @@ export class Coordinator {
 
   private get ready(): boolean {
     return this.roll.all(({ ready }) => ready);
+  }
+
+  /** Whether the drain for an update waits on a call that only the new code can mend. */
+  private get heldUp(): boolean {
+    return (
+      this.order.mode !== 'release' &&
+      this.pursued.startsWith('move') &&
+      this.roll.each(({ stuck }) => stuck).includes(true)
+    );
   }
 
   private get goal(): Goal {
@@ -301,6 +326,8 @@ export class Coordinator {
   }
 
   private positioned(record: TopologyRecord): TopologyRecord {
+    // The old code might not understand the new code's positions.
+    if (record.fallback) return record;
     return withPositions(record, this.roll.each(({ positions }) => positions).flat());
   }
 

@@ -8,6 +8,8 @@ import { placeOf } from '../membership.js';
 import { coordinatorAddress, ordersAddress, type Order, type Report } from './messages.js';
 
 const REPORT_MS = 500;
+/** A call that has been failing for less time than this may yet pass, and spare an update its replay. */
+const STUCK_MS = 2000;
 
 /** A worker's side of coordination: it has its crew follow the record and the orders, and reports back. */
 export class Follower {
@@ -48,7 +50,9 @@ export class Follower {
   report(evenIfUnchanged = false): void {
     const { record, launch, heard, closed } = this;
     if (!record) return;
-    const news = { ...this.crew.standing(), generation: record.generation, heard, closed };
+    const failing = record.move?.update ? this.crew.vitals().stuck : [];
+    const stuck = failing.some(({ since }) => this.cluster.clock.now() - since >= STUCK_MS);
+    const news = { ...this.crew.standing(), generation: record.generation, heard, stuck, closed };
     const standing = JSON.stringify(news);
     if (standing === this.lastReport.standing && !evenIfUnchanged) return;
     const sequence = this.lastReport.sequence + 1;
@@ -78,7 +82,8 @@ export class Follower {
     if (order.generation > generation || (order.mode === 'release' && order.move !== move?.id))
       return this.behind();
     this.heard = order.step;
-    this.crew.follow(order, move?.workers.find((worker) => sameSlot(worker, this.launch))?.executors ?? []);
+    const next = move?.update ? undefined : move?.workers.find((worker) => sameSlot(worker, this.launch));
+    this.crew.follow(order, next?.executors ?? []);
     this.report();
   }
 }

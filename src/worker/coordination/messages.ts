@@ -17,7 +17,7 @@ const orderSchema = z.object({
    * - `drain`: spouts are deactivated, and what they emitted is seen through.
    * - `end`: as `drain`, but the spouts have run out of input, and stay active.
    * - `pause`: spouts are deactivated, and nothing flows.
-   * - `release`: as `pause`, and the tasks that the planned move takes elsewhere are closed.
+   * - `release`: as `pause`, and the tasks that the planned move takes elsewhere are closed: for an update, all.
    */
   mode: z.enum(['wait', 'run', 'drain', 'end', 'pause', 'release']),
   /** In `end`, the bolts up to this rank run `finish` before they pass the wave. */
@@ -55,6 +55,8 @@ const reportSchema = progressSchema.extend({
   sequence: count,
   /** The step of the order it follows. */
   heard: count,
+  /** During an update's drain: a call keeps failing here. */
+  stuck: z.boolean(),
   /** Set once it has closed all its tasks and resources for good. */
   closed: z.object({ error: errorReportSchema.optional() }).optional(),
 });
