@@ -63,6 +63,8 @@ export interface CommitBatch<Tuple> {
     /** Rises from one of a task's batches to the next. */
     readonly checkpoint: number;
   };
+  /** Aborted when the call outlasts the bolt's timeout, or the task closes. */
+  readonly signal: AbortSignal;
   /** Makes a dead letter of `tuples[index]`. Await it before committing the rest. */
   reject(index: number, reason: string): Promise<void>;
 }
