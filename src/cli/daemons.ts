@@ -11,6 +11,7 @@ import { systemLog } from '../platform/log.js';
 import { systemPlatform, type Platform } from '../platform/platform.js';
 import { openProcessHost } from '../supervisor/process-host.js';
 import { Supervisor } from '../supervisor/supervisor.js';
+import { accessOf, type NatsTarget } from '../transport/nats/access.js';
 import { connectNats } from '../transport/nats/connect.js';
 import type { ClusterFlags } from './options.js';
 import { stopRequests } from './signals.js';
@@ -22,6 +23,8 @@ const WORKER_SCRIPT = fileURLToPath(new URL('../worker/main.js', import.meta.url
 export interface DaemonFlags extends ClusterFlags {
   readonly insecure?: boolean | undefined;
   readonly replicas?: number | undefined;
+  /** Set by `dev`, whose server the environment's credentials are not meant for. */
+  readonly ownServer?: boolean | undefined;
 }
 
 export interface SupervisorFlags extends DaemonFlags {
@@ -61,10 +64,10 @@ export async function startSupervisor(
   flags: SupervisorFlags & { readonly id: string; readonly dir: string },
   platform: Platform,
 ): Promise<Supervisor> {
-  const { id, slots, dir, nats } = flags;
+  const { id, slots, dir } = flags;
   const cluster = await joinCluster(`natstorm supervisor ${id}`, flags, platform);
   const host = await openProcessHost(
-    { folder: resolve(dir), workerScript: WORKER_SCRIPT, servers: serverList(nats) },
+    { folder: resolve(dir), workerScript: WORKER_SCRIPT, ...targetOf(flags) },
     platform,
   );
   const supervisor = new Supervisor(cluster, { id, slots, host });
@@ -81,9 +84,13 @@ export function idOfHost(host: string): string {
   );
 }
 
+function targetOf(flags: DaemonFlags): NatsTarget {
+  return { servers: serverList(flags.nats), access: flags.ownServer ? {} : accessOf(flags) };
+}
+
 /** The connection lasts as long as the process. */
 async function joinCluster(name: string, flags: DaemonFlags, platform: Platform): Promise<Cluster> {
-  const options = { servers: serverList(flags.nats), name, requireAuthOffLoopback: !flags.insecure };
+  const options = { ...targetOf(flags), name, requireAuthOffLoopback: !flags.insecure };
   const transport = await connectNats({ ...options, waitForServer: true }, platform);
   return openCluster(transport, platform, { name: flags.cluster, replicas: flags.replicas });
 }

@@ -62,15 +62,16 @@ async function runDaemons(
 ): Promise<void> {
   const { cluster, slots } = flags;
   const nats = server.url;
+  const shared = { nats, cluster, ownServer: true };
   const log = systemLog();
   const supervisors: Supervisor[] = [];
   let nimbus: Nimbus | undefined;
   try {
-    nimbus = await startNimbus({ nats, cluster }, systemPlatform(log));
+    nimbus = await startNimbus(shared, systemPlatform(log));
     for (let n = 1; n <= flags.supervisors; n++) {
       const id = `dev-${n}`;
       const dir = join(folder, cluster, id);
-      supervisors.push(await startSupervisor({ nats, cluster, id, slots, dir }, systemPlatform(log)));
+      supervisors.push(await startSupervisor({ ...shared, id, slots, dir }, systemPlatform(log)));
     }
     await print(readyLines(flags, nats, folder));
     const serverDied = await Promise.race([server.exited.then(() => true), stopAsked.then(() => false)]);

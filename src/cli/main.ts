@@ -6,6 +6,7 @@ import { addDaemonCommands } from './commands/daemons.js';
 import { addDeadLetterCommands } from './commands/dead-letters.js';
 import { addReadingCommands } from './commands/reading.js';
 import { addSubmitCommands } from './commands/submit.js';
+import { addAccessOptions } from './options.js';
 import { complain, exit, watchOutput } from './terminal.js';
 
 const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
@@ -18,6 +19,7 @@ const program = new Command('natstorm')
   .configureHelp({ showGlobalOptions: true })
   .configureOutput({ outputError: (text) => complain(text.replace(/^error: /, '').trim()) })
   .exitOverride();
+addAccessOptions(program);
 addSubmitCommands(program);
 addDaemonCommands(program);
 addReadingCommands(program);

@@ -1,12 +1,29 @@
-import { InvalidArgumentError, Option } from 'commander';
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import type { ConnectOptions } from '../client/connect.js';
+import type { NatsAccess } from '../transport/nats/access.js';
 
-export interface ClusterFlags {
+export interface ClusterFlags extends NatsAccess {
   readonly nats?: string;
   readonly cluster: string;
 }
 
 export interface JsonFlag {
   readonly json?: boolean;
+}
+
+/** There is none for a password or token, since every user of a host can read a command line. */
+export function addAccessOptions(program: Command): void {
+  program
+    .option('--creds <file>', 'a NATS credentials file (default: NATS_CREDS)')
+    .option('--nkey <file>', 'a file with an nkey seed (default: NATS_NKEY)')
+    .option('--tls-ca <file>', "the authority that signed the servers' certificates (default: NATS_CA)")
+    .option('--tls-cert <file>', 'a client certificate (default: NATS_CERT)')
+    .option('--tls-key <file>', "that certificate's key (default: NATS_KEY)")
+    .option('--inbox-prefix <subject>', 'where replies come (default: NATS_INBOX_PREFIX, or _INBOX.USER)');
+}
+
+export function connectOptions(flags: ClusterFlags): ConnectOptions {
+  return { ...flags, servers: flags.nats };
 }
 
 export function wholeNumber(least: number, most: number): (text: string) => number {

@@ -1,12 +1,14 @@
 import { openCluster, type Cluster } from '../cluster/cluster.js';
 import { silentLog } from '../platform/log.js';
 import { systemPlatform } from '../platform/platform.js';
+import { accessOf, type NatsAccess } from '../transport/nats/access.js';
 import { connectNats } from '../transport/nats/connect.js';
 import type { Transport } from '../transport/transport.js';
 import { Client } from './client.js';
 import { serverList } from './server-list.js';
 
-export interface ConnectOptions {
+/** Each of the credentials and TLS files that is left out is taken from the environment. */
+export interface ConnectOptions extends NatsAccess {
   /** NATS URLs, in a list or separated by commas. By default NATS_URL, or else nats://127.0.0.1:4222. */
   readonly servers?: string | readonly string[] | undefined;
   /** By default, `default`. */
@@ -28,11 +30,12 @@ export class Connection extends Client {
 }
 
 /** Fails at once if no server answers. Once connected, it reconnects until it is closed. */
-export async function connect({ servers, cluster }: ConnectOptions = {}): Promise<Connection> {
+export async function connect(options: ConnectOptions = {}): Promise<Connection> {
   const platform = systemPlatform(silentLog);
-  const transport = await connectNats({ servers: serverList(servers), name: 'natstorm client' }, platform);
+  const target = { servers: serverList(options.servers), access: accessOf(options) };
+  const transport = await connectNats({ ...target, name: 'natstorm client' }, platform);
   try {
-    return new Connection(await openCluster(transport, platform, { name: cluster }), transport);
+    return new Connection(await openCluster(transport, platform, { name: options.cluster }), transport);
   } catch (error) {
     await transport.close();
     throw error;

@@ -11,6 +11,7 @@ import { FORMAT, format } from '../cluster/schema.js';
 import { every, type Cancel } from '../platform/clock.js';
 import type { Platform } from '../platform/platform.js';
 import { birthmarkOf, hasErrorCode, signal } from '../platform/processes.js';
+import { variablesOf, type NatsTarget } from '../transport/nats/access.js';
 import { CodeStore } from './code-store.js';
 import { lockFolder, type FolderLock } from './folder-lock.js';
 import type { Host, WorkerExit, WorkerOrder, WorkerProcess } from './host.js';
@@ -28,11 +29,10 @@ const pidFileSchema = z.object({
 });
 type PidFile = z.infer<typeof pidFileSchema>;
 
-export interface ProcessHostOptions {
+export interface ProcessHostOptions extends NatsTarget {
   /** Holds code, logs and pid files. One supervisor at a time may use it. */
   readonly folder: string;
   readonly workerScript: string;
-  readonly servers: readonly string[];
 }
 
 export async function openProcessHost(options: ProcessHostOptions, platform: Platform): Promise<Host> {
@@ -115,7 +115,7 @@ class ProcessHost implements Host {
   }
 
   private async spawn(order: WorkerOrder): Promise<ChildProcess> {
-    const { workerScript, servers } = this.options;
+    const { workerScript } = this.options;
     const { digest, ...identity } = order;
     const launch: Launch = {
       ...identity,
@@ -127,7 +127,7 @@ class ProcessHost implements Host {
       const child = spawn(process.execPath, [...WORKER_V8_FLAGS, workerScript], {
         detached: true,
         stdio: ['ignore', log, log],
-        env: { ...process.env, [LAUNCH_VARIABLE]: JSON.stringify(launch), NATS_URL: servers.join(',') },
+        env: { ...process.env, [LAUNCH_VARIABLE]: JSON.stringify(launch), ...variablesOf(this.options) },
       });
       await once(child, 'spawn');
       return child;

@@ -3,6 +3,7 @@ import { TransportError } from './transport.js';
 
 interface Waiter<T> {
   readonly what: string;
+  readonly subject: string | undefined;
   readonly resolve: (reply: T) => void;
   readonly reject: (error: unknown) => void;
   readonly cancelDeadline: Cancel;
@@ -15,14 +16,14 @@ export class PendingReplies<T> {
 
   constructor(private readonly clock: Clock) {}
 
-  expect(what: string, timeoutMs: number, send: (id: number) => void): Promise<T> {
+  expect(what: string, timeoutMs: number, send: (id: number) => void, subject?: string): Promise<T> {
     const id = ++this.lastId;
     const expire = (): void =>
       this.reject(id, new TransportError('unavailable', `${what} got no answer within ${timeoutMs} ms`));
     return new Promise((resolve, reject) => {
       // After a blocked event loop, timers run before I/O: the reply may be waiting to be read.
       const cancelDeadline = this.clock.after(timeoutMs, () => this.clock.soon(expire));
-      this.waiters.set(id, { what, resolve, reject, cancelDeadline });
+      this.waiters.set(id, { what, subject, resolve, reject, cancelDeadline });
       try {
         send(id);
       } catch (error) {
@@ -44,6 +45,13 @@ export class PendingReplies<T> {
     waiter?.reject(new TransportError('no-responders', `${waiter.what} failed: nothing is listening`));
   }
 
+  /** Ends the calls to a subject, or all, for a reason that the server gave apart from any reply. */
+  forbid(reason: string, subject?: string): void {
+    for (const [id, waiter] of this.waiters)
+      if (subject === undefined || waiter.subject === subject)
+        this.reject(id, forbidden(waiter.what, reason));
+  }
+
   disconnect(): void {
     for (const [id, { what }] of this.waiters) this.reject(id, notConnected(what));
   }
@@ -54,6 +62,10 @@ export class PendingReplies<T> {
     this.waiters.delete(id);
     return waiter;
   }
+}
+
+export function forbidden(what: string, reason: string): TransportError {
+  return new TransportError('forbidden', `${what} is not allowed: ${reason}`);
 }
 
 export function notConnected(what: string): TransportError {

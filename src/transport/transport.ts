@@ -15,9 +15,16 @@ export interface Bus {
   readonly connected: boolean;
   /** The bus keeps `data`: never change it afterwards. Throws only for a bad subject or size. */
   publish(subject: string, data: Uint8Array): void;
-  /** Takes `*` and `>` wildcards, and outlasts reconnects. A throw in the handler is logged. */
-  subscribe(subject: string, handler: (message: BusMessage) => void): Cancel;
-  /** Rejects with `no-responders` or `unavailable`. */
+  /**
+   * Takes `*` and `>` wildcards, and outlasts reconnects. A throw in the handler is logged.
+   * If this user may not listen there, `onRefused` hears of it before the next `flush` resolves.
+   */
+  subscribe(
+    subject: string,
+    handler: (message: BusMessage) => void,
+    onRefused?: (error: TransportError) => void,
+  ): Cancel;
+  /** Rejects with `no-responders`, `unavailable`, or `forbidden`. */
   request(subject: string, data: Uint8Array, timeoutMs: number): Promise<Uint8Array>;
   /** Resolves once the server has seen all that came before. Rejects with `unavailable`. */
   flush(): Promise<void>;
@@ -78,9 +85,12 @@ export interface Transport {
   close(): Promise<void>;
 }
 
-export type TransportFault = 'unavailable' | 'no-responders' | 'full' | 'too-large' | 'refused';
+export type TransportFault = 'unavailable' | 'no-responders' | 'full' | 'too-large' | 'refused' | 'forbidden';
 
-/** `unavailable` and `no-responders` may pass; `refused` needs a person (no JetStream, a bad name). */
+/**
+ * `unavailable` and `no-responders` may pass. `refused` needs a person (no JetStream, a bad name), and so does
+ * `forbidden`: the NATS user lacks a permission.
+ */
 export class TransportError extends Error {
   override readonly name = 'TransportError';
 

@@ -7,6 +7,7 @@ import { slotName } from '../cluster/topology-record.js';
 import { systemLog } from '../platform/log.js';
 import { systemPlatform } from '../platform/platform.js';
 import { startThread } from '../platform/threads.js';
+import { inheritedTarget } from '../transport/nats/access.js';
 import { connectNats } from '../transport/nats/connect.js';
 import { Activity } from './activity.js';
 import { LastWords, onDeath } from './process/last-words.js';
@@ -15,7 +16,7 @@ import { suspectOf } from './process/watchdog.js';
 import { Worker } from './worker.js';
 
 const launch = launchSchema.parse(JSON.parse(process.env[LAUNCH_VARIABLE]!));
-const servers = process.env.NATS_URL!.split(',');
+const target = inheritedTarget();
 const platform = systemPlatform(systemLog().child({ topology: launch.topology, worker: slotName(launch) }));
 const activity = new Activity();
 const lastWords = new LastWords(launch.lastWordsFile, activity);
@@ -26,9 +27,9 @@ function die(report: ErrorReport): void {
   lastWords.write(report);
 }
 
-const pulse = new Pulse({ launch, servers, activity: activity.memory });
+const pulse = new Pulse({ launch, target, activity: activity.memory });
 const transport = await connectNats(
-  { servers, name: `natstorm worker ${slotName(launch)}`, waitForServer: true },
+  { ...target, name: `natstorm worker ${slotName(launch)}`, waitForServer: true },
   platform,
 );
 const cluster = await openCluster(transport, platform, { name: launch.cluster });

@@ -91,7 +91,13 @@ class NatsTransport implements Transport {
     if (objection)
       throw new TransportError('refused', `${stream.bucket} cannot be replicated, as ${objection}`);
     if (!info) {
-      await stream.create({ ...config, num_replicas: replicas });
+      await stream.create({ ...config, num_replicas: replicas }).catch((error: unknown) => {
+        if (!hasFault(error, 'forbidden')) throw error;
+        throw new TransportError(
+          'forbidden',
+          `${stream.bucket} does not exist, and this NATS user may not create it: start the cluster's Nimbus first`,
+        );
+      });
       info = await stream.info();
     }
     if (!info) throw new TransportError('unavailable', `${stream.bucket} was created, but is not ready yet`);

@@ -10,17 +10,19 @@ import {
 import type { Cancel } from '../../platform/clock.js';
 import type { Platform } from '../../platform/platform.js';
 import { checkMessage, checkSubjectFilter } from '../limits.js';
-import { notConnected, PendingReplies } from '../pending-replies.js';
+import { forbidden, notConnected, PendingReplies } from '../pending-replies.js';
 import { ReconnectListeners } from '../reconnect-listeners.js';
-import type { Bus, BusMessage } from '../transport.js';
+import type { Bus, BusMessage, TransportError } from '../transport.js';
 import type { Dialer } from './dialer.js';
 
 interface Interest {
   readonly subject: string;
   readonly handler: (message: Msg) => void;
+  readonly onRefused?: ((error: TransportError) => void) | undefined;
   subscription?: Subscription;
 }
 
+const PERMISSION_ADVICE = 'connect as a user who may, or add that to its permissions';
 const NO_RESPONDERS = 503;
 const FLUSH_TIMEOUT_MS = 10_000;
 const CLOSING_FLUSH_TIMEOUT_MS = 1000;
@@ -29,7 +31,9 @@ const CLOSING_FLUSH_TIMEOUT_MS = 1000;
 export class LastingConnection implements Bus {
   private current: NatsConnection | undefined;
   private readonly interests = new Set<Interest>();
-  private readonly inbox = createInbox();
+  private readonly inbox: string;
+  /** Why no reply can reach this connection, if none can. */
+  private deafness: string | undefined;
   private readonly replies: PendingReplies<Uint8Array>;
   private readonly flushes: PendingReplies<void>;
   private readonly reconnects: ReconnectListeners;
@@ -43,7 +47,15 @@ export class LastingConnection implements Bus {
     this.replies = new PendingReplies(platform.clock);
     this.flushes = new PendingReplies(platform.clock);
     this.reconnects = new ReconnectListeners(platform.log);
-    this.interests.add({ subject: `${this.inbox}.*`, handler: (message) => this.takeReply(message) });
+    this.inbox = createInbox(dialer.inboxPrefix);
+    this.interests.add({
+      subject: `${this.inbox}.*`,
+      handler: (message) => this.takeReply(message),
+      onRefused: () => {
+        this.deafness = `this NATS user may not take replies under ${dialer.inboxPrefix}; name the prefix that it may use with --inbox-prefix or NATS_INBOX_PREFIX`;
+        this.replies.forbid(this.deafness);
+      },
+    });
     this.adopt(first);
   }
 
@@ -60,10 +72,15 @@ export class LastingConnection implements Bus {
     this.live?.publish(subject, data);
   }
 
-  subscribe(subject: string, handler: (message: BusMessage) => void): Cancel {
+  subscribe(
+    subject: string,
+    handler: (message: BusMessage) => void,
+    onRefused?: (error: TransportError) => void,
+  ): Cancel {
     checkSubjectFilter(subject);
     const interest: Interest = {
       subject,
+      onRefused,
       handler: (message) =>
         handler({ subject: message.subject, data: message.data, reply: message.reply || undefined }),
     };
@@ -89,9 +106,10 @@ export class LastingConnection implements Bus {
   ): Promise<Uint8Array> {
     const connection = this.live;
     if (!connection) return Promise.reject(notConnected(what));
-    return this.replies.expect(what, timeoutMs, (id) =>
-      connection.publish(subject, data, { reply: `${this.inbox}.${id}`, headers }),
-    );
+    if (this.deafness) return Promise.reject(forbidden(what, this.deafness));
+    const send = (id: number): void =>
+      connection.publish(subject, data, { reply: `${this.inbox}.${id}`, headers });
+    return this.replies.expect(what, timeoutMs, send, subject);
   }
 
   flush(timeoutMs = FLUSH_TIMEOUT_MS): Promise<void> {
@@ -123,6 +141,7 @@ export class LastingConnection implements Bus {
 
   private adopt(connection: NatsConnection): void {
     this.current = connection;
+    this.deafness = undefined;
     for (const interest of this.interests) this.listen(interest);
     void this.watch(connection);
     void connection.closed().then(() => this.replace());
@@ -131,12 +150,16 @@ export class LastingConnection implements Bus {
   private listen(interest: Interest): void {
     interest.subscription = this.live?.subscribe(interest.subject, {
       callback: (error, message) => {
-        if (error) return;
         // A throw that reached the library would end its reader, and leave a deaf connection that looks open.
         try {
-          interest.handler(message);
+          if (!error) interest.handler(message);
+          else if (error.isPermissionError())
+            interest.onRefused?.(forbidden(`listening to ${interest.subject}`, PERMISSION_ADVICE));
         } catch (err) {
-          this.platform.log.error({ err, subject: message.subject }, 'a message handler threw');
+          this.platform.log.error(
+            { err, subject: message.subject ?? interest.subject },
+            'a message handler threw',
+          );
         }
       },
     });
@@ -155,6 +178,10 @@ export class LastingConnection implements Bus {
       else if (type === Events.Update) this.dialer.learnFrom(connection.info);
       else if (type === Events.Error)
         this.platform.log.warn({ error: data, ...permissionContext }, 'NATS reported an error');
+      if (permissionContext?.operation === 'publish') {
+        const { subject } = permissionContext;
+        this.replies.forbid(`this NATS user may not publish to ${subject}; ${PERMISSION_ADVICE}`, subject);
+      }
     }
   }
 

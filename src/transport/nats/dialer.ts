@@ -2,13 +2,13 @@ import { isIP } from 'node:net';
 import { connect, ErrorCode, type ConnectionOptions, type NatsConnection, type ServerInfo } from 'nats';
 import type { Platform } from '../../platform/platform.js';
 import { hasFault, TransportError } from '../transport.js';
+import { FILE_KINDS, type NatsTarget } from './access.js';
 import { readGreeting } from './greeting.js';
+import { loginOf, readCertificates, type Certificates } from './login.js';
 import { announcedAddress, parseServerAddress, type ServerAddress } from './server-address.js';
 import { objectionToServer } from './server-fitness.js';
 
-export interface NatsOptions {
-  /** `nats://host:port` or `tls://host:port`, with `user:password@` or `token@` if need be. */
-  readonly servers: readonly string[];
+export interface NatsOptions extends NatsTarget {
   /** Shown in the server's list of connections. */
   readonly name: string;
   /** Keep dialling while no server answers, instead of failing at once. */
@@ -25,6 +25,8 @@ const LIVENESS = { pingInterval: 2000, maxPingOut: 3 };
 
 /** Knows the servers, those given and those they announce, and makes connections to them in turn. */
 export class Dialer {
+  /** Where the last connection may take replies. */
+  inboxPrefix = '_INBOX';
   private readonly given: ServerAddress[];
   private announced: ServerAddress[] = [];
   private last: ServerAddress | undefined;
@@ -105,14 +107,19 @@ export class Dialer {
   }
 
   private async dialOne(address: ServerAddress): Promise<NatsConnection> {
+    const { access = {} } = this.options;
+    const login = loginOf(access, address);
+    const certificates = readCertificates(access);
     const greeting = await readGreeting(address, DIAL_TIMEOUT_MS, this.platform.clock, this.stopping.signal);
     const objection = objectionToServer(greeting, this.options.requireAuthOffLoopback ?? false);
     if (objection) throw new TransportError('refused', `NATS at ${address.shown} ${objection}`);
-    return connect({
+    if (greeting.info.tls_verify && !access.tlsCert)
+      throw new TransportError('refused', `NATS at ${address.shown} asks for a ${FILE_KINDS.tlsCert}`);
+    const connection = await connect({
       servers: `${address.host.includes(':') ? `[${address.host}]` : address.host}:${address.port}`,
       name: this.options.name,
-      ...address.credentials,
-      ...tlsOptions(address, greeting.info),
+      ...login,
+      ...tlsOptions(address, greeting.info, certificates),
       ...LIVENESS,
       timeout: HANDSHAKE_TIMEOUT_MS,
       // The library's own reconnect stalls behind a send backlog, and its own resolver asks DNS before the hosts file.
@@ -120,6 +127,8 @@ export class Dialer {
       resolve: false,
       noAsyncTraces: true,
     });
+    this.inboxPrefix = login.inboxPrefix;
+    return connection;
   }
 
   private pause(): Promise<void> {
@@ -139,10 +148,11 @@ export class Dialer {
 function tlsOptions(
   { requireTls, certificateName: host }: ServerAddress,
   info: ServerInfo,
+  certificates: Certificates | undefined,
 ): Pick<ConnectionOptions, 'tls'> {
-  if (!requireTls && !info.tls_required && !info.tls_available) return {};
+  if (!requireTls && !certificates && !info.tls_required && !info.tls_available) return {};
   // The library hands these on to node:tls.
-  const tls = { handshakeFirst: false, host, servername: isIP(host) ? '' : host };
+  const tls = { ...certificates, handshakeFirst: false, host, servername: isIP(host) ? '' : host };
   return { tls };
 }
 
@@ -152,19 +162,25 @@ function explain({ shown }: ServerAddress, error: unknown): TransportError {
   if (code === (ErrorCode.AuthorizationViolation as string)) {
     return new TransportError(
       'refused',
-      `NATS at ${shown} refused the credentials: put the right USER:PASSWORD@ or TOKEN@ in the URL`,
+      `NATS at ${shown} refused the credentials: give valid ones with --creds, --nkey, NATS_USER and NATS_PASSWORD, or NATS_TOKEN`,
     );
   }
   if (code === (ErrorCode.ServerOptionNotAvailable as string)) {
     return new TransportError(
       'refused',
-      `NATS at ${shown} offers no TLS: turn it on there, or write nats://`,
+      `NATS at ${shown} offers no TLS: turn it on there, or write nats:// and name no TLS file`,
+    );
+  }
+  if (/_ALERT_/.test(code)) {
+    return new TransportError(
+      'refused',
+      `NATS at ${shown} refused the TLS handshake (${code}): give a client certificate that it trusts`,
     );
   }
   if (/CERT|SIGNATURE/.test(code)) {
     return new TransportError(
       'refused',
-      `NATS at ${shown} has a certificate that is not trusted (${message}): use the name it bears, and name its authority in NODE_EXTRA_CA_CERTS`,
+      `NATS at ${shown} has a certificate that is not trusted (${message}): use the name it bears, and name its authority with --tls-ca or NATS_CA`,
     );
   }
   return new TransportError(

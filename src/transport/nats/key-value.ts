@@ -1,6 +1,6 @@
 import { DiscardPolicy, nanos, StorageType, type StreamConfig } from 'nats';
 import { bucketFull, checkEntry, checkKey, checkKeyFilter, storedSize } from '../limits.js';
-import type { BucketOptions, Entry, KeyValue } from '../transport.js';
+import { hasFault, type BucketOptions, type Entry, type KeyValue } from '../transport.js';
 import type { Stream } from './stream.js';
 
 const DELETE_MARKER = /^(?:KV-Operation: *(?:DEL|PURGE)|Nats-Marker-Reason:)/m;
@@ -37,7 +37,9 @@ export class NatsKeyValue implements KeyValue {
     if (!message) return undefined;
     if (!DELETE_MARKER.test(message.headers)) return { value: message.data, revision: message.sequence };
     // Another client deleted the key. Its marker would stay listed, and block the key's creation.
-    await this.erase(key, message.sequence);
+    await this.erase(key, message.sequence).catch((error: unknown) => {
+      if (!hasFault(error, 'forbidden')) throw error;
+    });
     return undefined;
   }
 

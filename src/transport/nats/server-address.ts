@@ -36,9 +36,11 @@ export function parseServerAddress(text: string): ServerAddress {
     };
   } catch {
     // No cause: it would carry the password.
+    // A comma in a password cuts the URL short, before its @.
+    const shown = text.includes('@') ? maskUrl(text) : text.replace(/:(?!\/\/|\d+$)[^\]]+$/, ':***');
     throw new TransportError(
       'refused',
-      `${JSON.stringify(maskUrl(text))} is not a NATS address: write nats://HOST:PORT or tls://HOST:PORT, with any USER:PASSWORD@ or TOKEN@ percent-encoded`,
+      `${JSON.stringify(shown)} is not a NATS address: write nats://HOST:PORT or tls://HOST:PORT, with any USER:PASSWORD@ or TOKEN@ percent-encoded`,
     );
   }
 }

@@ -16,7 +16,7 @@ import { beatOf, type PulseNews, type PulseSetup } from './pulse.js';
 import { Watchdog } from './watchdog.js';
 
 const setup = workerData as PulseSetup;
-const { launch, servers } = setup;
+const { launch, target } = setup;
 // The main thread logs any outage.
 const platform = systemPlatform(silentLog);
 const activity = new Activity(setup.activity);
@@ -37,7 +37,7 @@ every(platform.clock, HEARTBEAT_MS, () => {
 });
 
 const transport = await connectNats(
-  { servers, name: `natstorm pulse ${slotName(launch)}`, waitForServer: true },
+  { ...target, name: `natstorm pulse ${slotName(launch)}`, waitForServer: true },
   platform,
 );
 let beats: Records<WorkerBeat> | undefined;

@@ -3,12 +3,13 @@ import type { WorkerBeat } from '../../cluster/heartbeats.js';
 import type { Launch } from '../../cluster/launch.js';
 import type { Records } from '../../cluster/records.js';
 import { FORMAT } from '../../cluster/schema.js';
+import type { NatsTarget } from '../../transport/nats/access.js';
 import type { Vitals } from '../crew/crew.js';
 import type { Suspect } from './watchdog.js';
 
 export interface PulseSetup {
   readonly launch: Launch;
-  readonly servers: readonly string[];
+  readonly target: NatsTarget;
   readonly activity: SharedArrayBuffer;
 }
 
