@@ -46,7 +46,7 @@ test("word count across two supervisors' workers equals a plain loop's", async (
   const output = join(cluster.folder, 'counts.tsv');
   const submitting = cluster.run('submit', WORD_COUNT, ...argFlags({ input: TEXT, output }), '--wait');
   const workers = await eventually('two workers', () => cluster.workers().length === 2 && cluster.workers());
-  expect(await submitting).toMatch(/guarantee: at-least-once\nword-count completed\n$/);
+  expect(await submitting).toMatch(/guarantee: exactly-once\nword-count completed\n$/);
 
   const rows = (await readFile(output, 'utf8')).trimEnd().split('\n');
   expect(rows.sort()).toEqual([...expected].map((pair) => pair.join('\t')).sort());
@@ -146,7 +146,7 @@ test('a bare NATS client submits with a JSON message, as docs/protocol.md descri
 
   const answer = await send();
   const { run } = await cluster.client.wait('word-count');
-  expect(answer).toEqual({ ok: true, result: { name: 'word-count', run } });
+  expect(answer).toEqual({ ok: true, result: { name: 'word-count', run, action: 'create' } });
   expect(cluster.workerOutput('word-count')).toMatch(/^the\t\d+$/m);
   expect(await send()).toEqual(answer);
 });

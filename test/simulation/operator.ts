@@ -109,7 +109,7 @@ export class Operator {
   }
 
   async kill(plan: TopologyPlan): Promise<void> {
-    while (this.world.store.recordOf(plan) && !(await this.attempt('kill', plan.name))) {
+    while (this.world.store.recordOf(plan) && !(await this.attempt('kill', plan.name, { purge: true }))) {
       await sleep(this.world.clock, RETRY_MS);
     }
   }

@@ -1,4 +1,6 @@
+import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
+import { readdirSync, readFileSync } from 'node:fs';
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { createServer, type AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
@@ -70,8 +72,10 @@ export class TestNatsServer {
     this.running = true;
   }
 
+  /** A signal takes effect only when one of the threads runs, and until then the others would go on answering. */
   freeze() {
     process.kill(this.pid, 'SIGSTOP');
+    while (!isStopped(this.pid)) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
   }
 
   thaw() {
@@ -83,6 +87,14 @@ export class TestNatsServer {
     await this.kill();
     await rm(this.folder, { recursive: true, force: true });
   }
+}
+
+function isStopped(pid: number) {
+  if (process.platform !== 'linux') return execFileSync('ps', ['-o', 'stat=', '-p', `${pid}`]).includes('T');
+  const threads = `/proc/${pid}/task`;
+  return readdirSync(threads).every((id) =>
+    /\) [TtZ] /.test(readFileSync(join(threads, id, 'stat'), 'utf8')),
+  );
 }
 
 export interface TestNatsCluster {
