@@ -4,6 +4,7 @@ import { TopologyError } from './errors.js';
 import { DEFAULT_STREAM, type ComponentSpec, type StreamSpec } from './graph.js';
 import { MAX_CONCURRENCY, MAX_WINDOW_MS } from './limits.js';
 import { checkName, quote, quoteAll } from './names.js';
+import { buildNeeds } from './needs.js';
 import type { Spout } from './spout.js';
 import { LATE_STREAM, type EventTime } from './state.js';
 import type { Chooser, Input } from './stream.js';
@@ -129,7 +130,7 @@ function buildComponent(
   kind: ComponentSpec['kind'],
   name: string,
   definition: (BuiltSpout | BuiltBolt)['definition'] | undefined,
-  { parallelism = 1, tasks, rate, thread }: ComponentOptions,
+  { parallelism = 1, tasks, rate, thread, needs }: ComponentOptions,
 ): BuiltComponent {
   const title = `${kind} "${checkName('component', name)}"`;
   if (definition?.kind !== kind)
@@ -154,6 +155,7 @@ function buildComponent(
       defaultTasks: tasks === undefined,
       streams,
       thread: thread === true,
+      ...(needs !== undefined && { needs: buildNeeds(title, needs) }),
       inputs: [],
       rewindable: false,
       stateful: false,

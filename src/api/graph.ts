@@ -1,5 +1,7 @@
 /** A topology's shape as plain JSON: what is submitted, stored and scheduled. It holds no code. */
 
+import type { Provision } from './needs.js';
+
 export const DEFAULT_STREAM = 'default';
 
 export const GROUPINGS = [
@@ -43,6 +45,8 @@ export interface ComponentSpec {
   readonly inputs: readonly InputSpec[];
   /** Whether each of its executors has a thread of its own. */
   readonly thread: boolean;
+  /** What each of its executors asks of its host. */
+  readonly needs?: Provision | undefined;
   /** A spout that has `position`, and so goes on where it was after a crash or a move. */
   readonly rewindable: boolean;
   /** A bolt that keeps something in checkpoints: state, timers, event time, or output for `commit`. */

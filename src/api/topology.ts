@@ -1,6 +1,7 @@
 import type { Bolt, BoltSettings, Named } from './bolt.js';
 import type { Duration, Rate } from './duration.js';
 import type { Guarantee } from './graph.js';
+import type { Needs } from './needs.js';
 import type { Spout } from './spout.js';
 import type { Component, Input } from './stream.js';
 
@@ -18,6 +19,8 @@ export interface ComponentOptions {
   readonly rate?: Rate;
   /** Gives each executor a thread of its own, with its own resources. For CPU-heavy components. */
   readonly thread?: boolean;
+  /** The CPU, memory and tags that each executor asks of its host. */
+  readonly needs?: Needs;
 }
 
 type InputsFor<Accepted> = [Accepted] extends [Named<infer Inputs>]

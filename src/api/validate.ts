@@ -2,6 +2,7 @@ import { TopologyError } from './errors.js';
 import { DEFAULT_STREAM, type ComponentSpec, type Graph, type InputSpec } from './graph.js';
 import { MAX_COMPONENTS, MAX_FIELDS, MAX_TASKS } from './limits.js';
 import { checkName, quote, quoteAll } from './names.js';
+import { checkProvision } from './needs.js';
 
 /** Throws a TopologyError for the first thing that would keep the graph from running. */
 export function validateGraph(graph: Graph): void {
@@ -83,6 +84,7 @@ function checkComponent(component: ComponentSpec): void {
   const { kind, name, streams, inputs } = component;
   const title = `${kind} "${name}"`;
   checkParallelism(component, component.parallelism);
+  if (component.needs) checkProvision(title, component.needs);
   if (kind === 'bolt' && inputs.length === 0) refuse(`${title} has no inputs: give it a stream to read`);
   if (kind === 'spout' && inputs.length > 0) refuse(`${title} has inputs: only a bolt can`);
   if (kind === 'spout' && streams.length === 0) refuse(`${title} declares no fields: list them in "fields"`);

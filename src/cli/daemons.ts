@@ -13,6 +13,7 @@ import { openProcessHost } from '../supervisor/process-host.js';
 import { Supervisor } from '../supervisor/supervisor.js';
 import { accessOf, type NatsTarget } from '../transport/nats/access.js';
 import { connectNats } from '../transport/nats/connect.js';
+import { limitsOf, offerOf, type ResourceFlags } from './host-resources.js';
 import type { ClusterFlags } from './options.js';
 import { stopRequests } from './signals.js';
 import { counted } from './table.js';
@@ -23,13 +24,12 @@ const WORKER_SCRIPT = fileURLToPath(new URL('../worker/main.js', import.meta.url
 export interface DaemonFlags extends ClusterFlags {
   readonly insecure?: boolean | undefined;
   readonly replicas?: number | undefined;
-  /** Set by `dev`, whose server the environment's credentials are not meant for. */
-  readonly ownServer?: boolean | undefined;
+  /** Under `dev`, the environment's credentials are meant for another server, and every topology fits. */
+  readonly dev?: boolean | undefined;
 }
 
-export interface SupervisorFlags extends DaemonFlags {
+export interface SupervisorFlags extends DaemonFlags, ResourceFlags {
   readonly id?: string | undefined;
-  readonly slots: number;
   readonly dir?: string | undefined;
 }
 
@@ -65,12 +65,14 @@ export async function startSupervisor(
   platform: Platform,
 ): Promise<Supervisor> {
   const { id, slots, dir } = flags;
+  const limits = limitsOf(flags);
+  const offer = flags.dev ? undefined : offerOf(flags);
   const cluster = await joinCluster(`natstorm supervisor ${id}`, flags, platform);
   const host = await openProcessHost(
-    { folder: resolve(dir), workerScript: WORKER_SCRIPT, ...targetOf(flags) },
+    { folder: resolve(dir), workerScript: WORKER_SCRIPT, ...targetOf(flags), ...limits },
     platform,
   );
-  const supervisor = new Supervisor(cluster, { id, slots, host });
+  const supervisor = new Supervisor(cluster, { id, slots, host, offer });
   await supervisor.start();
   return supervisor;
 }
@@ -85,7 +87,7 @@ export function idOfHost(host: string): string {
 }
 
 function targetOf(flags: DaemonFlags): NatsTarget {
-  return { servers: serverList(flags.nats), access: flags.ownServer ? {} : accessOf(flags) };
+  return { servers: serverList(flags.nats), access: flags.dev ? {} : accessOf(flags) };
 }
 
 /** The connection lasts as long as the process. */

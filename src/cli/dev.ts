@@ -62,7 +62,7 @@ async function runDaemons(
 ): Promise<void> {
   const { cluster, slots } = flags;
   const nats = server.url;
-  const shared = { nats, cluster, ownServer: true };
+  const shared = { nats, cluster, dev: true };
   const log = systemLog();
   const supervisors: Supervisor[] = [];
   let nimbus: Nimbus | undefined;

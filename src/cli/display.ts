@@ -1,5 +1,6 @@
 /** What the client reads, as lines for people. */
 
+import { showSize } from '../api/size.js';
 import type { ClusterReport } from '../client/cluster-report.js';
 import type { StateReport } from '../client/state.js';
 import type {
@@ -9,6 +10,7 @@ import type {
   TopologySummary,
 } from '../client/topology-report.js';
 import type { DeadLetter } from '../cluster/dead-letters.js';
+import { NOTHING, showCpus } from '../cluster/demand.js';
 import { describeReport, type LoggedError } from '../cluster/error-report.js';
 import { slotName } from '../cluster/topology-record.js';
 import { toJson } from './json.js';
@@ -20,19 +22,28 @@ export function clusterLines({ name, nimbuses, supervisors }: ClusterReport): st
   const nimbusLines = nimbuses.map(
     ({ host, pid, leading }) => `Nimbus on ${host}, pid ${pid}: ${leading ? 'leading' : 'standing by'}`,
   );
-  const rows = supervisors.map(({ id, host, pid, slots, workers, leaving }) => [
+  const rows = supervisors.map(({ id, host, pid, slots, workers, leaving, offer, reserved = NOTHING }) => [
     leaving ? `${id} (leaving)` : id,
     host,
     pid,
     slots,
     workers.length,
+    offer ? `${showCpus(reserved.cpu)} of ${showCpus(offer.cpu)}` : '-',
+    offer ? `${showSize(reserved.memoryBytes)} of ${showSize(offer.memoryBytes)}` : '-',
+    offer?.tags.join(',') || '-',
     [...new Set(workers.map(({ topology }) => topology))].join(', '),
   ]);
   return [
     `cluster ${name}`,
     ...(nimbuses.length > 0 ? nimbusLines : ['No Nimbus is running: start one with "natstorm nimbus".']),
     ...(rows.length > 0
-      ? ['', ...table(['SUPERVISOR', 'HOST', 'PID', 'SLOTS', 'USED', 'TOPOLOGIES'], rows)]
+      ? [
+          '',
+          ...table(
+            ['SUPERVISOR', 'HOST', 'PID', 'SLOTS', 'USED', 'CPU', 'MEMORY', 'TAGS', 'TOPOLOGIES'],
+            rows,
+          ),
+        ]
       : ['No supervisor is running: start one with "natstorm supervisor".']),
   ];
 }

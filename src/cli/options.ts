@@ -33,6 +33,22 @@ export function wholeNumber(least: number, most: number): (text: string) => numb
   };
 }
 
+export function cores(text: string): number {
+  if (/^\d*\.?\d+$/.test(text) && Number(text) > 0) return Number(text);
+  throw new InvalidArgumentError('Give a number of cores above 0, such as 4 or 1.5.');
+}
+
+/** Gathers a repeated option, whose values may also be separated by commas. */
+export function list(text: string, earlier: string[] = []): string[] {
+  return [
+    ...earlier,
+    ...text
+      .split(',')
+      .map((item) => item.trim())
+      .filter(Boolean),
+  ];
+}
+
 /** Gathers a repeated `name=value` option. */
 export function pairs<T>(
   parseValue: (text: string) => T,

@@ -19,13 +19,17 @@ export async function readClusterReport(cluster: Cluster): Promise<ClusterReport
   return {
     name: cluster.name,
     nimbuses: nimbuses.map(({ value: { id, host, pid, leading } }) => ({ id, host, pid, leading })),
-    supervisors: supervisors.map(({ value: { id, slots, host, pid, leaving, workers } }) => ({
-      id,
-      slots,
-      host,
-      pid,
-      leaving,
-      workers,
-    })),
+    supervisors: supervisors.map(
+      ({ value: { id, slots, offer, reserved, host, pid, leaving, workers } }) => ({
+        id,
+        slots,
+        offer,
+        reserved,
+        host,
+        pid,
+        leaving,
+        workers,
+      }),
+    ),
   };
 }

@@ -20,7 +20,7 @@ export interface TopologySummary {
   readonly submittedAt: number;
   readonly workers: number;
   readonly wantedWorkers: number;
-  /** Says so when the topology lacks slots, or can be resumed. */
+  /** Says so when the topology lacks slots, does not fit, or can be resumed. */
   readonly note?: string | undefined;
 }
 
@@ -159,10 +159,11 @@ function noteOn(record: TopologyRecord): string | undefined {
   if (isResumable(record))
     return `its checkpoint is kept: submit it with --resume to go on, or remove it with "natstorm kill ${record.name} --purge"`;
   if (record.outcome || record.wanted === 'killed') return undefined;
+  if (record.shortage) return `it cannot be placed: ${record.shortage}`;
   const has = (record.move ?? record).workers.length;
   const { wantedWorkers } = record;
   const advice = 'start another supervisor, or kill another topology';
   if (has === 0) return `it is waiting for slots, as none is free: ${advice}`;
   if (has >= wantedWorkers) return undefined;
-  return `it has ${has} of the ${wantedWorkers} workers it wants, for lack of free slots: ${advice}`;
+  return `it has ${has} of the ${wantedWorkers} workers it wants, for lack of free slots that suit it: ${advice}`;
 }

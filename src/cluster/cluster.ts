@@ -1,5 +1,6 @@
 import { ActorSystem } from '../actors/actor-system.js';
 import { checkName } from '../api/names.js';
+import { GB } from '../api/size.js';
 import type { Platform } from '../platform/platform.js';
 import type { Bus, KeyValue, ObjectStore, Transport } from '../transport/transport.js';
 import { Addresses } from './addresses.js';
@@ -20,6 +21,7 @@ import { submissionSchema, type Submission } from './submission.js';
 import { Topologies } from './topologies.js';
 
 export const DEFAULT_CLUSTER = 'default';
+const BUNDLE_STORE_BYTES = 4 * GB;
 
 /** One process's handle on a cluster: its actors, and the cluster's state in JetStream. */
 export interface Cluster extends Platform {
@@ -61,7 +63,7 @@ export async function openCluster(
     openHeartbeats(transport, { name, replicas }),
     transport.keyValue(`${prefix}-letters`, { replicas, maxBytes: DEAD_LETTER_STORE_BYTES }),
     transport.keyValue(`${prefix}-checkpoints`, { replicas }),
-    transport.objectStore(`${prefix}-bundles`, { replicas }),
+    transport.objectStore(`${prefix}-bundles`, { replicas, maxBytes: BUNDLE_STORE_BYTES }),
   ]);
   const actors = new ActorSystem(transport.bus, platform);
   const addresses = new Addresses(name);

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { errorReportSchema } from './error-report.js';
 import { count, format, name } from './schema.js';
+import { provisionSchema } from './submission.js';
 
 export const HEARTBEAT_MS = 1000;
 /** One crash may be bad luck. This many will not stop by themselves. */
@@ -30,6 +31,10 @@ export const supervisorBeatSchema = z.object({
   host: z.string(),
   pid: count,
   slots: count,
+  /** Absent where any needs will do, as under `run` and `dev`. */
+  offer: provisionSchema.optional(),
+  /** What the executors assigned here need of it. */
+  reserved: provisionSchema.omit({ tags: true }).optional(),
   /** It has been asked to stop, and wants its work moved. */
   leaving: z.boolean(),
   /** The processes alive in its slots, whether or not they are still assigned. */

@@ -14,6 +14,8 @@ export const launchSchema = z.object({
   slot: count,
   /** New for each process. */
   token: name,
+  /** The most that its process may hold in RAM. Absent for a worker without a process of its own. */
+  memoryLimitBytes: count.optional(),
   /** Where the bundle has been unpacked. */
   codeFolder: z.string(),
   /** Where a dying worker leaves an ErrorReport, as JSON, for its supervisor to publish. */

@@ -2,6 +2,12 @@ import { z } from 'zod';
 import { DEFAULT_STREAM, GROUPINGS, GUARANTEES, type Graph } from '../api/graph.js';
 import { count, format, name } from './schema.js';
 
+export const provisionSchema = z.object({
+  cpu: z.number().default(0),
+  memoryBytes: count.default(0),
+  tags: z.array(z.string()).readonly().default([]),
+});
+
 /** Only the shape: `validateGraph` has the rules, and the better messages. */
 export const graphSchema: z.ZodType<Graph> = z.object({
   guarantee: z.enum(GUARANTEES).default('at-least-once'),
@@ -25,6 +31,7 @@ export const graphSchema: z.ZodType<Graph> = z.object({
         )
         .default([]),
       thread: z.boolean().default(false),
+      needs: provisionSchema.optional(),
       rewindable: z.boolean().default(false),
       stateful: z.boolean().default(false),
       commits: z.boolean().default(false),

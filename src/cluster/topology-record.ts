@@ -69,6 +69,8 @@ export const topologyRecordSchema = z.object({
   drainLimitMs: z.number(),
   /** Empty while there is no slot. The first one coordinates the rest. */
   workers: z.array(workerSchema),
+  /** Why it has no place, while its executors' needs cannot be met. */
+  shortage: z.string().optional(),
   /** A planned move. Its slots are reserved; the coordinator drains, then makes it the assignment. */
   move: z
     .object({ id: name, workers: z.array(placementSchema), update: versionSchema.optional() })

@@ -1,7 +1,9 @@
 import { DEFAULT_DRAIN_LIMIT_MS, type Placement, type TopologyRecord } from '../cluster/topology-record.js';
 import { statusOf } from '../cluster/topology-status.js';
+import { Capacity } from './capacity.js';
 import { anchoredComponents, grown, holdsAny, withMove, type Situation } from './moves.js';
 import { placed } from './scheduler.js';
+import type { Room } from './slot-choice.js';
 
 export const BALANCE_INTERVAL_MS = 10_000;
 /** How many passes in a row must see an imbalance before it is worth a drain. */
@@ -51,23 +53,30 @@ function isCalm(record: TopologyRecord, { health }: Situation): boolean {
 function evened(record: TopologyRecord, { graph, ledger }: Situation): Placement[] | undefined {
   if (!graph) return undefined;
   const anchored = anchoredComponents(record, graph);
+  const demand = ledger.demandOf(record);
+  const fits = (workers: readonly Placement[], room: Room): boolean => {
+    const capacity = new Capacity(room);
+    return workers.every(({ executors }) => executors.every((executor) => capacity.take(executor, demand)));
+  };
   const hosts = ledger
     .roomsFor(record.name)
-    .map(({ supervisor, free, taken }) => {
+    .map((room) => {
+      const { supervisor, free, taken } = room;
       const own = record.workers.filter((worker) => worker.supervisor === supervisor);
       const spare = free.find((slot) => !own.some((worker) => worker.slot === slot));
-      return { supervisor, own, spare, load: taken + own.length };
+      return { room, supervisor, own, spare, load: taken + own.length };
     })
     .sort((a, b) => a.load - b.load);
   for (const from of hosts.toReversed()) {
-    const mover = from.own.findLast((worker) => !holdsAny(worker, anchored));
-    if (!mover) continue;
-    const to = hosts.find(
+    const lighter = hosts.filter(
       ({ spare, load, own }) => spare !== undefined && load <= from.load - 2 && own.length < from.own.length,
     );
-    if (!to) continue;
-    const slot = { supervisor: to.supervisor, slot: to.spare! };
-    return record.workers.map((worker) => placed(worker === mover ? slot : worker, worker.executors));
+    for (const mover of from.own.filter((worker) => !holdsAny(worker, anchored)).reverse()) {
+      const to = lighter.find(({ own, room }) => fits([mover, ...own], room));
+      if (!to) continue;
+      const slot = { supervisor: to.supervisor, slot: to.spare! };
+      return record.workers.map((worker) => placed(worker === mover ? slot : worker, worker.executors));
+    }
   }
   return undefined;
 }

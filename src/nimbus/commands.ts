@@ -10,6 +10,7 @@ import { pinnedBolts, unrewindableSpouts, withMove, type Situation } from './mov
 import { checkRecordFits } from './record-size.js';
 import { movedComponents, reschedule } from './rescheduler.js';
 import { dealTasks, placed } from './scheduler.js';
+import { checkPlaced, shortageOf } from './shortage.js';
 
 const REQUESTS_KEPT = 32;
 
@@ -103,15 +104,20 @@ function rebalanced(record: TopologyRecord, request: RebalanceRequest, situation
   const wantedWorkers = Math.min(askedWorkers, executors.length);
   checkRecordFits(graph, executors, wantedWorkers);
 
+  const rooms = ledger.roomsFor(name);
+  const demand = ledger.demandOf(record);
   const workers = reschedule({
     current: record.workers,
     executors,
     workers: wantedWorkers,
-    rooms: ledger.roomsFor(name),
+    rooms,
+    demand,
     pinned,
     reluctant: unrewindableSpouts(graph),
     tenure: (slot) => (isRetiring(health, slot) ? 'vacate' : 'open'),
   });
+  const shortage = workers.length === 0 ? shortageOf(executors, wantedWorkers, rooms, demand) : undefined;
+  checkPlaced(record, workers, demand, shortage);
   const uprooted = [...movedComponents(record.workers, workers)].find((component) => pinned.has(component));
   if (uprooted) {
     throw new Refusal(
@@ -119,7 +125,7 @@ function rebalanced(record: TopologyRecord, request: RebalanceRequest, situation
     );
   }
 
-  const resized = { ...record, wantedWorkers, parallelism };
+  const resized = { ...record, wantedWorkers, parallelism, shortage };
   const current = record.workers.map((worker) => placed(worker, worker.executors));
   if (isDeepStrictEqual(workers, current)) return resized;
   const [reopened] = graph.guarantee === 'exactly-once' ? pinned : [];

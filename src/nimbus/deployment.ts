@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { Refusal } from '../actors/actor-system.js';
 import type { Graph } from '../api/graph.js';
 import { validateGraph } from '../api/validate.js';
+import { demandOf } from '../cluster/demand.js';
 import type { CodeRequest, SubmitRequest } from '../cluster/nimbus-messages.js';
 import { FORMAT } from '../cluster/schema.js';
 import type { Submission } from '../cluster/submission.js';
@@ -9,6 +10,7 @@ import {
   DEFAULT_DRAIN_LIMIT_MS,
   isResumable,
   switched,
+  type Placement,
   type TopologyRecord,
   type Version,
 } from '../cluster/topology-record.js';
@@ -19,6 +21,7 @@ import { withMove, type Situation } from './moves.js';
 import { checkRecordFits } from './record-size.js';
 import { reschedule } from './rescheduler.js';
 import { dealTasks, schedule } from './scheduler.js';
+import { checkPlaced, shortageOf } from './shortage.js';
 import { successor } from './succession.js';
 
 /** What a request that brings code comes to. */
@@ -96,9 +99,13 @@ export function deployed(
   const version = { submission, parallelism, wantedWorkers };
   const executors = dealTasks(graph, parallelism);
   const rooms = ledger.roomsFor(name);
+  const demand = demandOf(graph);
+  const shortageIn = (workers: readonly Placement[]): string | undefined =>
+    workers.length === 0 ? shortageOf(executors, wantedWorkers, rooms, demand) : undefined;
   // An old run's ids stay, or a late repeat of its submission would start it again.
   const requests = withRequest(record?.requests ?? [], id);
   if (!record || action === 'create') {
+    const workers = schedule(executors, wantedWorkers, rooms, demand);
     return {
       format: FORMAT,
       name,
@@ -108,7 +115,8 @@ export function deployed(
       wanted: 'active',
       command: 0,
       drainLimitMs: DEFAULT_DRAIN_LIMIT_MS,
-      workers: schedule(executors, wantedWorkers, rooms),
+      workers,
+      shortage: shortageIn(workers),
       generation: 0,
       started: false,
       positions: [],
@@ -117,9 +125,10 @@ export function deployed(
   }
   const noted = { ...record, requests, drainLimitMs, deployment: { request: id, action } };
   if (action === 'resume') {
-    const resumed = switched(noted, version, schedule(executors, wantedWorkers, rooms));
+    const resumed = switched(noted, version, schedule(executors, wantedWorkers, rooms, demand));
     return {
       ...resumed,
+      shortage: shortageIn(resumed.workers),
       submittedAt: run.submittedAt,
       wanted: 'active',
       command: record.command + 1,
@@ -132,11 +141,14 @@ export function deployed(
     executors,
     workers: wantedWorkers,
     rooms,
+    demand,
     pinned: new Set(),
     reluctant: new Set(),
     tenure: (slot) => (isRetiring(health, slot) ? 'vacate' : staying),
   });
-  return withMove({ ...noted, move: { id: moveId, workers, update: version } }, workers, moveId);
+  const shortage = shortageIn(workers);
+  checkPlaced(record, workers, demand, shortage);
+  return withMove({ ...noted, shortage, move: { id: moveId, workers, update: version } }, workers, moveId);
 }
 
 function created({ graph, workers }: SubmitRequest): Rollout {

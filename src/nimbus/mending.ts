@@ -8,12 +8,15 @@ import {
   reassigned,
   reverted,
   slotName,
+  type Placement,
   type Slot,
   type TopologyRecord,
+  type Version,
 } from '../cluster/topology-record.js';
 import { isRetiring, type Health } from './health.js';
 import { disturbing, grown, holdsAny, needsDrain, pinnedBolts, withMove, type Situation } from './moves.js';
-import { repair } from './scheduler.js';
+import { dealTasks, repair } from './scheduler.js';
+import { shortageOf } from './shortage.js';
 
 export const BACKSTOP_MARGIN_MS = 5000;
 /** How long new code has to load, restore its state and prepare. */
@@ -49,6 +52,7 @@ export function mended(
     const mayGrow = !next.move && !needsDrain(next) && next.submission === record.submission;
     const larger = mayGrow && grown(next, situation);
     if (larger) next = reassigned(next, larger);
+    if (next.submission === record.submission) next = explained(next, situation);
   }
   if (next === record) return undefined;
   return { ...next, generation: Math.min(next.generation, record.generation + 1) };
@@ -109,12 +113,39 @@ function evictSilent(record: TopologyRecord, { silentWorkers }: Health): Topolog
 function replaceLost(record: TopologyRecord, situation: Situation): TopologyRecord {
   const isLost = lossTest(record, situation);
   if (!record.workers.some(isLost)) return record;
-  return reassigned(record, repair(record.workers, isLost, situation.ledger.roomsFor(record.name)));
+  const workers = repaired(record, record.workers, record, isLost, situation);
+  return workers ? reassigned(record, workers) : record;
+}
+
+/** Undefined if the topology must wait as it is: with no place for the rest, it would lose a result's locals. */
+function repaired(
+  record: TopologyRecord,
+  placements: readonly Placement[],
+  version: Version,
+  isLost: (slot: Slot) => boolean,
+  { graph, ledger }: Situation,
+): Placement[] | undefined {
+  const rooms = ledger.roomsFor(record.name);
+  const workers = repair(placements, isLost, rooms, ledger.demandOf(version), version.wantedWorkers);
+  const pinned = pinnedBolts(record, graph);
+  const isPrecious = (worker: Placement): boolean => !isLost(worker) && holdsAny(worker, pinned);
+  return workers.length === 0 && placements.some(isPrecious) ? undefined : workers;
+}
+
+/** Has the record say why its executors lack a place, for as long as they do. */
+function explained(record: TopologyRecord, situation: Situation): TopologyRecord {
+  const { graph, ledger } = situation;
+  const { name, workers, parallelism, wantedWorkers } = record;
+  const unplaced = graph && (workers.length === 0 || workers.some(lossTest(record, situation)));
+  const shortage = unplaced
+    ? shortageOf(dealTasks(graph, parallelism), wantedWorkers, ledger.roomsFor(name), ledger.demandOf(record))
+    : undefined;
+  return shortage === record.shortage ? record : { ...record, shortage };
 }
 
 /** Plans the way off retiring slots, and steers a pending move clear of those and of lost ones. */
 function handOver(record: TopologyRecord, situation: Situation): TopologyRecord {
-  const { graph, health, ledger, moveId } = situation;
+  const { graph, health, moveId } = situation;
   const isLost = lossTest(record, situation);
   const pinned = disturbing(pinnedBolts(record, graph), graph);
   const staying = new Set(record.workers.filter((worker) => holdsAny(worker, pinned)).map(slotName));
@@ -123,7 +154,8 @@ function handOver(record: TopologyRecord, situation: Situation): TopologyRecord 
   const target = record.move?.workers ?? record.workers;
   if (!target.some(mustGo)) return record;
   const drainLimitMs = record.move ? record.drainLimitMs : DEFAULT_DRAIN_LIMIT_MS;
-  return withMove({ ...record, drainLimitMs }, repair(target, mustGo, ledger.roomsFor(record.name)), moveId);
+  const workers = repaired(record, target, record.move?.update ?? record, mustGo, situation);
+  return workers ? withMove({ ...record, drainLimitMs }, workers, moveId) : record;
 }
 
 /** A slot is lost if it is another topology's, or has no process and nobody to start one. */

@@ -63,6 +63,7 @@ export function grown(record: TopologyRecord, { graph, ledger }: Situation): Pla
     executors: dealTasks(graph, record.parallelism),
     workers: record.wantedWorkers,
     rooms: ledger.roomsFor(record.name),
+    demand: ledger.demandOf(record),
     pinned,
     reluctant: new Set(),
     tenure: () => 'keep',

@@ -82,7 +82,11 @@ export class Overseer {
   }
 
   ledger(health: Health): SlotLedger {
-    return new SlotLedger(this.catalog.records, health.open);
+    return new SlotLedger(
+      this.catalog.records,
+      health.open,
+      (code) => this.catalog.submissionOf(code)?.graph,
+    );
   }
 
   situation(record: TopologyRecord, health: Health, ledger = this.ledger(health)): Situation {

@@ -1,5 +1,7 @@
+import { NO_DEMAND, type Demand } from '../cluster/demand.js';
 import { slotName, type ExecutorAssignment, type Placement, type Slot } from '../cluster/topology-record.js';
-import { placed, schedule } from './scheduler.js';
+import { usableRooms } from './capacity.js';
+import { placed, schedule, settled } from './scheduler.js';
 import { chooseSlots, type Room } from './slot-choice.js';
 import { Spread } from './spread.js';
 
@@ -8,6 +10,7 @@ export interface Rescheduling {
   readonly executors: readonly ExecutorAssignment[];
   readonly workers: number;
   readonly rooms: readonly Room[];
+  readonly demand?: Demand;
   /** Components that stay where they are, even at the cost of an even spread. */
   readonly pinned: ReadonlySet<string>;
   /** Components that are the last to move. */
@@ -16,16 +19,16 @@ export interface Rescheduling {
   readonly tenure: (slot: Slot) => 'keep' | 'open' | 'vacate';
 }
 
-/** A new assignment that moves as little as an even spread allows. */
+/** A new assignment that moves as little as an even spread and the executors' needs allow. */
 export function reschedule(wish: Rescheduling): Placement[] {
-  const { current, executors, workers, rooms, pinned, reluctant, tenure } = wish;
-  if (current.length === 0) return schedule(executors, workers, rooms);
+  const { current, executors, workers, rooms, demand = NO_DEMAND, pinned, reluctant, tenure } = wish;
+  if (current.length === 0) return schedule(executors, workers, rooms, demand);
 
   const urge = ({ component }: ExecutorAssignment): number =>
     pinned.has(component) ? 2 : Number(reluctant.has(component));
   const urges = new Map(current.map((worker) => [worker, Math.max(0, ...worker.executors.map(urge))]));
   const ranked = current.toSorted((a, b) => urges.get(b)! - urges.get(a)!);
-  const chosen = chooseSlots(Math.min(workers, executors.length), rooms, {
+  const chosen = chooseSlots(Math.min(workers, executors.length), usableRooms(rooms, executors, demand), {
     kept: ranked.filter((worker) => urges.get(worker) === 2 || tenure(worker) === 'keep'),
     preferred: ranked.filter((worker) => tenure(worker) === 'open'),
   });
@@ -48,9 +51,30 @@ export function reschedule(wish: Rescheduling): Placement[] {
   }
   spread.deal(moving);
   spread.level(pinned, reluctant);
-  return slots
+  const plan = slots
     .map((slot, index) => placed(slot, spread.hands[index]!))
     .filter((placement) => placement.executors.length > 0);
+  const isFixed = fixedTest(plan, wish, homes);
+  return settled({ plan, demand, rooms, workers, current, isFixed });
+}
+
+/** Pinned executors stay, and so do those that the plan leaves on a host which takes no new work. */
+function fixedTest(
+  plan: readonly Placement[],
+  { rooms, pinned }: Rescheduling,
+  homes: ReadonlyMap<number, string>,
+): (executor: ExecutorAssignment) => boolean {
+  const open = new Set(rooms.map(({ supervisor }) => supervisor));
+  const fixed = new Set(
+    plan.flatMap((worker) =>
+      worker.executors.filter(
+        ({ component, tasks }) =>
+          pinned.has(component) ||
+          (!open.has(worker.supervisor) && homes.get(tasks[0]!) === slotName(worker)),
+      ),
+    ),
+  );
+  return (executor) => fixed.has(executor);
 }
 
 /** The components with a task whose slot differs between two assignments. */

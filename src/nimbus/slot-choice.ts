@@ -1,3 +1,4 @@
+import type { Provision } from '../api/needs.js';
 import { slotName, type Slot } from '../cluster/topology-record.js';
 
 /** What one supervisor has to offer a topology. */
@@ -7,6 +8,8 @@ export interface Room {
   readonly free: readonly number[];
   /** How many slots other topologies claim. */
   readonly taken: number;
+  /** Its offer, less what other topologies need. Absent if anything fits. */
+  readonly spare?: Provision | undefined;
 }
 
 export interface SlotWishes {

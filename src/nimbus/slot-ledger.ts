@@ -1,11 +1,17 @@
+import type { Graph } from '../api/graph.js';
 import { MAX_WORKERS } from '../api/limits.js';
+import { amountOf, demandOf, NOTHING, plus, type Amount, type Demand } from '../cluster/demand.js';
 import type { SupervisorBeat } from '../cluster/heartbeats.js';
-import type { Slot, TopologyRecord } from '../cluster/topology-record.js';
+import type { Placement, Slot, TopologyRecord, Version } from '../cluster/topology-record.js';
 import type { Room } from './slot-choice.js';
 
-/** Which topology each slot belongs to. */
+type Code = Pick<Version, 'submission'>;
+
+/** Which topology each slot belongs to, and how much of each host they need. */
 export class SlotLedger {
   private readonly owners = new Map<string, Map<number, string>>();
+  /** By supervisor, and then by topology. */
+  private readonly reserved = new Map<string, Map<string, Amount>>();
 
   /**
    * `records` come oldest first. Of two claims on a slot, a process that has joined beats one that has
@@ -14,6 +20,7 @@ export class SlotLedger {
   constructor(
     records: readonly TopologyRecord[],
     private readonly open: readonly SupervisorBeat[],
+    private readonly graphOf: (code: Code) => Graph | undefined,
   ) {
     const live = records.filter(({ outcome }) => !outcome);
     for (const { name, workers } of live) for (const slot of workers) if (slot.token) this.claim(slot, name);
@@ -21,6 +28,16 @@ export class SlotLedger {
     for (const { name, move } of live) for (const slot of move?.workers ?? []) this.claim(slot, name);
     for (const { name, fallback } of live)
       for (const slot of fallback && !fallback.outcome ? fallback.workers : []) this.claim(slot, name);
+    for (const record of live) {
+      const { name, workers, move, fallback } = record;
+      this.reserve(name, workers, record);
+      if (move) this.reserve(name, move.workers, move.update ?? record);
+      if (fallback && !fallback.outcome) this.reserve(name, fallback.workers, fallback);
+    }
+  }
+
+  demandOf(code: Code): Demand {
+    return demandOf(this.graphOf(code));
   }
 
   belongsToAnother({ supervisor, slot }: Slot, topology: string): boolean {
@@ -29,18 +46,41 @@ export class SlotLedger {
 
   /** What each open supervisor offers the topology, its own slots included. */
   roomsFor(topology: string): Room[] {
-    return this.open.map(({ id: supervisor, slots, workers }) => {
+    return this.open.map(({ id: supervisor, slots, workers, offer }) => {
       const all = Array.from({ length: Math.min(slots, MAX_WORKERS) }, (_, slot) => slot);
       const free = all.filter((slot) => !this.belongsToAnother({ supervisor, slot }, topology));
       // A slot whose last process is still closing would keep the next one waiting.
       const occupied = new Set(workers.map(({ slot }) => slot));
       free.sort((a, b) => Number(occupied.has(a)) - Number(occupied.has(b)));
-      return { supervisor, free, taken: all.length - free.length };
+      const others = [...(this.reserved.get(supervisor) ?? [])].filter(([name]) => name !== topology);
+      const spare = offer && {
+        ...offer,
+        ...others.reduce<Amount>((left, [, used]) => plus(left, used, -1), offer),
+      };
+      return { supervisor, free, taken: all.length - free.length, spare };
     });
   }
 
   hasUnclaimed(): boolean {
     return this.open.some(({ id, slots }) => (this.owners.get(id)?.size ?? 0) < slots);
+  }
+
+  /** A topology runs in one of its assignments at a time, so on each host the largest counts. */
+  private reserve(topology: string, placements: readonly Placement[], code: Code): void {
+    const demand = this.demandOf(code);
+    if (demand.size === 0) return;
+    const sums = new Map<string, Amount>();
+    for (const { supervisor, executors } of placements)
+      sums.set(supervisor, plus(sums.get(supervisor) ?? NOTHING, amountOf(executors, demand)));
+    for (const [supervisor, sum] of sums) {
+      const amounts = this.reserved.get(supervisor) ?? new Map<string, Amount>();
+      const { cpu, memoryBytes } = amounts.get(topology) ?? NOTHING;
+      amounts.set(topology, {
+        cpu: Math.max(cpu, sum.cpu),
+        memoryBytes: Math.max(memoryBytes, sum.memoryBytes),
+      });
+      this.reserved.set(supervisor, amounts);
+    }
   }
 
   private claim({ supervisor, slot }: Slot, topology: string): void {

@@ -98,7 +98,7 @@ export class Spread {
   }
 }
 
-function byComponent(executors: readonly ExecutorAssignment[]): Map<string, ExecutorAssignment[]> {
+export function byComponent(executors: readonly ExecutorAssignment[]): Map<string, ExecutorAssignment[]> {
   const groups = new Map<string, ExecutorAssignment[]>();
   for (const executor of executors) {
     const group = groups.get(executor.component) ?? [];

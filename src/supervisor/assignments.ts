@@ -1,4 +1,5 @@
 import type { Graph } from '../api/graph.js';
+import { amountOf, demandOf, type Amount } from '../cluster/demand.js';
 import { sameSlot, type Slot, type TopologyRecord } from '../cluster/topology-record.js';
 import type { WorkerOrder } from './host.js';
 import type { Standing } from './slot.js';
@@ -15,6 +16,10 @@ export function assignedSlots(
     }
   }
   return assigned;
+}
+
+export function neededIn({ workers }: TopologyRecord, graph: Graph | undefined, slot: Slot): Amount {
+  return amountOf(workers.find((worker) => sameSlot(worker, slot))?.executors ?? [], demandOf(graph));
 }
 
 export function standingOf(order: WorkerOrder, record: TopologyRecord | undefined): Standing {

@@ -1,14 +1,19 @@
-import { mkdir, readdir, rename, rm, stat, utimes } from 'node:fs/promises';
+import { existsSync, renameSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { unpackBundle } from '../bundle/format.js';
 import type { Platform } from '../platform/platform.js';
-import { hasErrorCode } from '../platform/processes.js';
+import { entriesOf, usageOf } from './disk-usage.js';
 
-const UNUSED_CODE_KEPT_MS = 3_600_000;
-const OWN_ENTRY = /^(?:[0-9a-f]{64}|\.(?:unpacking|removing)-\w+)$/;
+const CODE = /^[0-9a-f]{64}$/;
+const LEFTOVER = /^\.(?:unpacking|removing)-/;
 
 /** Unpacked bundles on disk, by digest. A folder under that name is always whole. */
 export class CodeStore {
+  private installs = 0;
+  /** A bundle never changes, so it is measured once. */
+  private sizes = new Map<string, number>();
+
   constructor(
     private readonly folder: string,
     private readonly platform: Platform,
@@ -18,37 +23,36 @@ export class CodeStore {
     return join(this.folder, digest);
   }
 
-  /** Also marks it as used just now. */
-  async has(digest: string): Promise<boolean> {
-    const now = new Date(this.platform.clock.now());
+  has(digest: string): Promise<boolean> {
+    return Promise.resolve(existsSync(this.folderOf(digest)));
+  }
+
+  async install(digest: string, bundle: Uint8Array): Promise<void> {
+    this.installs++;
     try {
-      await utimes(this.folderOf(digest), now, now);
-      return true;
-    } catch (error) {
-      if (hasErrorCode(error, 'ENOENT')) return false;
-      throw error;
+      await unpackBundle(bundle, this.folderOf(digest));
+    } finally {
+      this.installs--;
     }
   }
 
-  install(digest: string, bundle: Uint8Array): Promise<void> {
-    return unpackBundle(bundle, this.folderOf(digest));
-  }
-
-  /** Removes code that has not been used for a while. */
-  async prune(inUse: ReadonlySet<string>): Promise<void> {
-    await mkdir(this.folder, { recursive: true });
-    for (const entry of await readdir(this.folder)) {
-      if (inUse.has(entry) || !OWN_ENTRY.test(entry)) continue;
-      try {
-        const { mtimeMs } = await stat(this.folderOf(entry));
-        if (this.platform.clock.now() - mtimeMs < UNUSED_CODE_KEPT_MS) continue;
-        // Renamed first, so that a removal cut short leaves nothing that looks whole.
+  /** Removes the code that is not in use, and what a crash left half done. Resolves to the size of the rest. */
+  async sweep(isInUse: (digest: string) => boolean): Promise<number> {
+    const sizes = new Map<string, number>();
+    for (const entry of await entriesOf(this.folder)) {
+      const path = this.folderOf(entry);
+      if (CODE.test(entry) && isInUse(entry)) {
+        sizes.set(entry, this.sizes.get(entry) ?? (await usageOf(path)).bytes);
+      } else if (CODE.test(entry)) {
+        // Renamed first, so that a removal under way or cut short leaves nothing that looks whole.
         const doomed = this.folderOf(`.removing-${this.platform.random.id()}`);
-        await rename(this.folderOf(entry), doomed);
+        renameSync(path, doomed);
         await rm(doomed, { recursive: true, force: true });
-      } catch (error) {
-        if (!hasErrorCode(error, 'ENOENT')) throw error;
+      } else if (LEFTOVER.test(entry) && this.installs === 0) {
+        await rm(path, { recursive: true, force: true });
       }
     }
+    this.sizes = sizes;
+    return [...sizes.values()].reduce((sum, bytes) => sum + bytes, 0);
   }
 }

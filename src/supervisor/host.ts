@@ -22,6 +22,15 @@ export interface WorkerProcess {
   kill(): void;
 }
 
+/** What a sweep must spare. It is asked again just before each removal. */
+export interface Holdings {
+  runsCode(digest: string): boolean;
+  /** Whether a worker of the topology runs here, or is about to. */
+  runsTopology(name: string): boolean;
+  /** Whether the cluster still lists the topology, if only as one that has ended. */
+  isListed(name: string): boolean;
+}
+
 /** A supervisor's machine: real processes and a disk, or workers inside this process. */
 export interface Host {
   readonly name: string;
@@ -29,12 +38,16 @@ export interface Host {
   readonly pid: number;
   /** That of the supervisor which ran here last, if it is known to have died. */
   readonly formerPid?: number | undefined;
+  /** The memory limit for a worker whose executors need so much. Absent where workers have no process. */
+  memoryLimitFor?(neededBytes: number): number;
   hasCode(digest: string): Promise<boolean>;
   /** The bytes have been checked against the digest. */
   installCode(digest: string, bundle: Uint8Array): Promise<void>;
   start(order: WorkerOrder): Promise<WorkerProcess>;
   /** The workers that an earlier supervisor left running here. */
   adopt(): Promise<WorkerProcess[]>;
+  /** Clears the disk of code and logs that are no longer wanted. */
+  sweep?(holdings: Holdings): Promise<void>;
   /** Lets another supervisor have the host. Workers that are still running go on. */
   close?(): Promise<void>;
 }

@@ -3,6 +3,7 @@ import type { Catalog } from '../cluster/catalog.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { StoredBundle } from '../cluster/submission.js';
 import type { Slot, TopologyRecord, Version } from '../cluster/topology-record.js';
+import { neededIn } from './assignments.js';
 import type { Host, WorkerOrder } from './host.js';
 
 /** Gets a topology's code onto the host, once however many slots need it. */
@@ -18,13 +19,26 @@ export class Launcher {
 
   /** Resolves to an order that the host is ready to carry out. */
   async prepare(record: TopologyRecord, { supervisor, slot }: Slot): Promise<WorkerOrder> {
-    const bundle = this.catalog.submissionOf(record)?.bundle;
+    const { bundle, graph } = this.catalog.submissionOf(record) ?? {};
     if (!bundle) throw new Error('its submission cannot be read; kill the topology and submit it again');
     const { digest } = bundle;
     await this.fetch(bundle);
     const { name: cluster, random } = this.cluster;
     const { name: topology, run, submission } = record;
-    return { cluster, topology, run, submission, supervisor, slot, token: random.id(), digest };
+    const memoryLimitBytes = this.host.memoryLimitFor?.(
+      neededIn(record, graph, { supervisor, slot }).memoryBytes,
+    );
+    return {
+      cluster,
+      topology,
+      run,
+      submission,
+      supervisor,
+      slot,
+      token: random.id(),
+      digest,
+      memoryLimitBytes,
+    };
   }
 
   /** Fetches the code of these updates, once each, while the old code drains. */

@@ -5,8 +5,10 @@ import { mkdir, readdir } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { join, resolve } from 'node:path';
 import { z } from 'zod';
-import { errorReportSchema } from '../cluster/error-report.js';
+import { GB, showSize } from '../api/size.js';
+import { errorReportSchema, type ErrorReport } from '../cluster/error-report.js';
 import { LAUNCH_VARIABLE, launchSchema, type Launch } from '../cluster/launch.js';
+import { overMemoryLimit } from '../cluster/memory-limit.js';
 import { FORMAT, format } from '../cluster/schema.js';
 import { every, type Cancel } from '../platform/clock.js';
 import type { Platform } from '../platform/platform.js';
@@ -14,12 +16,16 @@ import { birthmarkOf, hasErrorCode, signal } from '../platform/processes.js';
 import { variablesOf, type NatsTarget } from '../transport/nats/access.js';
 import { CodeStore } from './code-store.js';
 import { lockFolder, type FolderLock } from './folder-lock.js';
-import type { Host, WorkerExit, WorkerOrder, WorkerProcess } from './host.js';
+import type { Holdings, Host, WorkerExit, WorkerOrder, WorkerProcess } from './host.js';
+import { LogFolders } from './log-folders.js';
+import { heapLimitFlag, ranOutOfHeap, WORKER_OVERHEAD_BYTES } from './worker-memory.js';
 
 export const WORKER_V8_FLAGS = ['--max-semi-space-size=16'];
 /** A log past this size is set aside when its slot next starts a worker. */
 const LOG_ROTATION_BYTES = 16 * 1024 * 1024;
 const ADOPTED_POLL_MS = 100;
+const DEFAULT_DISK_BYTES = 2 * GB;
+const DEFAULT_LOGS_KEPT_MS = 10 * 60_000;
 
 const pidFileSchema = z.object({
   format,
@@ -33,6 +39,12 @@ export interface ProcessHostOptions extends NatsTarget {
   /** Holds code, logs and pid files. One supervisor at a time may use it. */
   readonly folder: string;
   readonly workerScript: string;
+  /** A worker's memory limit, unless its executors need more. */
+  readonly workerMemoryBytes: number;
+  /** For code and logs together. */
+  readonly diskBytes?: number | undefined;
+  /** How long a topology's logs outlast it. */
+  readonly logsKeptMs?: number | undefined;
 }
 
 export async function openProcessHost(options: ProcessHostOptions, platform: Platform): Promise<Host> {
@@ -48,6 +60,8 @@ class ProcessHost implements Host {
   readonly pid = process.pid;
   readonly formerPid: number | undefined;
   private readonly code: CodeStore;
+  private readonly logs: LogFolders;
+  private overfull = false;
   /** The workers that are running, each with the way to stop watching it. */
   private readonly watched = new Map<WorkerOrder, Cancel>();
   private closed: Promise<void> | undefined;
@@ -59,15 +73,34 @@ class ProcessHost implements Host {
   ) {
     this.formerPid = lock.formerPid;
     this.code = new CodeStore(join(options.folder, 'code'), platform);
+    this.logs = new LogFolders(join(options.folder, 'logs'), options.logsKeptMs ?? DEFAULT_LOGS_KEPT_MS);
+  }
+
+  memoryLimitFor(neededBytes: number): number {
+    const { workerMemoryBytes } = this.options;
+    return neededBytes > 0
+      ? Math.max(workerMemoryBytes, neededBytes + WORKER_OVERHEAD_BYTES)
+      : workerMemoryBytes;
   }
 
   hasCode(digest: string): Promise<boolean> {
     return this.code.has(digest);
   }
 
-  async installCode(digest: string, bundle: Uint8Array): Promise<void> {
-    await this.code.prune(new Set(Array.from(this.watched.keys(), (order) => order.digest)));
-    await this.code.install(digest, bundle);
+  installCode(digest: string, bundle: Uint8Array): Promise<void> {
+    return this.code.install(digest, bundle);
+  }
+
+  async sweep(holdings: Holdings): Promise<void> {
+    const { clock, log } = this.platform;
+    const { diskBytes = DEFAULT_DISK_BYTES } = this.options;
+    const codeBytes = await this.code.sweep((digest) => holdings.runsCode(digest));
+    const bytes = codeBytes + (await this.logs.sweep(holdings, diskBytes - codeBytes, clock.monotonic()));
+    if (bytes > diskBytes && !this.overfull)
+      log.warn(
+        `the code and logs of running workers take ${showSize(bytes)}, over the cap of ${showSize(diskBytes)}: raise --disk`,
+      );
+    this.overfull = bytes > diskBytes;
   }
 
   async start(order: WorkerOrder): Promise<WorkerProcess> {
@@ -79,7 +112,7 @@ class ProcessHost implements Host {
         running = false;
         // Whatever the worker started goes with it.
         signal(-pid, 'SIGKILL');
-        resolve(this.bury(order, code === 0, cause ?? `exit code ${code}`));
+        resolve(this.bury(order, pid, code === 0, cause ?? `exit code ${code}`));
       });
     });
     this.watched.set(order, () => child.unref());
@@ -104,7 +137,7 @@ class ProcessHost implements Host {
       const found = this.read(join(folder, file), pidFileSchema);
       if (!found) rmSync(join(folder, file), { force: true });
       else if (birthmarkOf(found.pid) === found.birthmark) survivors.push(this.follow(found));
-      else this.bury(found.order, false, 'unwatched');
+      else this.bury(found.order, found.pid, false, 'unwatched');
     }
     return survivors;
   }
@@ -122,9 +155,10 @@ class ProcessHost implements Host {
       codeFolder: this.code.folderOf(digest),
       lastWordsFile: this.fileOf(order, 'last-words'),
     };
+    const heapFlag = heapLimitFlag(order.memoryLimitBytes ?? this.options.workerMemoryBytes);
     const log = await this.openLog(order);
     try {
-      const child = spawn(process.execPath, [...WORKER_V8_FLAGS, workerScript], {
+      const child = spawn(process.execPath, [...WORKER_V8_FLAGS, heapFlag, workerScript], {
         detached: true,
         stdio: ['ignore', log, log],
         env: { ...process.env, [LAUNCH_VARIABLE]: JSON.stringify(launch), ...variablesOf(this.options) },
@@ -153,22 +187,35 @@ class ProcessHost implements Host {
         if (found === birthmark) return;
         cancel();
         if (found === undefined) signal(-pid, 'SIGKILL');
-        resolve(this.bury(order, false, 'cause unknown, as an earlier supervisor started it'));
+        resolve(this.bury(order, pid, false, 'cause unknown, as an earlier supervisor started it'));
       });
       this.watched.set(order, cancel);
     });
     return handleOf(order, pid, exited, () => birthmarkOf(pid) === birthmark);
   }
 
-  private bury(order: WorkerOrder, orderly: boolean, cause: string): WorkerExit {
+  private bury(order: WorkerOrder, pid: number, orderly: boolean, cause: string): WorkerExit {
     this.watched.delete(order);
-    const lastWords = this.read(this.fileOf(order, 'last-words'), errorReportSchema);
+    const lastWords =
+      this.read(this.fileOf(order, 'last-words'), errorReportSchema) ??
+      (orderly ? undefined : this.autopsy(order, pid));
     try {
       for (const kind of ['pid', 'last-words'] as const) rmSync(this.fileOf(order, kind), { force: true });
     } catch (err) {
       this.platform.log.warn({ err }, "could not remove a dead worker's files");
     }
     return { orderly, cause, lastWords };
+  }
+
+  private autopsy(order: WorkerOrder, pid: number): ErrorReport | undefined {
+    const { memoryLimitBytes: limit, topology, slot } = order;
+    try {
+      if (limit && ranOutOfHeap(join(this.options.folder, 'logs', topology, `slot-${slot}.log`), pid))
+        return { message: overMemoryLimit(limit, 'its JavaScript heap was full') };
+    } catch (err) {
+      this.platform.log.warn({ err }, "could not read a dead worker's log");
+    }
+    return undefined;
   }
 
   /** Undefined if the file is missing, or was cut short by its writer's death. */

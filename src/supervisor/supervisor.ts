@@ -2,16 +2,19 @@ import { Refusal } from '../actors/actor-system.js';
 import { Routine } from '../actors/routine.js';
 import { MAX_WORKERS } from '../api/limits.js';
 import { checkName } from '../api/names.js';
+import { checkProvision, type Provision } from '../api/needs.js';
 import { checkCount } from '../api/validate.js';
 import { Catalog } from '../cluster/catalog.js';
 import type { Cluster } from '../cluster/cluster.js';
+import { NOTHING, plus } from '../cluster/demand.js';
 import { HEARTBEAT_MS, silenceLimitMs, type SupervisorBeat } from '../cluster/heartbeats.js';
 import { FORMAT } from '../cluster/schema.js';
 import { slotName, type TopologyRecord } from '../cluster/topology-record.js';
 import { sleep, type Cancel } from '../platform/clock.js';
-import { assignedSlots, irreplaceableBolt, isBeingVacated, standingOf } from './assignments.js';
+import { assignedSlots, irreplaceableBolt, isBeingVacated, neededIn, standingOf } from './assignments.js';
 import { ErrorOutbox } from './error-outbox.js';
-import type { Host } from './host.js';
+import { holdingsOf, isOn } from './holdings.js';
+import type { Host, WorkerOrder } from './host.js';
 import { Launcher } from './launcher.js';
 import { NimbusPulse } from './nimbus-pulse.js';
 import { Presence } from './presence.js';
@@ -19,6 +22,7 @@ import { SlotKeeper, type SlotSurroundings } from './slot-keeper.js';
 import { STOP_LIMIT_MS } from './slot.js';
 
 const POLL_MS = 2000;
+const SWEEP_MS = 10_000;
 const LEAVE_POLL_MS = 100;
 /** Beyond the drain and the closing: time for a standby Nimbus to take over, and to force the move. */
 const LEAVE_MARGIN_MS = 25_000;
@@ -27,6 +31,8 @@ export interface SupervisorOptions {
   readonly id: string;
   readonly slots: number;
   readonly host: Host;
+  /** The CPU, memory and tags that it advertises. Without one, it takes executors whatever they need. */
+  readonly offer?: Provision | undefined;
 }
 
 /** Starts and stops the workers of one host until its slots match the assignments. */
@@ -38,6 +44,7 @@ export class Supervisor {
   private readonly presence: Presence;
   private readonly looking: Routine;
   private readonly beating: Routine;
+  private readonly sweeping: Routine;
   private cancels: Cancel[] = [];
   private lookedAt = -Infinity;
   private announced: 'arrival' | 'leaving' | undefined;
@@ -56,11 +63,13 @@ export class Supervisor {
     const { id, slots, host } = options;
     checkName('supervisor', id);
     checkCount('the number of slots', slots, MAX_WORKERS);
+    if (options.offer) checkProvision(`supervisor "${id}"`, options.offer);
     this.instance = cluster.random.id();
     this.catalog = new Catalog(cluster);
     this.presence = new Presence(cluster, host, () => this.describe());
     this.looking = new Routine(cluster, 'read the assignments', POLL_MS, () => this.look());
     this.beating = new Routine(cluster, 'send a heartbeat', HEARTBEAT_MS, () => this.beat());
+    this.sweeping = new Routine(cluster, 'sweep the disk', SWEEP_MS, () => this.sweep());
     this.surroundings = {
       platform: cluster,
       host,
@@ -134,7 +143,7 @@ export class Supervisor {
   }
 
   private describe(): SupervisorBeat {
-    const { id, slots, host } = this.options;
+    const { id, slots, host, offer } = this.options;
     const workers = [...this.keepers.values()]
       .flatMap(({ process }) => process ?? [])
       .map(({ order: { slot, topology, run }, pid }) => ({ slot, topology, run, pid }));
@@ -146,7 +155,24 @@ export class Supervisor {
         .find(Boolean);
       return error ? { submission, error } : [];
     });
-    return { format: FORMAT, id, instance, host: host.name, pid: host.pid, slots, leaving, workers, failing };
+    const reserved = [...this.assigned()]
+      .map(([slot, record]) =>
+        neededIn(record, this.catalog.submissionOf(record)?.graph, { supervisor: id, slot }),
+      )
+      .reduce((sum, needed) => plus(sum, needed), NOTHING);
+    return {
+      format: FORMAT,
+      id,
+      instance,
+      host: host.name,
+      pid: host.pid,
+      slots,
+      offer,
+      reserved,
+      leaving,
+      workers,
+      failing,
+    };
   }
 
   private async beat(): Promise<void> {
@@ -160,19 +186,26 @@ export class Supervisor {
     const { clock, clustered } = this.cluster;
     const { id, slots } = this.options;
     const at = clock.monotonic();
-    const isHere = ({ workers, move }: TopologyRecord): boolean =>
-      [...workers, ...(move?.workers ?? [])].some(({ supervisor }) => supervisor === id);
+    const isHere = (record: TopologyRecord): boolean => isOn(record, id);
     await this.catalog.refresh(isHere);
     this.surroundings.launcher.anticipate(
       this.catalog.records.filter(isHere).flatMap(({ move }) => move?.update ?? []),
     );
     const afterSilence = at - this.lookedAt >= silenceLimitMs(clustered);
+    // Until the first look, nothing is known to be unwanted.
+    if (this.lookedAt === -Infinity && this.options.host.sweep) this.sweeping.nudge();
     this.lookedAt = at;
     const assigned = this.assigned();
     for (const slot of new Set([...assigned.keys(), ...this.keepers.keys()])) {
       const offered = slot < slots && !this.presence.displaced && !this.stopping;
       this.keeper(slot).look(offered ? assigned.get(slot) : undefined, at, afterSilence);
     }
+  }
+
+  private async sweep(): Promise<void> {
+    const running = (): WorkerOrder[] =>
+      [...this.keepers.values()].flatMap(({ process }) => process?.order ?? []);
+    await this.options.host.sweep!(holdingsOf(this.catalog, this.options.id, running));
   }
 
   private assigned(): Map<number, TopologyRecord> {
@@ -247,7 +280,12 @@ export class Supervisor {
   private async close(): Promise<void> {
     for (const cancel of this.cancels) cancel();
     for (const keeper of this.keepers.values()) keeper.abandon();
-    await Promise.all([this.looking.stop(), this.beating.stop(), this.surroundings.outbox.stop()]);
+    await Promise.all([
+      this.looking.stop(),
+      this.beating.stop(),
+      this.sweeping.stop(),
+      this.surroundings.outbox.stop(),
+    ]);
     await this.options.host.close?.();
   }
 }

@@ -89,6 +89,13 @@ export function storedSize(bucket: string, key: string, value: Uint8Array): numb
   return 35 + bucket.length + key.length + value.length;
 }
 
+export function objectStoreFull(bucket: string, maxBytes: number): TransportError {
+  return new TransportError(
+    'full',
+    `the object store ${bucket} would be over its limit of ${maxBytes} bytes: kill a topology, or wait for unused code to be swept`,
+  );
+}
+
 export function bucketFull(bucket: string): TransportError {
   return new TransportError('full', `bucket ${bucket} is full: erase entries to make room`);
 }

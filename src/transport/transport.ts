@@ -55,7 +55,7 @@ export interface KeyValue {
 }
 
 export interface ObjectStore {
-  /** Use a name once only, even after a failure: an object's existence does not prove it whole. */
+  /** Use a name once only, even after a failure: an object's existence does not prove it whole. May reject with `full`. */
   put(name: string, bytes: Uint8Array): Promise<void>;
   /** The whole object, verified, within a deadline. */
   get(name: string): Promise<Uint8Array | undefined>;
@@ -66,13 +66,13 @@ export interface ObjectStore {
 export interface StoreOptions {
   /** Used when the store has to be made. By default 3 on a clustered NATS, else 1. */
   readonly replicas?: number | undefined;
+  /** Past this, writes are refused; nothing is dropped to make room. */
+  readonly maxBytes?: number;
 }
 
 export interface BucketOptions extends StoreOptions {
   /** Entries vanish this long after their last write. */
   readonly ttlMs?: number;
-  /** Past this, writes are refused; nothing is dropped to make room. */
-  readonly maxBytes?: number;
 }
 
 /** One connection. Opening a store makes it if it is missing, and is safe to race. */

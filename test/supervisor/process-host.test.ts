@@ -15,6 +15,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, it, onTestFinished, vi } from 'vitest';
+import { MB } from '../../src/api/size.js';
 import { digestOf, packBundle } from '../../src/bundle/format.js';
 import { silentLog } from '../../src/platform/log.js';
 import { systemPlatform } from '../../src/platform/platform.js';
@@ -41,7 +42,12 @@ async function setUp() {
   const root = mkdtempSync(join(tmpdir(), 'natstorm-host-'));
   onTestFinished(() => rmSync(root, { recursive: true, force: true }));
   const folder = join(root, 'a');
-  const options = { folder, workerScript: fixture('worker.js'), servers: ['127.0.0.1:1', '127.0.0.1:2'] };
+  const options = {
+    folder,
+    workerScript: fixture('worker.js'),
+    servers: ['127.0.0.1:1', '127.0.0.1:2'],
+    workerMemoryBytes: 1024 * MB,
+  };
   const open = async (overrides = {}) => {
     const host = await openProcessHost({ ...options, ...overrides }, systemPlatform(silentLog));
     onTestFinished(() => host.close());
@@ -66,7 +72,7 @@ it('starts a worker with its launch, servers, flags and code, and stops it in or
     {
       launch: { cluster: 'c', topology: 'calm', run: 'r', supervisor: 'a', slot: 1, token: 't1' },
       servers: '127.0.0.1:1,127.0.0.1:2',
-      flags: WORKER_V8_FLAGS,
+      flags: [...WORKER_V8_FLAGS, '--max-old-space-size=768'],
       cwd: process.cwd(),
       asset: 'hello',
     },
@@ -155,18 +161,50 @@ it('makes its folder private, and refuses a shared one', async () => {
   expect(statSync(folder).mode & 0o777).toBe(0o700);
 });
 
-it('removes old code when new code comes, unless a worker runs it', async () => {
+const holding = ({ code = [], running = [], listed = [] }) => ({
+  runsCode: (digest) => code.includes(digest),
+  runsTopology: (name) => running.includes(name),
+  isListed: (name) => listed.includes(name),
+});
+
+function writeLogs(folder: string, megabytes: Record<string, number>) {
+  Object.entries(megabytes).forEach(([topology, size], age) => {
+    const file = join(folder, 'logs', topology, 'slot-0.log');
+    mkdirSync(join(file, '..'), { recursive: true });
+    writeFileSync(file, Buffer.alloc(size * MB));
+    utimesSync(file, age, age);
+  });
+  return () => readdirSync(join(folder, 'logs'));
+}
+
+it('sweeps code that is not in use, and what a crash left half unpacked', async () => {
   const { host, folder } = await setUp();
-  const [unused, fresh] = ['a', 'b'].map((letter) => letter.repeat(64));
-  await host.installCode(unused, bundle);
-  const worker = await host.start(orderFor('calm'));
-  for (const old of [digest, unused]) utimesSync(join(folder, 'code', old), 0, 0);
-  await host.installCode(fresh, bundle);
-  worker.kill();
-  await worker.exited;
-  expect(await Promise.all([digest, unused, fresh].map((code) => host.hasCode(code)))).toEqual([
-    true,
-    false,
-    true,
-  ]);
+  await host.installCode('a'.repeat(64), bundle);
+  mkdirSync(join(folder, 'code', '.unpacking-x1'));
+  await host.sweep(holding({ code: [digest] }));
+  expect(readdirSync(join(folder, 'code'))).toEqual([digest]);
+});
+
+it('keeps the logs of a topology that is gone for a while, and those of a listed one for good', async () => {
+  const { host, open, folder } = await setUp();
+  const logs = writeLogs(folder, { completed: 0, killed: 0, lingering: 0 });
+  const holdings = holding({ listed: ['completed'], running: ['lingering'] });
+  await host.sweep(holdings);
+  await host.sweep(holdings);
+  expect(logs()).toHaveLength(3);
+  await host.close();
+  const impatient = await open({ logsKeptMs: 1 });
+  await eventually(async () => {
+    await impatient.sweep(holdings);
+    expect(logs()).toEqual(['completed', 'lingering']);
+  });
+});
+
+it('keeps to its disk cap by removing the oldest logs that no worker writes', async () => {
+  const { host, open, folder } = await setUp();
+  await host.close();
+  const logs = writeLogs(folder, { running: 1, oldest: 1, older: 1, newest: 1 });
+  const capped = await open({ diskBytes: 2.5 * MB });
+  await capped.sweep(holding({ running: ['running'], listed: logs() }));
+  expect(logs()).toEqual(['newest', 'running']);
 });

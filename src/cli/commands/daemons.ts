@@ -3,7 +3,7 @@ import { MAX_WORKERS } from '../../api/limits.js';
 import { DEFAULT_PORT } from '../../client/server-list.js';
 import type { DaemonFlags, SupervisorFlags } from '../daemons.js';
 import type { DevFlags } from '../dev.js';
-import { wholeNumber } from '../options.js';
+import { cores, list, wholeNumber } from '../options.js';
 
 const DEFAULT_SLOTS = 4;
 const slots = wholeNumber(1, MAX_WORKERS);
@@ -33,6 +33,15 @@ export function addDaemonCommands(program: Command): void {
     .option('--id <id>', 'its name in the cluster (default: the host name)')
     .option('--slots <n>', 'how many workers it may run', slots, DEFAULT_SLOTS)
     .option('--dir <folder>', "for code and workers' logs (default: ~/.natstorm/CLUSTER/ID)")
+    .option('--cpu <cores>', "how many cores it offers (default: the host's)", cores)
+    .option('--memory <size>', "how much memory it offers (default: the host's, or its cgroup's)")
+    .option('--tag <name>', 'a tag that components can ask for; repeatable', list)
+    .option(
+      '--worker-memory <size>',
+      "each worker's limit (default: a slot's share of --memory, at least 512MB)",
+    )
+    .option('--disk <size>', 'the cap for code and logs (default: 2GB)')
+    .option('--keep-logs <duration>', "how long a killed topology's logs are kept (default: 10m)")
     .action(async (_flags: unknown, command: Command) => {
       const { runSupervisor } = await import('../daemons.js');
       await runSupervisor(command.optsWithGlobals<SupervisorFlags>());

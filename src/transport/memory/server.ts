@@ -37,7 +37,12 @@ export class MemoryServer {
       keyValue: async (name, options = {}) =>
         new MemoryKeyValue(connection, await open(name, options, () => this.bucket(name, options))),
       objectStore: async (name, options = {}) =>
-        new MemoryObjectStore(connection, name, await open(name, options, () => this.objects(name))),
+        new MemoryObjectStore(
+          connection,
+          name,
+          await open(name, options, () => this.objects(name)),
+          options.maxBytes,
+        ),
       close: () => Promise.resolve(connection.close()),
     };
   }

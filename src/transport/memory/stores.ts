@@ -1,4 +1,4 @@
-import { checkEntry, checkKey, checkKeyFilter, checkObjectName } from '../limits.js';
+import { checkEntry, checkKey, checkKeyFilter, checkObjectName, objectStoreFull } from '../limits.js';
 import type { Entry, KeyValue, ObjectStore } from '../transport.js';
 import type { Bucket } from './bucket.js';
 import type { MemoryConnection } from './connection.js';
@@ -67,11 +67,16 @@ export class MemoryObjectStore implements ObjectStore {
     private readonly connection: MemoryConnection,
     private readonly bucket: string,
     private readonly objects: Map<string, Uint8Array>,
+    private readonly maxBytes = Infinity,
   ) {}
 
   async put(name: string, bytes: Uint8Array): Promise<void> {
     const copy = new Uint8Array(bytes);
-    await this.call('write', name, () => this.objects.set(name, copy));
+    await this.call('write', name, () => {
+      const size = [...this.objects.values(), copy].reduce((sum, { length }) => sum + length, 0);
+      if (size > this.maxBytes) throw objectStoreFull(this.bucket, this.maxBytes);
+      this.objects.set(name, copy);
+    });
   }
 
   async get(name: string): Promise<Uint8Array | undefined> {

@@ -51,7 +51,7 @@ class NatsTransport implements Transport {
   async objectStore(bucket: string, options: StoreOptions = {}): Promise<ObjectStore> {
     const stream = new Stream(this.bus, `OBJ_${bucket}`, bucket);
     await this.open(stream, objectStoreConfig(bucket), options);
-    return new NatsObjectStore(stream, this.platform);
+    return new NatsObjectStore(stream, options.maxBytes, this.platform);
   }
 
   close(): Promise<void> {

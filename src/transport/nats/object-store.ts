@@ -2,7 +2,7 @@ import { createHash, type Hash } from 'node:crypto';
 import { DiscardPolicy, StorageType, type ObjectInfo, type StreamConfig } from 'nats';
 import type { Platform } from '../../platform/platform.js';
 import { decodeJson, encodeJson } from '../codec.js';
-import { checkObjectName } from '../limits.js';
+import { checkObjectName, objectStoreFull } from '../limits.js';
 import { TransportError, type ObjectStore } from '../transport.js';
 import type { Stream } from './stream.js';
 
@@ -33,6 +33,7 @@ export class NatsObjectStore implements ObjectStore {
 
   constructor(
     private readonly stream: Stream,
+    private readonly maxBytes: number | undefined,
     private readonly platform: Platform,
   ) {
     this.prefix = `$O.${stream.bucket}`;
@@ -40,6 +41,8 @@ export class NatsObjectStore implements ObjectStore {
 
   async put(name: string, bytes: Uint8Array): Promise<void> {
     const token = nameToken(name);
+    if (this.maxBytes && (await this.stream.bytes()) + bytes.length > this.maxBytes)
+      throw objectStoreFull(this.stream.bucket, this.maxBytes);
     const nuid = `${token}.${this.platform.random.id()}`;
     const hash = createHash('sha256');
     for (let start = 0; start < bytes.length; start += CHUNK_BYTES) {

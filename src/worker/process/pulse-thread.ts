@@ -1,8 +1,9 @@
-// The heartbeat thread. It has its own connection, and ends a worker whose event loop is stuck.
+// The heartbeat thread. It has its own connection, and ends a worker that is stuck or too large.
 import { parentPort, workerData } from 'node:worker_threads';
 import { Routine } from '../../actors/routine.js';
 import { openHeartbeats } from '../../cluster/cluster.js';
 import { HEARTBEAT_MS, workerBeatSchema, type WorkerBeat } from '../../cluster/heartbeats.js';
+import { overMemoryLimit } from '../../cluster/memory-limit.js';
 import { Records } from '../../cluster/records.js';
 import { slotName } from '../../cluster/topology-record.js';
 import { every } from '../../platform/clock.js';
@@ -14,6 +15,8 @@ import type { Vitals } from '../crew/crew.js';
 import { LastWords } from './last-words.js';
 import { beatOf, type PulseNews, type PulseSetup } from './pulse.js';
 import { Watchdog } from './watchdog.js';
+
+const MEMORY_CHECK_MS = 100;
 
 const setup = workerData as PulseSetup;
 const { launch, target } = setup;
@@ -29,11 +32,19 @@ parentPort!.on('message', (news: PulseNews) => {
   else lastWords.suspects = news.suspects;
 });
 
-every(platform.clock, HEARTBEAT_MS, () => {
-  const message = watchdog.check(activity.steps, HEARTBEAT_MS, lastWords.atWork);
-  if (!message) return;
+function endWorker(message: string): void {
   lastWords.write({ message });
   process.kill(process.pid, 'SIGKILL');
+}
+
+every(platform.clock, HEARTBEAT_MS, () => {
+  const complaint = watchdog.check(activity.steps, HEARTBEAT_MS, lastWords.atWork);
+  if (complaint) endWorker(complaint);
+});
+
+every(platform.clock, MEMORY_CHECK_MS, () => {
+  const { memoryLimitBytes: limit = Infinity } = launch;
+  if (process.memoryUsage.rss() > limit) endWorker(overMemoryLimit(limit, 'its process grew too large'));
 });
 
 const transport = await connectNats(

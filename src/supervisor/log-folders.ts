@@ -1,0 +1,36 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { entriesOf, usageOf } from './disk-usage.js';
+import type { Holdings } from './host.js';
+
+/** Workers' logs on disk, a folder for each topology. */
+export class LogFolders {
+  /** When each was first found without its topology. */
+  private orphans = new Map<string, number>();
+
+  constructor(
+    private readonly folder: string,
+    private readonly keptMs: number,
+  ) {}
+
+  /** Removes the logs of topologies long gone, and then the oldest idle ones until the rest fit. Resolves to their size. */
+  async sweep(holdings: Holdings, roomBytes: number, now: number): Promise<number> {
+    const names = await entriesOf(this.folder);
+    const gone = names.filter((name) => !holdings.isListed(name) && !holdings.runsTopology(name));
+    this.orphans = new Map(gone.map((name) => [name, this.orphans.get(name) ?? now]));
+    const logs = await Promise.all(
+      names.map(async (name) => ({ name, ...(await usageOf(join(this.folder, name))) })),
+    );
+
+    let total = logs.reduce((sum, { bytes }) => sum + bytes, 0);
+    const expired = (name: string): boolean => now - (this.orphans.get(name) ?? Infinity) >= this.keptMs;
+    logs.sort((a, b) => Number(expired(b.name)) - Number(expired(a.name)) || a.changedAt - b.changedAt);
+    for (const { name, bytes } of logs) {
+      if (holdings.runsTopology(name) || (total <= roomBytes && !expired(name))) continue;
+      // In one step, so that no worker can open its log in a folder that is going.
+      rmSync(join(this.folder, name), { recursive: true, force: true });
+      total -= bytes;
+    }
+    return total;
+  }
+}
