@@ -58,9 +58,10 @@ export async function openCluster(
   { name = DEFAULT_CLUSTER, replicas }: ClusterOptions = {},
 ): Promise<Cluster> {
   const prefix = `natstorm-${checkName('cluster', name)}`;
+  const heartbeats = heartbeatStore(name, transport.clustered);
   const [state, beats, letters, checkpoints, bundles] = await Promise.all([
     transport.keyValue(`${prefix}-state`, { replicas }),
-    openHeartbeats(transport, { name, replicas }),
+    transport.keyValue(heartbeats.bucket, { replicas, ttlMs: heartbeats.ttlMs }),
     transport.keyValue(`${prefix}-letters`, { replicas, maxBytes: DEAD_LETTER_STORE_BYTES }),
     transport.keyValue(`${prefix}-checkpoints`, { replicas }),
     transport.objectStore(`${prefix}-bundles`, { replicas, maxBytes: BUNDLE_STORE_BYTES }),
@@ -89,7 +90,6 @@ export async function openCluster(
   };
 }
 
-export function openHeartbeats(transport: Transport, { name, replicas }: ClusterOptions): Promise<KeyValue> {
-  const ttlMs = silenceLimitMs(transport.clustered) + 3000;
-  return transport.keyValue(`natstorm-${name}-heartbeats`, { replicas, ttlMs });
+export function heartbeatStore(cluster: string, clustered: boolean): { bucket: string; ttlMs: number } {
+  return { bucket: `natstorm-${cluster}-heartbeats`, ttlMs: silenceLimitMs(clustered) + 3000 };
 }

@@ -52,7 +52,7 @@ export class Records<T> {
     return this.bucket.erase(this.key(id), upToRevision);
   }
 
-  private key(id: string): string {
+  key(id: string): string {
     return `${this.kind}.${id}`;
   }
 

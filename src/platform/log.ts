@@ -1,5 +1,4 @@
 import { createRequire } from 'node:module';
-import { destination, pino } from 'pino';
 import type { Log } from '../api/log.js';
 
 export type { Log };
@@ -15,9 +14,11 @@ export const silentLog: Log = {
 
 /** Logs to standard error: prettily on a terminal, as JSON lines elsewhere. NATSTORM_LOG overrides the level. */
 export function systemLog(defaultLevel = 'info'): Log {
+  // Loaded on demand, as the heartbeat thread and most commands log nothing.
+  const require = createRequire(import.meta.url);
+  const { destination, pino } = require('pino') as typeof import('pino');
   const options = { level: process.env.NATSTORM_LOG ?? defaultLevel };
   if (!process.stderr.isTTY) return pino(options, destination({ fd: 2, sync: true }));
-  // Loaded on demand: workers never have a terminal, and should start quickly.
-  const pretty = createRequire(import.meta.url)('pino-pretty') as typeof import('pino-pretty');
+  const pretty = require('pino-pretty') as typeof import('pino-pretty');
   return pino(options, pretty({ destination: 2, sync: true, ignore: 'pid,hostname', singleLine: true }));
 }

@@ -1,5 +1,7 @@
 import { Packr } from 'msgpackr';
 
+export { decodeJson, encodeJson } from './json.js';
+
 // No shared structures, so any receiver can decode any message. No buffer reuse, as the bus keeps what it is given.
 const packr = new Packr({
   moreTypes: true,
@@ -10,20 +12,10 @@ const packr = new Packr({
   },
 });
 
-const utf8 = new TextDecoder();
-
 export function encode(value: unknown): Uint8Array {
   return packr.pack(value);
 }
 
 export function decode(bytes: Uint8Array): unknown {
   return packr.unpack(bytes);
-}
-
-export function encodeJson(value: unknown): Uint8Array {
-  return Buffer.from(JSON.stringify(value));
-}
-
-export function decodeJson(bytes: Uint8Array): unknown {
-  return JSON.parse(utf8.decode(bytes));
 }

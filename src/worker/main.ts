@@ -10,7 +10,8 @@ import { startThread } from '../platform/threads.js';
 import { inheritedTarget } from '../transport/nats/access.js';
 import { connectNats } from '../transport/nats/connect.js';
 import { Activity } from './activity.js';
-import { LastWords, onDeath } from './process/last-words.js';
+import { onDeath } from './process/death.js';
+import { LastWords } from './process/last-words.js';
 import { Pulse } from './process/pulse.js';
 import { suspectOf } from './process/watchdog.js';
 import { Worker } from './worker.js';
@@ -27,18 +28,18 @@ function die(report: ErrorReport): void {
   lastWords.write(report);
 }
 
-const pulse = new Pulse({ launch, target, activity: activity.memory });
 const transport = await connectNats(
   { ...target, name: `natstorm worker ${slotName(launch)}`, waitForServer: true },
   platform,
 );
 const cluster = await openCluster(transport, platform, { name: launch.cluster });
+const pulse = new Pulse(cluster, launch, target, activity);
 const worker = new Worker(cluster, {
   launch,
   pid: process.pid,
   activity,
   loadTopology: () => loadBundle(launch.codeFolder),
-  pulse: (vitals) => pulse.beat(vitals, cluster.workerBeats),
+  pulse: (vitals) => pulse.beat(vitals),
   startThread,
   crash(report) {
     die(report);

@@ -1,7 +1,7 @@
 import { createHash, type Hash } from 'node:crypto';
 import { DiscardPolicy, StorageType, type ObjectInfo, type StreamConfig } from 'nats';
 import type { Platform } from '../../platform/platform.js';
-import { decodeJson, encodeJson } from '../codec.js';
+import { decodeJson, encodeJson } from '../json.js';
 import { checkObjectName, objectStoreFull } from '../limits.js';
 import { TransportError, type ObjectStore } from '../transport.js';
 import type { Stream } from './stream.js';

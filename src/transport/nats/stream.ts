@@ -1,5 +1,5 @@
 import { headers, type ApiError, type StreamConfig, type StreamInfo } from 'nats';
-import { decodeJson, encodeJson } from '../codec.js';
+import { decodeJson, encodeJson } from '../json.js';
 import { bucketFull, STORE_TIMEOUT_MS } from '../limits.js';
 import { hasFault, TransportError, type TransportFault } from '../transport.js';
 import type { LastingConnection } from './connection.js';

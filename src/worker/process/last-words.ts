@@ -1,5 +1,5 @@
 import { writeFileSync } from 'node:fs';
-import { reportOf, type ErrorReport } from '../../cluster/error-report.js';
+import type { ErrorReport } from '../../cluster/error-report.js';
 import type { Activity } from '../activity.js';
 import type { Suspect } from './watchdog.js';
 
@@ -25,25 +25,4 @@ export class LastWords {
         : { component: names[0] };
     writeFileSync(this.file, JSON.stringify({ ...report, ...blame }));
   }
-}
-
-/** Hears of it when users' code ends this process or thread. Returns the way to exit on purpose. */
-export function onDeath(listener: (report: ErrorReport) => void): (code: number) => never {
-  let expected = false;
-  const exit = (code: number): never => {
-    expected = true;
-    process.exit(code);
-  };
-  process.on('uncaughtException', (error) => {
-    const report = reportOf(error);
-    listener({ ...report, message: `uncaught error: ${report.message}` });
-    exit(1);
-  });
-  process.on('exit', (code) => {
-    if (expected) return;
-    listener(reportOf(new Error(`process.exit(${code}) was called: throw instead, or end the input`)));
-    // To a supervisor, 0 means that the worker's work was over.
-    process.exitCode = code || 1;
-  });
-  return exit;
 }

@@ -1,34 +1,32 @@
 // The heartbeat thread. It has its own connection, and ends a worker that is stuck or too large.
+// Every worker pays for what it imports, so it does without zod, pino and msgpackr.
 import { parentPort, workerData } from 'node:worker_threads';
 import { Routine } from '../../actors/routine.js';
-import { openHeartbeats } from '../../cluster/cluster.js';
-import { HEARTBEAT_MS, workerBeatSchema, type WorkerBeat } from '../../cluster/heartbeats.js';
 import { overMemoryLimit } from '../../cluster/memory-limit.js';
-import { Records } from '../../cluster/records.js';
-import { slotName } from '../../cluster/topology-record.js';
 import { every } from '../../platform/clock.js';
 import { silentLog } from '../../platform/log.js';
 import { systemPlatform } from '../../platform/platform.js';
+import { encodeJson } from '../../transport/json.js';
 import { connectNats } from '../../transport/nats/connect.js';
+import type { KeyValue } from '../../transport/transport.js';
 import { Activity } from '../activity.js';
-import type { Vitals } from '../crew/crew.js';
 import { LastWords } from './last-words.js';
-import { beatOf, type PulseNews, type PulseSetup } from './pulse.js';
+import type { PulseNews, PulseSetup } from './pulse.js';
 import { Watchdog } from './watchdog.js';
 
 const MEMORY_CHECK_MS = 100;
 
 const setup = workerData as PulseSetup;
-const { launch, target } = setup;
+const { store, key, intervalMs, memoryLimitBytes = Infinity } = setup;
 // The main thread logs any outage.
 const platform = systemPlatform(silentLog);
 const activity = new Activity(setup.activity);
-const lastWords = new LastWords(launch.lastWordsFile, activity);
+const lastWords = new LastWords(setup.lastWordsFile, activity);
 const watchdog = new Watchdog();
-let vitals: Vitals = { counts: [], stuck: [] };
+let { beat } = setup;
 
 parentPort!.on('message', (news: PulseNews) => {
-  if ('vitals' in news) vitals = news.vitals;
+  if ('beat' in news) beat = news.beat;
   else lastWords.suspects = news.suspects;
 });
 
@@ -37,29 +35,22 @@ function endWorker(message: string): void {
   process.kill(process.pid, 'SIGKILL');
 }
 
-every(platform.clock, HEARTBEAT_MS, () => {
-  const complaint = watchdog.check(activity.steps, HEARTBEAT_MS, lastWords.atWork);
+every(platform.clock, intervalMs, () => {
+  const complaint = watchdog.check(activity.steps, intervalMs, lastWords.atWork);
   if (complaint) endWorker(complaint);
 });
 
 every(platform.clock, MEMORY_CHECK_MS, () => {
-  const { memoryLimitBytes: limit = Infinity } = launch;
-  if (process.memoryUsage.rss() > limit) endWorker(overMemoryLimit(limit, 'its process grew too large'));
+  if (process.memoryUsage.rss() > memoryLimitBytes)
+    endWorker(overMemoryLimit(memoryLimitBytes, 'its process grew too large'));
 });
 
-const transport = await connectNats(
-  { ...target, name: `natstorm pulse ${slotName(launch)}`, waitForServer: true },
-  platform,
-);
-let beats: Records<WorkerBeat> | undefined;
+const transport = await connectNats({ ...setup.connection, waitForServer: true }, platform);
+let beats: KeyValue | undefined;
 let announced = false;
-const beating = new Routine(platform, 'send a heartbeat', HEARTBEAT_MS, async () => {
-  beats ??= new Records(
-    await openHeartbeats(transport, { name: launch.cluster }),
-    'worker',
-    workerBeatSchema,
-  );
-  await beats.put(launch.token, beatOf(vitals));
+const beating = new Routine(platform, 'send a heartbeat', intervalMs, async () => {
+  beats ??= await transport.keyValue(store.bucket, { ttlMs: store.ttlMs });
+  await beats.put(key, encodeJson({ ...beat, rssBytes: process.memoryUsage.rss() }));
   if (!announced) parentPort!.postMessage('beating');
   announced = true;
 });

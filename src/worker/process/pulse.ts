@@ -1,45 +1,65 @@
 import { Worker as Thread } from 'node:worker_threads';
-import type { WorkerBeat } from '../../cluster/heartbeats.js';
+import { heartbeatStore, type Cluster } from '../../cluster/cluster.js';
+import { HEARTBEAT_MS, type WorkerBeat } from '../../cluster/heartbeats.js';
 import type { Launch } from '../../cluster/launch.js';
-import type { Records } from '../../cluster/records.js';
 import { FORMAT } from '../../cluster/schema.js';
+import { slotName } from '../../cluster/topology-record.js';
 import type { NatsTarget } from '../../transport/nats/access.js';
+import type { Activity } from '../activity.js';
 import type { Vitals } from '../crew/crew.js';
 import type { Suspect } from './watchdog.js';
 
-export interface PulseSetup {
-  readonly launch: Launch;
-  readonly target: NatsTarget;
+/** All is spelt out, so that the thread need load none of the cluster's schemas. */
+export interface PulseSetup extends Pick<Launch, 'lastWordsFile' | 'memoryLimitBytes'> {
+  readonly connection: NatsTarget & { readonly name: string };
+  readonly store: { readonly bucket: string; readonly ttlMs: number };
+  readonly key: string;
+  readonly intervalMs: number;
+  readonly beat: WorkerBeat;
   readonly activity: SharedArrayBuffer;
 }
 
-export type PulseNews = { readonly vitals: Vitals } | { readonly suspects: readonly Suspect[] };
-
-export function beatOf(vitals: Vitals): WorkerBeat {
-  return { format: FORMAT, rssBytes: process.memoryUsage.rss(), ...vitals };
-}
+export type PulseNews = { readonly beat: WorkerBeat } | { readonly suspects: readonly Suspect[] };
 
 /** The thread that sends a worker's heartbeats, so that busy user code does not look dead. */
 export class Pulse {
   private readonly thread: Thread;
-  private readonly token: string;
   private threadBeats = false;
 
-  constructor(workerData: PulseSetup) {
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly launch: Launch,
+    target: NatsTarget,
+    activity: Activity,
+  ) {
+    const workerData: PulseSetup = {
+      lastWordsFile: launch.lastWordsFile,
+      memoryLimitBytes: launch.memoryLimitBytes,
+      connection: { ...target, name: `natstorm pulse ${slotName(launch)}` },
+      store: heartbeatStore(cluster.name, cluster.clustered),
+      key: cluster.workerBeats.key(launch.token),
+      intervalMs: HEARTBEAT_MS,
+      beat: beatOf({ counts: [], stuck: [] }),
+      activity: activity.memory,
+    };
     const resourceLimits = { maxYoungGenerationSizeMb: 2 };
     this.thread = new Thread(new URL('./pulse-thread.js', import.meta.url), { workerData, resourceLimits });
     this.thread.once('message', () => (this.threadBeats = true));
-    this.token = workerData.launch.token;
   }
 
   /** On a busy host the thread can take longer to start than a worker may be silent, so until then this one beats. */
-  beat(vitals: Vitals, beats: Records<WorkerBeat>): void {
-    this.tell({ vitals });
+  beat(vitals: Vitals): void {
+    const beat = beatOf(vitals);
+    this.tell({ beat });
     // The next beat is the retry.
-    if (!this.threadBeats) beats.put(this.token, beatOf(vitals)).catch(() => {});
+    if (!this.threadBeats) this.cluster.workerBeats.put(this.launch.token, beat).catch(() => {});
   }
 
   tell(news: PulseNews): void {
     this.thread.postMessage(news);
   }
+}
+
+function beatOf(vitals: Vitals): WorkerBeat {
+  return { format: FORMAT, rssBytes: process.memoryUsage.rss(), ...vitals };
 }

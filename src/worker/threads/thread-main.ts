@@ -12,7 +12,7 @@ import { decode, encode } from '../../transport/codec.js';
 import { Activity } from '../activity.js';
 import { LocalCrew } from '../crew/local-crew.js';
 import { letterStamper } from '../executor/letter.js';
-import { onDeath } from '../process/last-words.js';
+import { onDeath } from '../process/death.js';
 import { componentsOf } from '../tuples/component.js';
 import { BridgedBus } from './bridged-bus.js';
 import { Channel, detached } from './channel.js';

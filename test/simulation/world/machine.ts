@@ -1,5 +1,5 @@
 import { Routine } from '../../../src/actors/routine.js';
-import { openHeartbeats } from '../../../src/cluster/cluster.js';
+import { heartbeatStore } from '../../../src/cluster/cluster.js';
 import { HEARTBEAT_MS, workerBeatSchema } from '../../../src/cluster/heartbeats.js';
 import { Records } from '../../../src/cluster/records.js';
 import { FORMAT } from '../../../src/cluster/schema.js';
@@ -116,7 +116,8 @@ export class Machine {
     let vitals: Vitals = { counts: [], stuck: [] };
     let beats;
     const beating = new Routine(thread, 'send a heartbeat', HEARTBEAT_MS, async () => {
-      beats ??= new Records(await openHeartbeats(transport, { name: 'default' }), 'worker', workerBeatSchema);
+      const { bucket, ttlMs } = heartbeatStore('default', transport.clustered);
+      beats ??= new Records(await transport.keyValue(bucket, { ttlMs }), 'worker', workerBeatSchema);
       await beats.put(worker.token, { format: FORMAT, rssBytes: 0, ...vitals });
     });
     transport.bus.onReconnect(() => beating.nudge());
