@@ -1,4 +1,5 @@
 import { expect } from 'vitest';
+import type { Provision } from '../../src/api/needs.js';
 import { openCluster, type Cluster } from '../../src/cluster/cluster.js';
 import { moved, sameSlot, slotName, type TopologyRecord } from '../../src/cluster/topology-record.js';
 import { statusOf } from '../../src/cluster/topology-status.js';
@@ -227,11 +228,11 @@ export class Rig {
     return { nimbus, life };
   }
 
-  async supervisor(id: string, slots = 2, host = new FakeHost(this, id)) {
+  async supervisor(id: string, slots = 2, host = new FakeHost(this, id), offer?: Provision) {
     const life = this.newLife();
     host.formerPid = host.pid;
     host.pid = this.nextPid++;
-    const supervisor = new Supervisor(await this.run(this.open(life)), { id, slots, host });
+    const supervisor = new Supervisor(await this.run(this.open(life)), { id, slots, host, offer });
     await this.run(supervisor.start());
     const die = () => [life, ...host.alive].forEach((victim) => victim.kill());
     return { supervisor, life, host, die };

@@ -22,7 +22,7 @@ export class TestNatsServer {
   private constructor(
     private server: NatsServer,
     private readonly options: NatsServerOptions,
-    private readonly folder: string,
+    readonly folder: string,
   ) {}
 
   static async start({ jetStream = true, port, args = [], config }: TestServerOptions = {}) {

@@ -1,10 +1,10 @@
 import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { connect, type Connection } from '../../src/client/index.js';
+import { connect, type Connection, type ConnectOptions } from '../../src/client/index.js';
 import { birthmarkOf, hasErrorCode, signal } from '../../src/platform/processes.js';
 import { CliProcess, eventually, isAlive, type CliOptions } from './cli-process.js';
-import { startNatsCluster, TestNatsServer } from './nats-server.js';
+import { startNatsCluster, TestNatsServer, type TestServerOptions } from './nats-server.js';
 
 export interface RealClusterOptions {
   /** Named s1, s2 and so on. 2 by default. */
@@ -16,6 +16,13 @@ export interface RealClusterOptions {
   clustered?: boolean;
   /** Further flags for every daemon. */
   daemonArgs?: string[];
+  supervisorArgs?: string[];
+  /** The script that daemons run, in place of the command's own. */
+  bin?: string;
+  /** For the single server. */
+  server?: TestServerOptions;
+  /** The credentials of `client`. */
+  access?: ConnectOptions;
   /** For daemons, and so for workers. */
   env?: Record<string, string>;
 }
@@ -77,12 +84,14 @@ export class RealCluster {
     const { supervisors = 2, nimbuses = 1, clustered } = options;
     const cluster = new RealCluster(options);
     try {
-      cluster.servers = clustered ? (await startNatsCluster()).servers : [await TestNatsServer.start()];
+      cluster.servers = clustered
+        ? (await startNatsCluster()).servers
+        : [await TestNatsServer.start(options.server)];
       await Promise.all([
         ...Array.from({ length: nimbuses }, () => cluster.addNimbus()),
         ...Array.from({ length: supervisors }, (_, index) => cluster.addSupervisor(`s${index + 1}`)),
       ]);
-      cluster.client = await connect({ servers: cluster.url });
+      cluster.client = await connect({ servers: cluster.url, ...options.access });
       return cluster;
     } catch (error) {
       await cluster.stop();
@@ -102,7 +111,15 @@ export class RealCluster {
   }
 
   addSupervisor(id: string, slots = this.options.slots ?? 4, options?: CliOptions) {
-    const flags = ['--id', id, '--slots', `${slots}`, '--dir', this.folderOf(id)];
+    const flags = [
+      '--id',
+      id,
+      '--slots',
+      `${slots}`,
+      '--dir',
+      this.folderOf(id),
+      ...(this.options.supervisorArgs ?? []),
+    ];
     const supervisor = this.daemon(['supervisor', ...flags], options);
     this.supervisors.set(id, supervisor);
     return supervisor.restart();
@@ -165,8 +182,8 @@ export class RealCluster {
   }
 
   private daemon(args: string[], options?: CliOptions) {
-    const { daemonArgs = [], env } = this.options;
-    return new Daemon(() => this.spawn([...args, ...daemonArgs], { env, ...options }));
+    const { daemonArgs = [], env, bin } = this.options;
+    return new Daemon(() => this.spawn([...args, ...daemonArgs], { env, bin, ...options }));
   }
 
   private killEverything() {
@@ -206,7 +223,7 @@ function filesIn(folder: string) {
   return (unlessMissing(() => readdirSync(folder)) ?? []).map((name) => join(folder, name));
 }
 
-function unlessMissing<T>(read: () => T) {
+export function unlessMissing<T>(read: () => T) {
   try {
     return read();
   } catch (error) {

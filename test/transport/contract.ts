@@ -298,6 +298,15 @@ export function transportContract(dial: (platform: Platform) => Transport | Prom
   });
 
   describe('an object store', () => {
+    test('refuses what would take it over its limit, until room is made', async () => {
+      const store = await (await connect()).objectStore(freshName(), { maxBytes: 100_000 });
+      await store.put('first', randomBytes(60_000));
+      await expect(store.put('second', randomBytes(60_000))).rejects.toEqual(fault('full'));
+      expect(await store.names()).toEqual(['first']);
+      await store.delete('first');
+      await store.put('third', randomBytes(60_000));
+    });
+
     test('returns objects of any size to another connection, until they are deleted', async () => {
       const name = freshName();
       const [writer, reader] = await Promise.all(

@@ -31,7 +31,8 @@ const CLOSING_FLUSH_TIMEOUT_MS = 1000;
 export class LastingConnection implements Bus {
   private current: NatsConnection | undefined;
   private readonly interests = new Set<Interest>();
-  private readonly inbox: string;
+  private inbox = '';
+  private stopTakingReplies: Cancel = () => {};
   /** Why no reply can reach this connection, if none can. */
   private deafness: string | undefined;
   private readonly replies: PendingReplies<Uint8Array>;
@@ -47,15 +48,6 @@ export class LastingConnection implements Bus {
     this.replies = new PendingReplies(platform.clock);
     this.flushes = new PendingReplies(platform.clock);
     this.reconnects = new ReconnectListeners(platform.log);
-    this.inbox = createInbox(dialer.inboxPrefix);
-    this.interests.add({
-      subject: `${this.inbox}.*`,
-      handler: (message) => this.takeReply(message),
-      onRefused: () => {
-        this.deafness = `this NATS user may not take replies under ${dialer.inboxPrefix}; name the prefix that it may use with --inbox-prefix or NATS_INBOX_PREFIX`;
-        this.replies.forbid(this.deafness);
-      },
-    });
     this.adopt(first);
   }
 
@@ -78,17 +70,12 @@ export class LastingConnection implements Bus {
     onRefused?: (error: TransportError) => void,
   ): Cancel {
     checkSubjectFilter(subject);
-    const interest: Interest = {
+    return this.attend({
       subject,
       onRefused,
       handler: (message) =>
         handler({ subject: message.subject, data: message.data, reply: message.reply || undefined }),
-    };
-    this.interests.add(interest);
-    this.listen(interest);
-    return () => {
-      if (this.interests.delete(interest)) interest.subscription?.unsubscribe();
-    };
+    });
   }
 
   async request(subject: string, data: Uint8Array, timeoutMs: number): Promise<Uint8Array> {
@@ -140,11 +127,35 @@ export class LastingConnection implements Bus {
   }
 
   private adopt(connection: NatsConnection): void {
+    this.stopTakingReplies();
     this.current = connection;
-    this.deafness = undefined;
     for (const interest of this.interests) this.listen(interest);
+    this.openInbox();
     void this.watch(connection);
     void connection.closed().then(() => this.replace());
+  }
+
+  /** Anew for each connection, since renewed credentials may be those of another user. */
+  private openInbox(): void {
+    const { inboxPrefix } = this.dialer;
+    this.inbox = createInbox(inboxPrefix);
+    this.deafness = undefined;
+    this.stopTakingReplies = this.attend({
+      subject: `${this.inbox}.*`,
+      handler: (message) => this.takeReply(message),
+      onRefused: () => {
+        this.deafness = `this NATS user may not take replies under ${inboxPrefix}; name the prefix that it may use with --inbox-prefix or NATS_INBOX_PREFIX`;
+        this.replies.forbid(this.deafness);
+      },
+    });
+  }
+
+  private attend(interest: Interest): Cancel {
+    this.interests.add(interest);
+    this.listen(interest);
+    return () => {
+      if (this.interests.delete(interest)) interest.subscription?.unsubscribe();
+    };
   }
 
   private listen(interest: Interest): void {
