@@ -13,6 +13,9 @@ export default defineConfig(({ mode }) => ({
     alias: {
       'natstorm/client': source('client'),
       'natstorm/files': source('connectors/files'),
+      'natstorm/multilang': source('connectors/multilang'),
+      'natstorm/nats': source('connectors/nats'),
+      'natstorm/postgres': source('connectors/postgres'),
       'natstorm/testing': source('local/testing'),
       natstorm: source('api'),
     },

@@ -24,6 +24,8 @@ export interface BoltHooks<Tuple, Streams, Self> extends BoltSettings {
   readonly stateful?: boolean;
   /** The key of its state. Groupings that would split a key among tasks are refused. `[]` says that there is none. */
   readonly keyedBy?: KeyedBy;
+  /** Has each tuple bring the id of the task that emitted it, for `out.origin()`. */
+  readonly origins?: boolean;
   /** Whatever it returns is this task's `self`. */
   prepare?(task: Task): Awaitable<Self>;
   tick?(out: Output<Tuple, Streams>, self: Self): unknown;

@@ -2,14 +2,22 @@ export { bolt, type Bolt, type BoltSettings, type Named } from './bolt.js';
 export type { Duration, Rate } from './duration.js';
 export { fatal } from './errors.js';
 export { eventTimeOf } from './event-time.js';
-export type { Guarantee } from './graph.js';
+export type { ComponentSpec, Graph, Guarantee } from './graph.js';
 export { iterableSpout, type IterableSpoutOptions } from './iterable-spout.js';
 export type { Log } from './log.js';
 export type { Needs } from './needs.js';
-export type { EmitOptions, Held, NoStreams, Output, SpoutEmitOptions, SpoutOutput } from './output.js';
+export type {
+  EmitOptions,
+  Held,
+  NoStreams,
+  Origin,
+  Output,
+  SpoutEmitOptions,
+  SpoutOutput,
+} from './output.js';
 export { resource, type Resource } from './resource.js';
 export type { Size } from './size.js';
-export { spout, type Spout } from './spout.js';
+export { spout, type Caller, type Spout } from './spout.js';
 export type { CommitBatch, EventTime, Late, State, StateKey, StateOptions, Timer, Timers } from './state.js';
 export type { Component, Input, Stream } from './stream.js';
 export type { Task } from './task.js';

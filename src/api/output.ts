@@ -7,17 +7,32 @@ export interface Held {
   readonly [held]: true;
 }
 
-export interface EmitOptions {
-  /** The held tuples that this one comes from, in place of the tuple being executed. */
-  readonly anchors?: readonly Held[];
+export interface Addressing {
   /** The receiving task's id, on a stream that is read with `direct()`. */
   readonly task?: number;
+  /** Called before `emit` returns, with the ids of the tasks that the tuple will go to. */
+  readonly targets?: (tasks: number[]) => void;
+}
+
+export interface EmitOptions extends Addressing {
+  /** The held tuples that this one comes from, in place of the tuple being executed. */
+  readonly anchors?: readonly Held[];
+}
+
+/** Who emitted a tuple. */
+export interface Origin {
+  readonly component: string;
+  readonly stream: string;
+  /** Undefined for a dead letter that is being replayed. */
+  readonly task: number | undefined;
 }
 
 /** A bolt's way out. What a call emits is sent when it returns, and discarded if it throws. */
 export interface Output<Tuple = never, Streams = NoStreams> {
   emit(tuple: Tuple, options?: EmitOptions): void;
   emitTo<Name extends keyof Streams>(stream: Name, tuple: Streams[Name], options?: EmitOptions): void;
+  /** Of the tuple being executed, in a bolt that has `origins: true`. */
+  origin(): Origin;
   /** Keeps the tuple being executed unfinished after `execute` returns. */
   hold(): Held;
   ack(held: Held): void;
@@ -31,11 +46,9 @@ export interface Output<Tuple = never, Streams = NoStreams> {
   readonly signal: AbortSignal;
 }
 
-export interface SpoutEmitOptions<Id> {
+export interface SpoutEmitOptions<Id> extends Addressing {
   /** Handed back to the spout's `ack` or `fail`. */
   readonly id?: Id;
-  /** The receiving task's id, on a stream that is read with `direct()`. */
-  readonly task?: number;
 }
 
 /** A spout's way out. What it emits is sent at once. */
@@ -46,6 +59,8 @@ export interface SpoutOutput<Tuple = never, Streams = NoStreams, Id = unknown> {
     tuple: Streams[Name],
     options?: SpoutEmitOptions<Id>,
   ): void;
+  /** Makes a dead letter of input that cannot become a tuple. `record` is plain data: what it was, and where. */
+  reject(reason: string, record: Record<string, unknown>): void;
   /** Says that this task has no more input. */
   end(): void;
   /**

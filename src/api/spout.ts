@@ -2,6 +2,14 @@ import type { Declared, FieldList, StreamLists, StreamsOf, TupleOf, Typed } from
 import type { NoStreams, SpoutOutput } from './output.js';
 import type { Awaitable, Task } from './task.js';
 
+/** Someone who waits for what comes of a spout's tuples, and so should hear of a failure at once. */
+export interface Caller {
+  /** The field that says who. A bolt gives up on a tuple that has it at the first throw, unless it sets `retry`. */
+  readonly field: string;
+  /** Runs in that bolt's task, before the tuple counts as done. Unless it gives true, a dead letter is made. */
+  tell(who: unknown, reason: string, task: Task): Promise<boolean>;
+}
+
 export interface SpoutHooks<Tuple, Streams, Self, Position, Id> {
   /** Whatever it returns is this task's `self`. */
   open?(task: Task<Position>): Awaitable<Self>;
@@ -15,6 +23,7 @@ export interface SpoutHooks<Tuple, Streams, Self, Position, Id> {
   position?(self: Self): Awaitable<Position>;
   /** Lets a spout with no `position` feed a checkpointed topology, which a crash can then leave inexact. */
   readonly rewindable?: false;
+  readonly caller?: Caller;
   deactivate?(self: Self): unknown;
   close?(self: Self): unknown;
 }

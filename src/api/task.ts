@@ -1,3 +1,4 @@
+import type { Graph } from './graph.js';
 import type { Log } from './log.js';
 import type { Resource } from './resource.js';
 import type { State, StateKey, StateOptions, Timers } from './state.js';
@@ -12,7 +13,11 @@ export interface Task<Position = unknown> {
   readonly index: number;
   readonly count: number;
   readonly component: string;
+  /** `run` is new at each fresh submit, and lasts through restarts, updates and a resume. */
+  readonly topology: { readonly name: string; readonly run: string; readonly graph: Graph };
   readonly log: Log;
+  /** Adds to the topology's errors, as a throw would, and stops nothing. */
+  readonly report: (error: unknown) => void;
   /** Aborted when the task is about to be closed. */
   readonly signal: AbortSignal;
   /** What a spout's `position` hook last had stored; undefined on a first start. */

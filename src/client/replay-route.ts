@@ -15,6 +15,11 @@ export function replayRouter(graph: Graph): (letter: DeadLetter) => ReplayRoute 
   const ids = taskIds(graph);
   const components = new Map(graph.components.map((component) => [component.name, component]));
   return ({ component, input: source, taskIndex, tuple }) => {
+    if (!source) {
+      throw new CommandError(
+        `the spout "${component}" rejected it before it was a tuple: send it to the source again, corrected, then --purge`,
+      );
+    }
     const inputs = components.get(component)?.inputs ?? [];
     const input = inputs.findIndex(
       ({ name, from, stream }) => name === source.name && from === source.from && stream === source.stream,

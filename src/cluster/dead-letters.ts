@@ -16,8 +16,8 @@ const deadLetterSchema = z.object({
   component: name,
   /** The index, within its component, of the task that gave it up. */
   taskIndex: count,
-  /** The input it came by. */
-  input: z.object({ name: name.optional(), from: name, stream: name }),
+  /** The input it came by. A spout's letter has none. */
+  input: z.object({ name: name.optional(), from: name, stream: name }).optional(),
   tuple: z.record(z.string(), z.unknown()),
   error: z.string(),
 });

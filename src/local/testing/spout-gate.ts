@@ -42,6 +42,7 @@ export class SpoutGate {
         const counting: typeof out = {
           emit: (tuple, options) => (count(), out.emit(tuple, options)),
           emitTo: (stream, tuple, options) => (count(), out.emitTo(stream, tuple, options)),
+          reject: (reason, record) => (count(), out.reject(reason, record)),
           end: () => out.end(),
           idle: (afterMs) => out.idle(afterMs),
           ready: () => pass().then(() => out.ready()),

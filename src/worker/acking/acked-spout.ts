@@ -1,14 +1,17 @@
 import { fatal } from '../../api/errors.js';
 import type { StoredPosition } from '../../cluster/topology-record.js';
+import type { Letter } from '../executor/letter.js';
 import { SpoutTask, type Notice } from '../executor/spout-task.js';
 import { MAX_UNSENT_WEIGHT, tooMuchUnsent, type Emission } from '../tuples/emission.js';
 import { HandedBack } from './handed-back.js';
-import { Positions } from './positions.js';
+import { Positions, type Stretch } from './positions.js';
 import { Root } from './roots.js';
 import { storedPosition } from './stored-position.js';
 
 /** How long a drain waits for a `nextTuple` that has emitted to return, so that its position can be stored. */
 const DRAIN_GRACE_MS = 5000;
+/** With this many dead letters still to be stored, it reads no more. */
+const MAX_UNBURIED = 32;
 
 /** Runs one task of a spout in a topology without checkpoints. What it emits is sent at once, and kept until done. */
 export class AckedSpout extends SpoutTask {
@@ -17,6 +20,8 @@ export class AckedSpout extends SpoutTask {
   private grace: { over: boolean } | undefined;
   /** Emitted by a pending `nextTuple` after the spout was stopped. They go when it runs again. */
   private parked: Root[] = [];
+  private readonly parkedLetters: [Letter, Stretch][] = [];
+  private unburied = 0;
 
   override async open(): Promise<void> {
     await super.open();
@@ -24,7 +29,9 @@ export class AckedSpout extends SpoutTask {
   }
 
   override get clean(): boolean {
-    if (this.executor?.order.mode === 'end') return this.ended && this.roots.count === 0;
+    if (this.unburied > 0) return false;
+    if (this.executor?.order.mode === 'end')
+      return this.ended && this.roots.count + this.parkedLetters.length === 0;
     return this.roots.count === this.parked.length;
   }
 
@@ -64,13 +71,27 @@ export class AckedSpout extends SpoutTask {
     else roots.replays.push(root);
   }
 
+  /** Until it is stored, a letter holds the position back as a tuple would. */
+  protected acceptLetter(letter: Letter): void {
+    if (this.sending) return this.bury(letter, this.positions.count());
+    if (!this.emittedInPoll) this.positions.cut(this.place);
+    this.parkedLetters.push([letter, this.positions.count()]);
+  }
+
+  protected get backedUp(): boolean {
+    return this.roots.full || this.unburied >= MAX_UNBURIED;
+  }
+
   protected sendWaiting(): void {
     if (!super.sending) return;
     this.grace = undefined;
     if (this.parked.length > 0) for (const root of this.parked.splice(0)) this.roots.replays.push(root);
+    if (this.parkedLetters.length > 0)
+      for (const parked of this.parkedLetters.splice(0)) this.bury(...parked);
   }
 
   protected quietForDrain(): boolean {
+    if (this.unburied > 0) return false;
     if (!this.midEmission) return true;
     if (!this.grace) {
       const grace = { over: false };
@@ -90,10 +111,22 @@ export class AckedSpout extends SpoutTask {
     this.resumeInput();
   }
 
+  private bury(letter: Letter, stretch: Stretch): void {
+    this.unburied++;
+    void this.surroundings.bury(letter).then(() => {
+      this.unburied--;
+      stretch.pending--;
+      this.wake();
+    });
+  }
+
   /** Whether a `nextTuple` has emitted, and has yet to return the position that covers it. */
   private get midEmission(): boolean {
     return (
-      this.polling && this.emittedInPoll && this.parked.length === 0 && this.definition.position !== undefined
+      this.polling &&
+      this.emittedInPoll &&
+      this.parked.length + this.parkedLetters.length === 0 &&
+      this.definition.position !== undefined
     );
   }
 }

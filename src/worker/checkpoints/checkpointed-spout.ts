@@ -1,15 +1,27 @@
+import type { BuiltSpout } from '../../api/blueprint.js';
 import { fatal } from '../../api/errors.js';
 import type { Stamp } from '../../cluster/checkpoint-record.js';
 import { reportOf } from '../../cluster/error-report.js';
+import { encode } from '../../transport/codec.js';
 import type { Place } from '../acking/positions.js';
 import { Root } from '../acking/roots.js';
 import { storedPosition } from '../acking/stored-position.js';
 import type { Executor } from '../executor/executor.js';
+import type { Letter } from '../executor/letter.js';
 import { SpoutTask } from '../executor/spout-task.js';
+import type { Surroundings } from '../executor/surroundings.js';
+import type { TaskContext } from '../executor/task-runner.js';
+import { TaskState } from '../state/task-state.js';
+import type { Component } from '../tuples/component.js';
 import { MAX_UNSENT_WEIGHT, tooMuchUnsent, type Emission } from '../tuples/emission.js';
+import { Commits } from './commits.js';
 import type { BarrierOrder } from './messages.js';
 import { taskName } from './origins.js';
 import type { Participant, TaskSave } from './participant.js';
+import type { RestorePoint } from './restore-point.js';
+
+/** On top of its record's bytes. */
+const LETTER_WEIGHT = 1024;
 
 /**
  * Runs one task of a spout in a checkpointed topology. What a call emits is sent only when it returns, so a
@@ -19,6 +31,10 @@ export class CheckpointedSpout extends SpoutTask implements Participant {
   private unsent: Emission[] = [];
   private unsentWeight = 0;
   private unsentRoots: Root[] = [];
+  private readonly unsentLetters: Letter[] = [];
+  /** Its state is only the dead letters that wait for their checkpoint. */
+  private state!: TaskState;
+  private commits!: Commits;
   /** The position that covers all that has been sent, unless `partlySent`. */
   private sentUpTo!: Place;
   /** The call under way has awaited `ready`, so a barrier must wait for it to return. */
@@ -27,14 +43,42 @@ export class CheckpointedSpout extends SpoutTask implements Participant {
   private sinceBarrier: Root[] = [];
   private beforeBarrier = { checkpoint: 0, roots: [] as Root[] };
 
+  constructor(
+    component: Component<BuiltSpout>,
+    context: TaskContext,
+    surroundings: Surroundings,
+    ended: boolean,
+    private readonly from: RestorePoint,
+  ) {
+    super(component, context, surroundings, ended);
+  }
+
   override async open(): Promise<void> {
+    const { component, from, surroundings } = this;
+    const { index } = this.context;
+    const { chains } = await from.manifest();
+    const chain = chains.find((chain) => chain.component === component.name && chain.index === index);
+    const now = (): number => this.clock.now();
+    this.state = new TaskState({ now, passed: now });
+    if (chain) await this.state.restore(from.checkpoints, chain);
+    this.closing.signal.throwIfAborted();
+    this.commits = new Commits(this.state.system('__commits'), {
+      component,
+      index,
+      task: this.id,
+      timeoutMs: 0,
+      surroundings,
+      signal: this.closing.signal,
+      commit() {},
+      wake: () => this.wake(),
+    });
     await super.open();
     this.sentUpTo = this.place;
   }
 
   override whenRoom(): Promise<void> {
     const send = (): void => {
-      if (!this.sending || this.unsent.length === 0) return;
+      if (!this.sending || !this.hasUnsent) return;
       this.partlySent = this.polling && this.definition.position !== undefined;
       this.sendUnsent();
     };
@@ -43,14 +87,15 @@ export class CheckpointedSpout extends SpoutTask implements Participant {
   }
 
   override get clean(): boolean {
-    return this.executor?.order.mode !== 'end' || (this.ended && this.unsent.length === 0);
+    return this.executor?.order.mode !== 'end' || (this.ended && !this.hasUnsent);
   }
 
   get caughtUp(): boolean {
-    return !this.hasNotices;
+    return !this.hasNotices && this.commits.caughtUp;
   }
 
-  hear({ committed }: BarrierOrder): void {
+  hear({ begun, committed }: BarrierOrder): void {
+    this.commits.hear(begun, committed);
     if (committed >= this.beforeBarrier.checkpoint)
       for (const root of this.beforeBarrier.roots.splice(0)) root.done();
   }
@@ -59,12 +104,19 @@ export class CheckpointedSpout extends SpoutTask implements Participant {
     return !this.partlySent;
   }
 
-  save([checkpoint]: Stamp): TaskSave {
-    const { component, context, sentUpTo } = this;
+  save(stamp: Stamp): TaskSave {
+    const { component, context, sentUpTo, state } = this;
+    const [checkpoint] = stamp;
+    this.commits.seal(checkpoint);
+    const segment = state.save(stamp);
     this.beforeBarrier = { checkpoint, roots: this.sinceBarrier.splice(0) };
     const idle =
       sentUpTo.ended || (this.clock.monotonic() >= (this.idleFrom ?? Infinity) && this.unsent.length === 0);
     return {
+      changed: segment && {
+        segment,
+        chain: { component: component.name, index: context.index, segments: state.stamps },
+      },
       positions: [storedPosition(component.name, context.index, sentUpTo)],
       idle: idle ? [taskName(component.name, context.index)] : [],
     };
@@ -92,6 +144,15 @@ export class CheckpointedSpout extends SpoutTask implements Participant {
     this.unsent.push(emission);
     if (id !== undefined && this.definition.ack) this.unsentRoots.push(new Root(this, emission, id));
     if (!this.definition.position) this.sendWaiting();
+  }
+
+  protected acceptLetter(letter: Letter): void {
+    this.unsentLetters.push(letter);
+    if (!this.definition.position) this.sendWaiting();
+  }
+
+  protected get backedUp(): boolean {
+    return this.roots.full || this.commits.backedUp(this.executor?.tasks.length ?? 1, false);
   }
 
   protected sendWaiting(): void {
@@ -124,8 +185,15 @@ export class CheckpointedSpout extends SpoutTask implements Participant {
     if (!this.hasNotices) this.surroundings.progressed();
   }
 
+  private get hasUnsent(): boolean {
+    return this.unsent.length + this.unsentLetters.length > 0;
+  }
+
   private sendUnsent(): void {
-    const { unsent } = this;
+    const { unsent, unsentLetters } = this;
+    if (unsentLetters.length > 0)
+      for (const letter of unsentLetters.splice(0))
+        this.commits.addLetter(letter, LETTER_WEIGHT + encode(letter.tuple).length);
     for (let i = 0; i < unsent.length; i++) this.executor!.wiring.sendUntracked(unsent[i]!, this.id);
     if (unsent.length > 0) this.unsent = [];
     this.unsentWeight = 0;

@@ -3,6 +3,7 @@ import type { BuiltBolt, BuiltSpout } from '../../api/blueprint.js';
 import { fatal } from '../../api/errors.js';
 import { quote } from '../../api/names.js';
 import { assetPath } from '../../bundle/load.js';
+import { reportOf } from '../../cluster/error-report.js';
 import type { StoredPosition, TopologyRecord } from '../../cluster/topology-record.js';
 import { AckedSpout } from '../acking/acked-spout.js';
 import { positionOf } from '../acking/stored-position.js';
@@ -25,6 +26,7 @@ export interface Folders {
 export class TaskMaker {
   /** Set in a checkpointed topology. */
   readonly from: RestorePoint | undefined;
+  private readonly topology: TaskContext['topology'];
   private readonly positions: ReadonlyMap<string, StoredPosition>;
 
   constructor(
@@ -34,6 +36,11 @@ export class TaskMaker {
     private readonly folders: Folders,
     private readonly surroundings: Surroundings,
   ) {
+    const specs = [...components.values()]
+      .sort((a, b) => a.taskIds[0]! - b.taskIds[0]!)
+      .map(({ built }) => built.spec);
+    const graph = structuredClone({ guarantee: surroundings.guarantee, components: specs });
+    this.topology = { name: record.name, run: record.run, graph };
     this.positions = new Map(
       record.positions.map((stored) => [taskName(stored.component, stored.index), stored]),
     );
@@ -46,8 +53,10 @@ export class TaskMaker {
     const stored = this.positions.get(taskName(component.name, id - component.taskIds[0]!));
     const context = this.contextOf(component, id, stored);
     if (component.built.kind === 'spout') {
-      const Spout = from ? CheckpointedSpout : AckedSpout;
-      return new Spout(component as Component<BuiltSpout>, context, surroundings, stored?.ended ?? false);
+      const spout = component as Component<BuiltSpout>;
+      const ended = stored?.ended ?? false;
+      if (!from) return new AckedSpout(spout, context, surroundings, ended);
+      return new CheckpointedSpout(spout, context, surroundings, ended, from);
     }
     const bolt = component as Component<BuiltBolt>;
     if (!from) return new BoltTask(bolt, context, surroundings);
@@ -71,7 +80,9 @@ export class TaskMaker {
       index: id - taskIds[0]!,
       count: taskIds.length,
       component: name,
+      topology: this.topology,
       log: log.child({ component: name, task: id }),
+      report: (error) => this.surroundings.report(reportOf(error, { component: name, task: id })),
       position: positionOf(stored),
       now: () => clock.now(),
       use: (resource) => this.resources.use(resource),

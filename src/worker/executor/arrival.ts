@@ -1,4 +1,5 @@
 import { inspect } from 'node:util';
+import type { Origin } from '../../api/output.js';
 import { edgeHalf } from '../acking/edge.js';
 import { HEADER_SIZE, inputOf, taskOf, type TuplesFrame } from '../links/frames.js';
 import type { Receiver } from '../links/receiver.js';
@@ -38,7 +39,7 @@ export class Arrival {
       lastSeen[task] = tuple;
       index[tuple * 2] = offset;
       index[tuple * 2 + 1] = END;
-      offset += inputs[inputOf(destination)]!.stream.width;
+      offset += inputs[inputOf(destination)]!.width;
     }
     for (const first of firsts) {
       const task = taskOf(headers[first * HEADER_SIZE]!);
@@ -72,6 +73,13 @@ export class Arrival {
   /** A fresh copy each time. */
   read(tuple: number): Record<string, unknown> {
     return this.inputs[this.input(tuple)]!.stream.read(this.frame.values, this.offset(tuple));
+  }
+
+  /** In a bolt that has `origins`. */
+  origin(tuple: number): Origin {
+    const { spec, stream } = this.inputs[this.input(tuple)]!;
+    const task = this.frame.values[this.offset(tuple) + stream.width] as number | undefined;
+    return { component: spec.from, stream: spec.stream, task };
   }
 
   /** For people to read. */

@@ -46,8 +46,11 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     super(component, context, surroundings);
     this.built = component.built;
     this.inbox = new Inbox(component.inputs, this.built.concurrency > 1);
-    const bury = (input: number, tuple: Letter['tuple'], reason: string): Promise<void> =>
-      this.bury(letterOf(surroundings.stampLetter(), component, context.index, input, tuple, reason));
+    const bury = async (input: number, tuple: Letter['tuple'], reason: string): Promise<void> => {
+      const { caller } = component.inputs[input]!;
+      if (caller && (await caller.tell(tuple[caller.field], reason, this.task).catch(context.report))) return;
+      return this.bury(letterOf(surroundings.stampLetter(), component, context.index, input, tuple, reason));
+    };
     this.holdings = new Holdings(this.tracked, bury, () => this.wake());
   }
 
@@ -198,6 +201,14 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     return this.holdings.size + this.holdings.unburied === 0;
   }
 
+  /** How often the call may throw before its tuple is given up on. */
+  protected attemptsFor({ arrival, index }: Call): number {
+    const { attempts } = this.built;
+    return attempts === Infinity && arrival && this.component.inputs[arrival.input(index)]!.caller
+      ? 1
+      : attempts;
+  }
+
   protected dueTimer(_order: Order): Timer | undefined {
     return undefined;
   }
@@ -275,7 +286,7 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     if (!undone) return;
     const stuck = this.threw(error, { hook, tuple: arrival?.describe(call.index) }, call.stuck);
     if (arrival && call.wiring.closed) return this.vacate(call);
-    if (arrival && stuck.attempts >= this.built.attempts && !isFatal(error))
+    if (arrival && stuck.attempts >= this.attemptsFor(call) && !isFatal(error))
       return this.reject(call, stuck.message);
 
     const retry = call.again(stuck);

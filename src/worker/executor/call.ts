@@ -1,4 +1,5 @@
-import type { EmitOptions, Held, Output } from '../../api/output.js';
+import { fatal } from '../../api/errors.js';
+import type { EmitOptions, Held, Origin, Output } from '../../api/output.js';
 import type { Timer } from '../../api/state.js';
 import type { Stuck } from '../../cluster/heartbeats.js';
 import { messageOf } from '../../platform/errors.js';
@@ -22,6 +23,7 @@ export type Effect =
   | { readonly held: HeldTuple; readonly verdict: Verdict };
 
 export interface BoltPort {
+  readonly id: number;
   readonly component: Component;
   hold(call: Call): HeldTuple;
   apply(effect: Effect, call: Call): void;
@@ -76,7 +78,8 @@ export class Call implements Output<unknown, Record<string, unknown>> {
     const { component } = this.port;
     const anchors = options?.anchors?.map((held) => this.checkHeld(held));
     if (!anchors) this.checkRunning('emit');
-    const emission = new Emission(component.stream(stream), tuple, options?.task);
+    const emission = new Emission(component.stream(stream), tuple, options?.task, this.port.id);
+    options?.targets?.(this.wiring.router.address(emission));
     if (this.state === 'running' && (this.unsentWeight += emission.weight + 64) > MAX_UNSENT_WEIGHT) {
       throw tooMuchUnsent(component.name);
     }
@@ -85,6 +88,13 @@ export class Call implements Output<unknown, Record<string, unknown>> {
       throw this.misuse('anchored to a tuple it had acked: emit first');
     for (const anchor of anchors) anchor.owe();
     this.stage({ emission, anchors });
+  }
+
+  origin(): Origin {
+    this.checkExecuting('origin');
+    const { built } = this.port.component;
+    if (built.kind === 'bolt' && built.definition.origins) return this.arrival!.origin(this.index);
+    throw fatal(`"${built.spec.name}" uses out.origin(), which is for a bolt that has "origins: true"`);
   }
 
   hold(): Held {

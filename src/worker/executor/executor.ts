@@ -120,8 +120,8 @@ export class Executor {
 
   /** Gives one of its tasks a tuple from outside the graph, as the root of a tree. */
   inject(task: TaskRunner, input: number, tuple: unknown, tree: Tree | undefined): void {
-    const { stream } = this.component.inputs[input]!;
-    const values = new Array<unknown>(stream.width);
+    const { stream, width } = this.component.inputs[input]!;
+    const values = new Array<unknown>(width);
     this.wiring.sendToSelf(task.id, input, { weight: stream.capture(tuple, values), values }, tree);
     this.schedule();
   }

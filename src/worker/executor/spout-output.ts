@@ -5,10 +5,14 @@ import type { Component } from '../tuples/component.js';
 import { Emission } from '../tuples/emission.js';
 
 export interface SpoutPort {
+  readonly id: number;
   readonly component: Component;
   /** Whether a `nextTuple` is under way. */
   readonly polling: boolean;
   emit(emission: Emission, id: unknown): void;
+  /** Settles where the tuple will go. */
+  address(emission: Emission): number[];
+  reject(reason: string, record: unknown): void;
   end(): void;
   declareIdle(afterMs: number): void;
   whenRoom(): Promise<void>;
@@ -27,12 +31,18 @@ export class SpoutOut implements SpoutOutput<unknown, Record<string, unknown>> {
     this.checkPolling('emit');
     let emission: Emission;
     try {
-      emission = new Emission(port.component.stream(stream), tuple, options?.task);
+      emission = new Emission(port.component.stream(stream), tuple, options?.task, port.id);
     } catch (error) {
       // The spout may already have moved past this tuple, so calling it again would skip the tuple in silence.
       throw fatal(messageOf(error), { cause: error });
     }
+    options?.targets?.(port.address(emission));
     port.emit(emission, options?.id);
+  }
+
+  reject(reason: string, record: Record<string, unknown>): void {
+    this.checkPolling('reject');
+    this.port.reject(messageOf(reason), record);
   }
 
   end(): void {

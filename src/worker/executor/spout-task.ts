@@ -11,6 +11,8 @@ import { Queue } from '../queue.js';
 import type { Component } from '../tuples/component.js';
 import type { Emission } from '../tuples/emission.js';
 import type { Executor } from './executor.js';
+import { spoutLetterOf, type Letter } from './letter.js';
+import type { Router } from './router.js';
 import { SpoutOut, type SpoutPort } from './spout-output.js';
 import type { Surroundings } from './surroundings.js';
 import { isPromise, TaskRunner, type TaskContext } from './task-runner.js';
@@ -33,6 +35,8 @@ export abstract class SpoutTask extends TaskRunner implements SpoutPort, RootOwn
   private readonly out = new SpoutOut(this);
   /** As of the end of the last `nextTuple`. */
   private position: unknown;
+  /** Its latest executor's, since a pending `nextTuple` may emit between two. */
+  private router: Router | undefined;
   private active = false;
   private endCalled = false;
 
@@ -78,6 +82,11 @@ export abstract class SpoutTask extends TaskRunner implements SpoutPort, RootOwn
     }
   }
 
+  override attach(executor: Executor): void {
+    super.attach(executor);
+    this.router = executor.wiring.router;
+  }
+
   run(executor: Executor): boolean {
     const wanted = this.wantsActive(executor.order);
     if (wanted !== this.active) {
@@ -94,7 +103,7 @@ export abstract class SpoutTask extends TaskRunner implements SpoutPort, RootOwn
     if (!this.catchUp(executor)) return true;
     if (!this.active || !this.sending) return false;
 
-    while (!this.polling && !this.ended && !this.resting && this.notices.size === 0 && !this.roots.full) {
+    while (!this.polling && !this.ended && !this.resting && this.notices.size === 0 && !this.backedUp) {
       if (executor.wiring.closed) return false;
       if (!executor.hasRoom) return true;
       this.poll();
@@ -121,6 +130,16 @@ export abstract class SpoutTask extends TaskRunner implements SpoutPort, RootOwn
     if (!this.queued) this.wake();
   }
 
+  address(emission: Emission): number[] {
+    return this.router!.address(emission);
+  }
+
+  reject(reason: string, record: unknown): void {
+    const stamp = this.surroundings.stampLetter();
+    this.acceptLetter(spoutLetterOf(stamp, this.component, this.context.index, record, reason));
+    this.emittedInPoll = true;
+  }
+
   end(): void {
     this.endCalled = true;
   }
@@ -132,6 +151,9 @@ export abstract class SpoutTask extends TaskRunner implements SpoutPort, RootOwn
   abstract done(root: Root): void;
   abstract failed(root: Root, reason: string, lost: boolean): void;
   protected abstract accept(emission: Emission, id: unknown): void;
+  protected abstract acceptLetter(letter: Letter): void;
+  /** Whether it must read no more input for now. */
+  protected abstract get backedUp(): boolean;
   /** Sends what was emitted while it could not be, if it now can. */
   protected abstract sendWaiting(): void;
   /** Whether a drain need not wait for the call under way. */
@@ -170,7 +192,7 @@ export abstract class SpoutTask extends TaskRunner implements SpoutPort, RootOwn
   }
 
   protected override mayEmit(executor: Executor): boolean {
-    return this.sending && executor.hasRoom && !this.roots.full;
+    return this.sending && executor.hasRoom && !this.backedUp;
   }
 
   private wantsActive({ mode }: Order): boolean {

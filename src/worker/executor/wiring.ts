@@ -19,7 +19,7 @@ export class Wiring {
   readonly acker = new Acker();
   readonly outbox: Outbox;
   private readonly acks: Acks;
-  private readonly router: Router;
+  readonly router: Router;
   /** Set for a bolt with `time`, whose output keeps to its own order and not to that of the spouts. */
   private readonly ownOrigin: number | undefined;
   closed = false;

@@ -1,6 +1,7 @@
 import type { Blueprint, BuiltBolt, BuiltSpout } from '../../api/blueprint.js';
 import { DEFAULT_STREAM, taskIds, type InputSpec } from '../../api/graph.js';
 import { quote, quoteAll } from '../../api/names.js';
+import type { Caller } from '../../api/spout.js';
 import { inGraphOrder } from '../../api/validate.js';
 import type { Counts } from '../../cluster/heartbeats.js';
 import { OutStream, type Subscription } from './out-stream.js';
@@ -8,6 +9,10 @@ import { OutStream, type Subscription } from './out-stream.js';
 export interface InStream {
   readonly spec: InputSpec;
   readonly stream: OutStream;
+  /** How many of a frame's values each tuple takes. */
+  readonly width: number;
+  /** Set if its tuples name someone who waits on a spout upstream. */
+  readonly caller: Caller | undefined;
   /** Set under `byFields`, whose keys keep their order. */
   readonly keyIndexes: readonly number[] | undefined;
 }
@@ -61,6 +66,7 @@ export function componentsOf(blueprint: Blueprint): Map<string, Component> {
           grouping,
           keyIndexes,
           choose: bolt.inputs[input]!.choose,
+          origins: bolt.definition.origins === true,
         };
       }),
     );
@@ -69,11 +75,24 @@ export function componentsOf(blueprint: Blueprint): Map<string, Component> {
   for (const spec of inGraphOrder(blueprint.graph)) {
     const own = ids.get(spec.name)!;
     const inputs = spec.inputs.map((input, index) => {
-      const stream = components.get(input.from)!.stream(input.stream);
-      const { keyIndexes } = stream.subscriptions.find(
+      const source = components.get(input.from)!;
+      const stream = source.stream(input.stream);
+      const callers =
+        source.built.kind === 'spout'
+          ? [source.built.definition.caller]
+          : source.inputs.map(({ caller }) => caller);
+      const caller = callers.find((caller) => caller && stream.fields.includes(caller.field));
+      const { keyIndexes, origins } = stream.subscriptions.find(
         (reader) => reader.taskIds === own && reader.input === index,
       )!;
-      return { spec: input, stream, keyIndexes: input.grouping === 'byFields' ? keyIndexes : undefined };
+      const width = stream.width + (origins ? 1 : 0);
+      return {
+        spec: input,
+        stream,
+        width,
+        caller,
+        keyIndexes: input.grouping === 'byFields' ? keyIndexes : undefined,
+      };
     });
     const streams = spec.streams.map(
       ({ name, fields }, index) =>

@@ -14,12 +14,14 @@ export function tooMuchUnsent(component: string): Error {
 export class Emission implements Outgoing {
   readonly values: unknown[];
   readonly weight: number;
-  readonly choices: Choices | undefined;
+  choices: Choices | undefined;
 
   constructor(
     readonly stream: OutStream,
     tuple: unknown,
     task: number | undefined,
+    /** The id of the task that emitted it. */
+    readonly sender: number,
   ) {
     this.values = new Array<unknown>(stream.width);
     this.weight = stream.capture(tuple, this.values);

@@ -15,9 +15,11 @@ export interface Subscription {
   /** Where the key's fields are, in the stream's. */
   readonly keyIndexes: readonly number[];
   readonly choose: Chooser<never> | undefined;
+  /** Whether each tuple's values are followed by the id of the task that emitted it. */
+  readonly origins: boolean;
 }
 
-/** For each subscription, the task indexes that a direct or custom grouping chose at `emit`. */
+/** For each subscription, the task indexes that were chosen at `emit`. */
 export type Choices = readonly (readonly number[] | undefined)[];
 
 /** A stream as its emitter sees it: it turns what is emitted into flat values, or says why it cannot. */
