@@ -24,19 +24,25 @@ export interface Blueprint {
 /** Takes a module's default export, unchecked. The task counts of `submitted` stand in for default ones. */
 export function buildBlueprint(exported: unknown, args: Args, submitted?: Graph): Blueprint {
   const topology = checkTopology(exported);
-  const components: (BuiltSpout | BuiltBolt)[] = [];
-  const add = (built: BuiltSpout | BuiltBolt): void => {
-    const { spec } = built;
-    const twin = submitted?.components.find(({ name, defaultTasks }) => name === spec.name && defaultTasks);
-    components.push(twin && spec.defaultTasks ? { ...built, spec: { ...spec, tasks: twin.tasks } } : built);
+  // A sink may be built differently for checkpoints, and whether there are any is known only at the end.
+  const makers: ((checkpointed: boolean) => BuiltSpout | BuiltBolt)[] = [];
+  let stateful = false;
+  const add = (make: (typeof makers)[number]): void => {
+    if (make(false).spec.stateful) stateful = true;
+    makers.push(make);
   };
   const builder: TopologyBuilder = {
     spout(name, definition, options = {}) {
-      add(buildSpout(name, definition, options));
+      const built = buildSpout(name, definition, options);
+      add(() => built);
       return componentNamed(name);
     },
     bolt(name, definition, options) {
-      add(buildBolt(name, definition, { ...options }));
+      const settings = { ...options };
+      const built = buildBolt(name, definition, settings, false);
+      add((checkpointed) =>
+        checkpointed && definition.commit ? buildBolt(name, definition, settings, true) : built,
+      );
       return componentNamed(name);
     },
     from: componentNamed,
@@ -46,7 +52,6 @@ export function buildBlueprint(exported: unknown, args: Args, submitted?: Graph)
     throw new TopologyError('the build function is async: move what it awaits into open or prepare');
   }
 
-  const stateful = components.some(({ spec }) => spec.stateful);
   const {
     guarantee = stateful ? 'exactly-once' : 'at-least-once',
     workers = 1,
@@ -59,6 +64,12 @@ export function buildBlueprint(exported: unknown, args: Args, submitted?: Graph)
   if (!Array.isArray(assets) || assets.some((asset) => typeof asset !== 'string' || asset === '')) {
     throw new TopologyError('the assets are not a list of paths: give them as in ["data/words.txt"]');
   }
+  const components = makers.map((make) => {
+    const built = make(guarantee === 'exactly-once');
+    const { spec } = built;
+    const twin = submitted?.components.find(({ name, defaultTasks }) => name === spec.name && defaultTasks);
+    return twin && spec.defaultTasks ? { ...built, spec: { ...spec, tasks: twin.tasks } } : built;
+  });
   const graph = { guarantee, components: components.map(({ spec }) => spec) };
   validateGraph(graph);
   for (const built of components) {

@@ -20,7 +20,7 @@ export interface BoltSettings {
 export type KeyedBy = FieldList | Readonly<Record<string, FieldList>>;
 
 export interface BoltHooks<Tuple, Streams, Self> extends BoltSettings {
-  /** Gives it `task.state`, and the topology checkpoints. `time`, `onTimer` and `commit` each imply it. */
+  /** Gives it `task.state`, and the topology checkpoints. `time`, `onTimer` and a lone `commit` imply it. */
   readonly stateful?: boolean;
   /** The key of its state. Groupings that would split a key among tasks are refused. `[]` says that there is none. */
   readonly keyedBy?: KeyedBy;
@@ -66,7 +66,10 @@ export interface Bolt<Input = never, Tuple = unknown, Streams = NoStreams>
 
 interface Handlers<Input, Inputs, Tuple, Streams, Self> {
   readonly execute?: Execute<Input, Tuple, Streams, Self>;
-  /** In place of `execute`, for a sink: it is given its tuples once the checkpoint that holds them is committed. */
+  /**
+   * In place of `execute`, for a sink: it is given its tuples once the checkpoint that holds them is committed.
+   * A bolt that has both uses `execute`, `tick` and `flush` only in a topology without checkpoints.
+   */
   readonly commit?: (batch: CommitBatch<Input>, self: Self) => unknown;
   /** In place of `execute`, for unlike inputs: a handler for each, by name. */
   readonly inputs?: { [Name in keyof Inputs]: Execute<Inputs[Name], Tuple, Streams, Self> } & Record<

@@ -63,7 +63,20 @@ export function buildBolt(
   name: string,
   definition: BuiltBolt['definition'],
   options: AnyBoltOptions,
+  checkpointed: boolean,
 ): BuiltBolt {
+  if (!definition?.execute || !definition.commit) return buildOneWay(name, definition, options);
+  if ((options.concurrency ?? definition.concurrency ?? 1) !== 1) {
+    throw new TopologyError(
+      `bolt "${name}" writes in batches, so its concurrency must be 1: give it more tasks instead`,
+    );
+  }
+  if (!checkpointed) return buildOneWay(name, { ...definition, commit: undefined }, options);
+  const noExecute = { execute: undefined, tick: undefined, tickEvery: undefined, flush: undefined };
+  return buildOneWay(name, { ...definition, ...noExecute }, { ...options, tickEvery: undefined });
+}
+
+function buildOneWay(name: string, definition: BuiltBolt['definition'], options: AnyBoltOptions): BuiltBolt {
   const { spec, rate } = buildComponent('bolt', name, definition, options);
   const title = `bolt "${name}"`;
   const {

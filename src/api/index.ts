@@ -1,3 +1,4 @@
+export { batchSink, type BatchSinkOptions, type SinkBatch } from './batch-sink.js';
 export { bolt, type Bolt, type BoltSettings, type Named } from './bolt.js';
 export type { Duration, Rate } from './duration.js';
 export { fatal } from './errors.js';

@@ -1,0 +1,58 @@
+import { quoteAll } from './names.js';
+
+/** JSON for anything a tuple can hold. What JSON lacks becomes a string or an array. */
+export function toJson(value: unknown, indent?: number): string {
+  return JSON.stringify(value, substitute, indent);
+}
+
+function substitute(this: Record<string, unknown>, key: string, value: unknown): unknown {
+  // A Buffer's own toJSON has already run on `value`.
+  const original = this[key];
+  if (original instanceof Uint8Array) return Buffer.from(original).toString('base64');
+  if (value instanceof ArrayBuffer) return Buffer.from(value).toString('base64');
+  if (value instanceof Map || value instanceof Set || ArrayBuffer.isView(value)) {
+    return Array.from(value as Iterable<unknown>);
+  }
+  if (typeof value === 'bigint' || (typeof value === 'number' && !Number.isFinite(value)))
+    return String(value);
+  return value;
+}
+
+const LONG_INTEGER = /(?<![\w."])-?\d{16,}(?![\w."])/g;
+
+/** The given fields of a JSON object. If there is none, it throws an error that completes "the input …". */
+export function tupleFromJson(text: string, fields: readonly string[]): Record<string, unknown> {
+  let parsed: unknown;
+  try {
+    parsed = JSON.parse(text);
+  } catch (cause) {
+    throw new Error(`is not JSON: ${(cause as Error).message}`, { cause });
+  }
+  if (typeof parsed !== 'object' || parsed === null || Array.isArray(parsed)) {
+    throw new Error(`is not a JSON object, but ${Array.isArray(parsed) ? 'an array' : 'a lone value'}`);
+  }
+  const tuple: Record<string, unknown> = {};
+  let isEmpty = fields.length > 0;
+  for (const field of fields) {
+    if (!Object.hasOwn(parsed, field)) continue;
+    tuple[field] = (parsed as Record<string, unknown>)[field];
+    isEmpty = false;
+  }
+  if (isEmpty) {
+    throw new Error(
+      `has none of the fields ${quoteAll(fields)}; its keys are ${quoteAll(Object.keys(parsed).slice(0, 20))}`,
+    );
+  }
+  if (/\d{16}/.test(text)) checkDigitsKept(text, JSON.stringify(tuple));
+  return tuple;
+}
+
+/** JSON.parse rounds a 64-bit id in silence, and two ids may then be one. */
+function checkDigitsKept(text: string, kept: string): void {
+  const numbers = new Set(kept.match(LONG_INTEGER)?.map(Number));
+  for (const digits of text.match(LONG_INTEGER) ?? []) {
+    const number = Number(digits);
+    if (!numbers.has(number) || String(number) === digits) continue;
+    throw new Error(`holds ${digits}, which JavaScript would round to ${number}: write it as a string`);
+  }
+}
