@@ -13,7 +13,7 @@ const split = bolt({
 });
 
 // Grouped by word, so each task sees every use of the words that it owns.
-const count = bolt({
+export const count = bolt({
   fields: ['word', 'count'],
   stateful: true,
   prepare: (task) => task.state<string, number>('counts'),
@@ -26,7 +26,7 @@ const count = bolt({
 });
 
 /** Prints the ten commonest words; or writes them all to a file, a word and its count on each line. */
-function report(output: string | undefined): Bolt<Count> {
+export function report(output: string | undefined): Bolt<Count> {
   return bolt({
     stateful: true,
     prepare: (task) => ({

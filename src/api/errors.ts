@@ -1,3 +1,5 @@
+import { inspect } from 'node:util';
+
 /** A mistake in a topology's definition. Its message is complete: it needs no stack. */
 export class TopologyError extends Error {
   override readonly name = 'TopologyError';
@@ -13,4 +15,12 @@ export function fatal(message: string, options?: ErrorOptions): Error {
 // A mark, not a class: a bundle carries its own copy of the SDK.
 export function isFatal(error: unknown): boolean {
   return typeof error === 'object' && error !== null && 'natstormFatal' in error;
+}
+
+/** The message of anything that was thrown. */
+export function messageOf(error: unknown): string {
+  // A failed connect to a name with several addresses has only its parts' messages.
+  if (error instanceof AggregateError && !error.message) return error.errors.map(messageOf).join('; ');
+  if (error instanceof Error) return String(error.message || error.name);
+  return typeof error === 'string' ? error : inspect(error, { breakLength: Infinity });
 }

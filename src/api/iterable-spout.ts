@@ -1,5 +1,5 @@
 import { parseDuration, type Duration } from './duration.js';
-import { fatal } from './errors.js';
+import { fatal, messageOf } from './errors.js';
 import type { ExactFields, FieldList } from './fields.js';
 import type { SpoutOutput } from './output.js';
 import { spout, type Spout } from './spout.js';
@@ -45,8 +45,7 @@ export function iterableSpout<const Fields extends FieldList, Tuple = never, Pos
       // A generator that has thrown says "done" next, which would pass for the end of input.
       self.iterator = undefined;
       if (options.position) throw error;
-      const cause = error instanceof Error ? error.message : String(error);
-      throw fatal(`the iterable threw (${cause}); give the spout a position, and it will be reopened there`, {
+      throw fatal(`the iterable threw (${messageOf(error)}); give the spout a position, and it will be reopened there`, {
         cause: error,
       });
     } finally {

@@ -1,15 +1,8 @@
 import { fileURLToPath } from 'node:url';
-import { inspect } from 'node:util';
+
+export { messageOf } from '../api/errors.js';
 
 const OWN_CODE = fileURLToPath(new URL('..', import.meta.url));
-
-/** The message of anything that was thrown. */
-export function messageOf(error: unknown): string {
-  // A failed connect to a name with several addresses has only its parts' messages.
-  if (error instanceof AggregateError && !error.message) return error.errors.map(messageOf).join('; ');
-  if (error instanceof Error) return String(error.message || error.name);
-  return typeof error === 'string' ? error : inspect(error, { breakLength: Infinity });
-}
 
 export function stackOf(error: unknown): string | undefined {
   return error instanceof Error && typeof error.stack === 'string' ? error.stack : undefined;
