@@ -1,4 +1,5 @@
 import type { Catalog } from '../cluster/catalog.js';
+import type { ErrorOutbox } from '../cluster/error-outbox.js';
 import { reportOf, type ErrorReport } from '../cluster/error-report.js';
 import { FAILED_STARTS_LIMIT } from '../cluster/heartbeats.js';
 import { slotName, type Slot, type TopologyRecord } from '../cluster/topology-record.js';
@@ -7,7 +8,6 @@ import { messageOf } from '../platform/errors.js';
 import type { Platform } from '../platform/platform.js';
 import { hasFault } from '../transport/transport.js';
 import { standingOf, wasEvicted } from './assignments.js';
-import type { ErrorOutbox } from './error-outbox.js';
 import type { Host, WorkerOrder, WorkerProcess } from './host.js';
 import type { Launcher } from './launcher.js';
 import {
@@ -171,7 +171,7 @@ export class SlotKeeper {
     const { submission } = order;
     const earlier = this.failures?.submission === submission ? this.failures.count : 0;
     this.failures = { submission, count: earlier + 1, last: error };
-    this.around.outbox.report(order, error);
+    this.around.outbox.addAtOnce(order, error);
     this.around.changed();
   }
 

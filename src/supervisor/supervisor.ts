@@ -6,13 +6,13 @@ import { checkProvision, type Provision } from '../api/needs.js';
 import { checkCount } from '../api/validate.js';
 import { Catalog } from '../cluster/catalog.js';
 import type { Cluster } from '../cluster/cluster.js';
+import { ErrorOutbox } from '../cluster/error-outbox.js';
 import { NOTHING, plus } from '../cluster/demand.js';
 import { HEARTBEAT_MS, silenceLimitMs, type SupervisorBeat } from '../cluster/heartbeats.js';
 import { FORMAT } from '../cluster/schema.js';
 import { slotName, type TopologyRecord } from '../cluster/topology-record.js';
 import { sleep, type Cancel } from '../platform/clock.js';
 import { assignedSlots, irreplaceableBolt, isBeingVacated, neededIn, standingOf } from './assignments.js';
-import { ErrorOutbox } from './error-outbox.js';
 import { holdingsOf, isOn } from './holdings.js';
 import type { Host, WorkerOrder } from './host.js';
 import { Launcher } from './launcher.js';
@@ -284,7 +284,7 @@ export class Supervisor {
       this.looking.stop(),
       this.beating.stop(),
       this.sweeping.stop(),
-      this.surroundings.outbox.stop(),
+      this.surroundings.outbox.close(),
     ]);
     await this.options.host.close?.();
   }

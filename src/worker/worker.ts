@@ -1,5 +1,6 @@
 import { Routine } from '../actors/routine.js';
 import type { Cluster } from '../cluster/cluster.js';
+import { ErrorOutbox } from '../cluster/error-outbox.js';
 import { reportOf, type ErrorReport } from '../cluster/error-report.js';
 import { HEARTBEAT_MS } from '../cluster/heartbeats.js';
 import type { Launch } from '../cluster/launch.js';
@@ -14,7 +15,6 @@ import { Follower } from './coordination/follower.js';
 import { assemble, type Assembly } from './crew/assembly.js';
 import type { Vitals } from './crew/crew.js';
 import { DeadLetterOutbox } from './dead-letter-outbox.js';
-import { ErrorOutbox } from './error-outbox.js';
 import { letterStamper } from './executor/letter.js';
 import type { Tap } from './executor/router.js';
 import type { Surroundings } from './executor/surroundings.js';
@@ -78,7 +78,7 @@ export class Worker {
     const launch = (this.launch = options.launch);
     this.exited = new Promise((resolve) => (this.markExited = resolve));
     this.activity = options.activity ?? new Activity();
-    this.errors = new ErrorOutbox(cluster, launch.run);
+    this.errors = new ErrorOutbox(cluster);
     this.letters = new DeadLetterOutbox(cluster, launch, (report) => this.report(report));
     this.following = new Routine(cluster, "read the topology's record", READ_RECORD_MS, () =>
       this.followRecord(),
@@ -205,13 +205,13 @@ export class Worker {
   }
 
   private report(error: ErrorReport): void {
-    this.errors.add({ ...error, worker: slotName(this.launch) });
+    this.errors.add(this.launch.run, { ...error, worker: slotName(this.launch) });
   }
 
   private fail(error: ErrorReport): void {
     if (this.failure) return;
     this.failure = { ...error, worker: slotName(this.launch) };
-    this.errors.add(this.failure);
+    this.errors.add(this.launch.run, this.failure);
     this.coordinator?.stop();
     this.follower?.stop();
     this.built?.crew.halt();
