@@ -4,6 +4,7 @@ import type { StateKey } from '../api/state.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { LoggedError } from '../cluster/error-report.js';
 import type { Action, CodeRequest, Forecast, NimbusRequest } from '../cluster/nimbus-messages.js';
+import { UnreadableRecord } from '../cluster/records.js';
 import type { TopologyRecord } from '../cluster/topology-record.js';
 import { readClusterReport, type ClusterReport } from './cluster-report.js';
 import { DeadLetterCommands } from './dead-letter-commands.js';
@@ -18,6 +19,7 @@ import {
 import { follow, type Verdict, type WaitOptions } from './follow.js';
 import { maskReport } from './masking.js';
 import { askNimbus } from './nimbus-request.js';
+import { purgeUnreadable } from './purge-unreadable.js';
 import { hasProcesses, noSuchTopology, readRecord, readSubmission, readWorkerBeats } from './reading.js';
 import { skipStuckTuples } from './skip.js';
 import { readState, type StateReport } from './state.js';
@@ -187,8 +189,14 @@ export class Client {
 
   /** Drains, and resolves once all its processes are gone: to the checkpoint that is kept, if one is. */
   async kill(name: string, options: KillOptions = {}): Promise<CheckpointReport | undefined> {
-    const { run } = await readRecord(this.handle, name);
     const { purge, signal } = options;
+    let run: string;
+    try {
+      ({ run } = await readRecord(this.handle, name));
+    } catch (error) {
+      if (!purge || !(error instanceof UnreadableRecord)) throw error;
+      return purgeUnreadable(this.handle, name, options);
+    }
     const request = { type: 'kill', ...this.about(name), run, purge, ...drain(options) } as const;
     await askNimbus(this.handle, request, signal);
     const { checkpoint } = await follow<Partial<TopologyRecord>>(

@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import { messageOf } from '../platform/errors.js';
 import { decodeJson, encodeJson } from '../transport/codec.js';
-import type { KeyValue } from '../transport/transport.js';
+import type { Entry, KeyValue } from '../transport/transport.js';
 import { FORMAT, parser } from './schema.js';
 
 export interface Versioned<T> {
@@ -11,6 +11,13 @@ export interface Versioned<T> {
 
 export class UnreadableRecord extends Error {
   override readonly name = 'UnreadableRecord';
+
+  constructor(
+    message: string,
+    readonly revision: number,
+  ) {
+    super(message);
+  }
 }
 
 /** The JSON records of one kind in a bucket, each under `<kind>.<id>`. */
@@ -27,7 +34,7 @@ export class Records<T> {
 
   async get(id: string): Promise<Versioned<T> | undefined> {
     const entry = await this.bucket.get(this.key(id));
-    return entry && { value: this.read(id, entry.value), revision: entry.revision };
+    return entry && { value: this.read(id, entry), revision: entry.revision };
   }
 
   async ids(): Promise<string[]> {
@@ -56,7 +63,7 @@ export class Records<T> {
     return `${this.kind}.${id}`;
   }
 
-  private read(id: string, bytes: Uint8Array): T {
+  private read(id: string, { value: bytes, revision }: Entry): T {
     try {
       const value = decodeJson(bytes) as { format?: unknown } | null;
       if (typeof value?.format === 'number' && value.format > FORMAT) {
@@ -64,7 +71,10 @@ export class Records<T> {
       }
       return this.parse(value);
     } catch (error) {
-      throw new UnreadableRecord(`the stored record ${this.key(id)} cannot be read: ${messageOf(error)}`);
+      throw new UnreadableRecord(
+        `the stored record ${this.key(id)} cannot be read: ${messageOf(error)}`,
+        revision,
+      );
     }
   }
 }

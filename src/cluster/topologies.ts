@@ -4,7 +4,7 @@ import { sleep } from '../platform/clock.js';
 import type { Platform } from '../platform/platform.js';
 import { TransportError, type KeyValue } from '../transport/transport.js';
 import type { Addresses } from './addresses.js';
-import { Records, type Versioned } from './records.js';
+import { Records, UnreadableRecord, type Versioned } from './records.js';
 import { topologyRecordSchema, type TopologyRecord } from './topology-record.js';
 
 const MAX_CONFLICTS = 20;
@@ -35,8 +35,14 @@ export class Topologies {
   }
 
   async get(name: string): Promise<Versioned<TopologyRecord> | undefined> {
-    const entry = await this.records.get(name);
-    return entry && this.remember(name, entry);
+    try {
+      const entry = await this.records.get(name);
+      return entry && this.remember(name, entry);
+    } catch (error) {
+      if (error instanceof UnreadableRecord)
+        error.message += `; to give the topology up, run "natstorm kill ${name} --purge"`;
+      throw error;
+    }
   }
 
   /**

@@ -4,6 +4,7 @@ import { TopologyError } from '../api/errors.js';
 import type { Catalog } from '../cluster/catalog.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { Accepted, CodeRequest, Forecast, NimbusRequest } from '../cluster/nimbus-messages.js';
+import { UnreadableRecord } from '../cluster/records.js';
 import type { Change } from '../cluster/topologies.js';
 import type { TopologyRecord } from '../cluster/topology-record.js';
 import { hasFault, TransportError } from '../transport/transport.js';
@@ -125,6 +126,8 @@ export class RequestDesk {
     const aimedAt = command.type === 'kill' ? command.run : undefined;
     return this.term.exclusively(async () => {
       const health = await this.overseer.mend();
+      if (command.type === 'kill' && command.purge && (await this.eraseUnreadable(name)))
+        return aimedAt ?? '';
       const known = this.catalog.get(name);
       const record = await this.apply(command, (current) => {
         if (current?.run !== known?.run || (!current && this.catalog.unreadable.has(name))) {
@@ -137,6 +140,21 @@ export class RequestDesk {
       if (run) return run;
       throw noSuchTopology(name);
     });
+  }
+
+  /** With no record its workers stop, and the sweeper finds that nothing points to what it had stored. */
+  private async eraseUnreadable(name: string): Promise<boolean> {
+    const { topologies, log } = this.cluster;
+    try {
+      await topologies.get(name);
+      return false;
+    } catch (error) {
+      if (!(error instanceof UnreadableRecord)) throw error;
+      this.term.check();
+      await topologies.erase(name, error.revision);
+      log.warn({ topology: name }, 'erased a record that could not be read');
+      return true;
+    }
   }
 
   /** Changes the record, unless this request already has. */

@@ -163,3 +163,24 @@ test('state reads the next checkpoint if its own is swept, and says so if one is
   await rig.drive(checkpoints.erase('>'));
   await expect(rig.kept()).rejects.toThrow(/state of topology "test" cannot be read.*is missing/);
 });
+
+test.each([
+  ['damaged', '{"format":1}'],
+  ['of a later format', '{"format":99}'],
+])('a topology whose record is %s is removed by a purge, with all it had stored', async (_, text) => {
+  const rig = new UpdateRig();
+  const cleanups = [];
+  const build = rig.keeping(keeper('old', { cleanup: () => cleanups.push(1) }), { tasks: 2 });
+  await rig.submit(build);
+  await rig.flow(20);
+  await rig.drive(rig.cluster.topologies.records.bucket.put('topology.test', Buffer.from(text)));
+  await rig.advance(3000);
+  await expect(rig.kill()).rejects.toThrow(/cannot be read: .*"natstorm kill test --purge"/);
+  expect(cleanups).toEqual([]);
+
+  await rig.kill({ purge: true });
+  expect([cleanups.length, await rig.list()]).toEqual([2, []]);
+  await rig.advance(ORPHAN_GRACE_MS + 2 * SWEEP_INTERVAL_MS);
+  expect([await rig.blobs(), await rig.drive(rig.cluster.submissions.ids())]).toEqual([[], []]);
+  expect((await rig.submit(build)).status).toBe('active');
+});
