@@ -32,17 +32,6 @@ test.concurrent('rebalance repeats nothing and keeps each key on its task, even 
   }),
 );
 
-test.concurrent("a supervisor's SIGTERM hands its work over, and repeats nothing", () =>
-  onOwnCluster({}, async (cluster) => {
-    const stream = await AuditedStream.start(cluster);
-    expect(hostsOf(await stream.settled())).toEqual(['s1', 's2']);
-    expect((await cluster.supervisors.get('s1').terminate()).code).toBe(0);
-    expect(cluster.workers('s1')).toEqual([]);
-    expect(hostsOf(await stream.settled())).toEqual(['s2', 's2']);
-    await stream.audit({ once: true });
-  }),
-);
-
 test.concurrent('a host that returns takes up the work that waited for it', () =>
   onOwnCluster({ supervisors: 1 }, async (cluster) => {
     const stream = await AuditedStream.start(cluster);

@@ -35,6 +35,16 @@ export const OPERATIONS: Record<string, (world: World, dice: Dice, operator: Ope
       return { hit: `${name} ${JSON.stringify(options)}` };
     },
 
+    update(world, dice, operator) {
+      // One that is killed on the way leaves its name to other code.
+      const plan = dice.pick(world.scenario.topologies.filter(({ killAt }) => killAt === undefined));
+      if (!world.store.recordOf(plan)) return { hit: undefined };
+      const broken = dice.chance(0.3);
+      const bundle = operator.bundleOf(plan, broken);
+      void operator.attempt('updateBundle', { ...bundle, ...drainOptions(world, dice) });
+      return { hit: `${plan.name}${broken ? ', to code that cannot start' : ''}` };
+    },
+
     'stop a supervisor'(world, dice) {
       const machine = dice.pick(world.machines);
       const { process } = machine;
@@ -94,12 +104,15 @@ export class Operator {
     }
   }
 
-  /** Resolves once it has a record, which may be long before the command returns. */
-  async submit(plan: TopologyPlan): Promise<void> {
-    const { id, name, workers } = plan;
+  bundleOf({ id, name, workers }: TopologyPlan, broken = false) {
     const args = { plan: id };
     const { graph } = buildBlueprint(this.world.modules.get(id)(undefined), args);
-    const bundle = { name, workers, args, graph, bytes: Buffer.from(id) };
+    return { name, workers, args, graph, bytes: Buffer.from(broken ? `broken ${id}` : id) };
+  }
+
+  /** Resolves once it has a record, which may be long before the command returns. */
+  async submit(plan: TopologyPlan): Promise<void> {
+    const bundle = this.bundleOf(plan);
     let asking = false;
     for (; !this.world.store.recordOf(plan); await sleep(this.world.clock, RETRY_MS)) {
       if (asking) continue;

@@ -11,6 +11,7 @@ const EXPECTED_EVENTS = [
   ...['frame checked', 'frame resent', 'order checked', 'position stored', 'spout near its bound'],
   ...['tuple threw', 'tuple failed', 'tuple rejected', 'dead letter', 'several anchors', 'finish'],
   ...['spout ack', 'spout fail', 'skip done', 'rebalance done', 'ended completed', 'ended active'],
+  ...['updateBundle done', 'update taken back'],
   ...PHASES.map((phase) => `crash ${phase}`),
   ...[
     'throw undone in place',

@@ -96,7 +96,9 @@ export class Story {
     const { world, operator } = this;
     const ledger = plan.checkpointMs ? new Audit(world, plan) : new Ledger(world, plan, this.steadiness);
     world.observers.push(ledger);
-    world.modules.set(plan.id, (process) => topologyOf({ plan, ledger, process, dice: this.dice.fork() }));
+    const code = (broken: boolean) => (process) =>
+      topologyOf({ plan, ledger, process, dice: this.dice.fork() }, broken);
+    world.modules.set(plan.id, code(false)).set(`broken ${plan.id}`, code(true));
     const stopSkipping = every(world.clock, SKIP_MS, () => operator.skipPoison(ledger));
     await Promise.all([predecessor, this.reach(plan.submitAt)]);
     await this.finish(`submitting the ${plan.id} topology`, operator.submit(plan));
@@ -113,6 +115,8 @@ export class Story {
       const { wanted, outcome } = world.store.recordOf(plan) ?? {};
       const asked = operator.waiting.includes(`activate ${plan.name}`);
       if (wanted === 'inactive' && !outcome && !asked) void operator.attempt('activate', plan.name);
+      if (operator.waiting.includes(`updateBundle ${plan.name}`))
+        return `the update of ${plan.name} has not returned`;
       const gap = unsettled(world, ledger, !this.steadiness.expected);
       return gap && `in the ${plan.id} topology, ${gap}`;
     });

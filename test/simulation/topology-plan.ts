@@ -65,7 +65,7 @@ const SHAPES = [
 
 export function planTopology(dice: Dice, { id, name, submitAt, gentle, busyUntil }): TopologyPlan {
   const basics = { id, name, submitAt, workers: dice.int(1, 4), ends: dice.chance(0.6) };
-  if (dice.chance(0.02)) return { ...basics, ...flood(dice) };
+  if (dice.chance(0.05)) return { ...basics, ...flood(dice) };
 
   const shape: Record<string, string[]> = dice.pick(SHAPES);
   const read = Object.values(shape).flat();

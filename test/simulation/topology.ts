@@ -22,7 +22,7 @@ export interface Setting<Book = Ledger> {
 }
 
 /** The user's code, as one worker loads it. It tells the ledger of all that it does. */
-export function topologyOf(setting: Setting) {
+export function topologyOf(setting: Setting, broken: boolean) {
   const { plan } = setting;
   const boltOf = plan.checkpointMs ? stageOf : relay;
   function build(t) {
@@ -33,15 +33,21 @@ export function topologyOf(setting: Setting) {
       });
     }
     for (const step of plan.bolts) {
-      t.bolt(step.name, boltOf(step, setting), {
-        inputs: step.inputs.map(({ from, grouping }) => grouped(t.from(from), grouping)),
-        parallelism: step.parallelism,
-        tasks: step.tasks,
-        concurrency: step.concurrency,
-        tickEvery: step.tickMs && `${step.tickMs}ms`,
-        timeout: step.mishaps.includes('hang') ? '1s' : '10m',
-        retry: step.attempts && { attempts: step.attempts },
-      });
+      const fault = broken &&
+        step === plan.bolts.at(-1) && { prepare: () => Promise.reject(new Error('broken')) };
+      t.bolt(
+        step.name,
+        { ...boltOf(step, setting), ...fault },
+        {
+          inputs: step.inputs.map(({ from, grouping }) => grouped(t.from(from), grouping)),
+          parallelism: step.parallelism,
+          tasks: step.tasks,
+          concurrency: step.concurrency,
+          tickEvery: step.tickMs && `${step.tickMs}ms`,
+          timeout: step.mishaps.includes('hang') ? '1s' : '10m',
+          retry: step.attempts && { attempts: step.attempts },
+        },
+      );
     }
   }
   return topology(plan.name, build, { checkpointEvery: plan.checkpointMs && `${plan.checkpointMs}ms` });

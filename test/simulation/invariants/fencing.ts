@@ -54,6 +54,7 @@ export class Fencing implements Observer {
     }
     if (after.outcome?.kind === 'failed') return false;
     if (isRollback(before, after)) return false;
+    if (after.submission === before.fallback?.submission) return void this.trace.saw('update taken back');
     const leads = placeIn(before) === 0 && this.led.get(writer) === before.generation;
     return !leads && `wrote in generation ${before.generation}, which it does not lead`;
   }

@@ -39,7 +39,8 @@ export class Steadiness implements Observer {
 
   recordWritten(writer: Process, before: TopologyRecord | undefined, record: TopologyRecord): void {
     this.records.set(record.run, record);
-    if (before?.run !== record.run) return;
+    // Other code needs other processes.
+    if (before?.submission !== record.submission) return;
     for (const worker of before.workers) {
       const successor = record.workers.find((other) => sameSlot(other, worker));
       if (!worker.token || !successor || successor.token === worker.token) continue;
