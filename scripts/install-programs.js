@@ -1,28 +1,41 @@
 // Installs the programs that the tests need, if they are missing.
-import { spawnSync } from 'node:child_process';
 import { fail, run } from './command.js';
-
-const runs = (program) => spawnSync(program, ['--version']).status === 0;
-
-function install(name) {
-  if (runs('apt-get')) {
-    const apt = (...args) =>
-      process.getuid() === 0 ? run('apt-get', args) : run('sudo', ['apt-get', ...args]);
-    // One broken source fails the update, yet the package may well be found.
-    apt('update', '-qq');
-    return apt('install', '-y', '-qq', '--no-install-recommends', name);
-  }
-  return runs('brew') && run('brew', ['install', name]);
-}
+import { findChromium, findPostgres, runs } from './programs.js';
 
 const named = process.env.NATS_SERVER;
-if (named) {
-  if (!runs(named)) fail(`NATS_SERVER names ${named}, which does not run: correct it, or unset it.`);
-} else if (!['nats-server', '/usr/sbin/nats-server'].some(runs)) {
-  console.error('The tests need nats-server, which is missing; installing it with apt or Homebrew.');
-  if (!install('nats-server')) {
-    fail(
-      'nats-server could not be installed: get it from https://nats.io/download, and put it on PATH or name it in NATS_SERVER.',
-    );
-  }
+if (named && !runs(named)) fail(`NATS_SERVER names ${named}, which does not run: correct it, or unset it.`);
+
+/** By the names of their packages. */
+const PROGRAMS = [
+  {
+    apt: 'nats-server',
+    brew: 'nats-server',
+    found: () => named || ['nats-server', '/usr/sbin/nats-server'].some(runs),
+  },
+  { apt: 'postgresql', brew: 'postgresql@17', found: () => findPostgres() },
+  { apt: 'redis-server', brew: 'redis', found: () => runs('redis-server') },
+  { apt: 'chromium', brew: 'google-chrome', found: findChromium },
+];
+
+function install(programs) {
+  if (runs('apt-get')) {
+    const apt = (...args) => {
+      const command = ['DEBIAN_FRONTEND=noninteractive', 'apt-get', ...args];
+      return process.getuid() === 0 ? run('env', command) : run('sudo', ['env', ...command]);
+    };
+    // One broken source fails the update, yet the packages may well be found.
+    apt('update', '-qq');
+    apt('install', '-y', '-qq', '--no-install-recommends', ...programs.map(({ apt }) => apt));
+  } else if (runs('brew')) run('brew', ['install', ...programs.map(({ brew }) => brew)]);
+}
+
+const stillMissing = (programs) => programs.filter(({ found }) => !found());
+const namesOf = (programs) => programs.map(({ apt }) => apt).join(', ');
+
+const missing = stillMissing(PROGRAMS);
+if (missing.length > 0) {
+  console.error(`The tests need ${namesOf(missing)}; installing with apt or Homebrew.`);
+  install(missing);
+  const left = stillMissing(missing);
+  if (left.length > 0) fail(`${namesOf(left)} could not be installed: install by hand, and add to PATH.`);
 }

@@ -4,6 +4,7 @@ import { messageOf, stackOf, userLocation } from '../platform/errors.js';
 import { addControlCommands } from './commands/control.js';
 import { addDaemonCommands } from './commands/daemons.js';
 import { addDeadLetterCommands } from './commands/dead-letters.js';
+import { addInitCommand } from './commands/init.js';
 import { addReadingCommands } from './commands/reading.js';
 import { addSubmitCommands } from './commands/submit.js';
 import { addAccessOptions } from './options.js';
@@ -20,6 +21,7 @@ const program = new Command('natstorm')
   .configureOutput({ outputError: (text) => complain(text.replace(/^error: /, '').trim()) })
   .exitOverride();
 addAccessOptions(program);
+addInitCommand(program);
 addSubmitCommands(program);
 addDaemonCommands(program);
 addReadingCommands(program);

@@ -15,7 +15,7 @@ const LASTING_FAILURES = new Map([
 /** The first `size` bytes of a file. What is appended later is not part of it. */
 export class InputFile {
   private constructor(
-    private readonly path: string,
+    readonly path: string,
     private readonly handle: FileHandle,
     readonly size: number,
   ) {}

@@ -13,6 +13,7 @@ const HEAD_BYTES = 1024;
 /** Further in than this, an error gives no line number: counting would keep the user waiting. */
 const MAX_COUNTED_BYTES = 256 * 1024 * 1024;
 const COUNTING_STEP_BYTES = 1024 * 1024;
+const UNCOUNTED = { from: 0, line: 1 };
 const CR = 0x0d;
 
 /** Where the last line taken ends, and how long the file was when the task first opened it. */
@@ -31,9 +32,10 @@ export class LineReader {
   /** The start of the next line, in the chunk's bytes and in its text. */
   private byteIndex = 0;
   private textIndex = 0;
+  private counted = UNCOUNTED;
 
   private constructor(
-    private readonly file: InputFile,
+    readonly file: InputFile,
     private readonly encoding: Encoding,
     private readonly share: Share,
     /** Where the first line starts: after any byte order mark. */
@@ -68,6 +70,11 @@ export class LineReader {
 
   get position(): LinePosition {
     return [this.offset, this.file.size];
+  }
+
+  /** Where the next line starts, while `hasLine`. */
+  get offset(): number {
+    return this.chunk.start + this.byteIndex;
   }
 
   get hasLine(): boolean {
@@ -105,8 +112,16 @@ export class LineReader {
     return this.file.close();
   }
 
-  private get offset(): number {
-    return this.chunk.start + this.byteIndex;
+  /** Of the line that starts there, from 1. It counts on from the last answer, so that many cost little. */
+  async lineNumber(start: number): Promise<number | undefined> {
+    let { from, line } = start >= this.counted.from ? this.counted : UNCOUNTED;
+    if (start - from > MAX_COUNTED_BYTES) return undefined;
+    for (; from < start; from += COUNTING_STEP_BYTES) {
+      const bytes = await this.file.read(from, Math.min(start, from + COUNTING_STEP_BYTES));
+      for (let at = 0; (at = this.encoding.lineEnd(bytes, at)) !== -1;) line++;
+    }
+    this.counted = { from: start, line };
+    return line;
   }
 
   private async checkPosition(): Promise<void> {
@@ -174,12 +189,7 @@ export class LineReader {
   }
 
   private async placeOf({ start }: Chunk): Promise<string> {
-    if (start > MAX_COUNTED_BYTES) return `the line at byte ${start}`;
-    let line = 1;
-    for (let from = 0; from < start; from += COUNTING_STEP_BYTES) {
-      const bytes = await this.file.read(from, Math.min(start, from + COUNTING_STEP_BYTES));
-      for (let at = 0; (at = this.encoding.lineEnd(bytes, at)) !== -1;) line++;
-    }
-    return `line ${line} (at byte ${start})`;
+    const line = await this.lineNumber(start);
+    return line === undefined ? `the line at byte ${start}` : `line ${line} (at byte ${start})`;
   }
 }

@@ -2,7 +2,7 @@ import { appendFileSync, mkdtempSync, rmSync, truncateSync, writeFileSync } from
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import fc from 'fast-check';
-import { afterAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeEach, describe, expect, test } from 'vitest';
 import { isFatal } from '../../../src/api/errors.js';
 import type { Spout, SpoutOutput, Task } from '../../../src/api/index.js';
 import { MAX_TUPLE_BYTES } from '../../../src/api/limits.js';
@@ -164,6 +164,40 @@ describe('tasks', () => {
     }
     expect(new Set(seen).size).toBe(seen.length);
     expect(seen.filter((n) => n < 500)).toHaveLength(500);
+  });
+});
+
+describe('a glob', () => {
+  const spout = fileLines('part-*.log');
+  const writePart = (n: number) => writeFileSync(join(folder, `part-${n}.log`), `${n}a\n${n}b`);
+  beforeEach(() => {
+    [1, 2, 10].forEach(writePart);
+    return () => [1, 2, 3, 10, 11].forEach((n) => rmSync(join(folder, `part-${n}.log`), { force: true }));
+  });
+
+  test('is read in the order of its names, with a restart after every line', async () => {
+    const lines: string[] = [];
+    for (let run = await runTask(spout, { limit: 1 }); run.lines.length > 0;) {
+      lines.push(...run.lines);
+      run = await runTask(spout, { limit: 1, position: run.position });
+    }
+    expect(lines).toEqual(['1a', '1b', '2a', '2b', '10a', '10b']);
+  });
+
+  test('goes on when finished files have gone or later ones have come, but not when others have', async () => {
+    const { position } = await runTask(spout, { limit: 3 });
+    rmSync(join(folder, 'part-1.log'));
+    writePart(11);
+    expect((await runTask(spout, { position })).lines).toEqual(['2b', '10a', '10b']);
+    writePart(3);
+    expect(await fatalMessage(runTask(spout, { position }))).toContain('have changed between');
+  });
+
+  test("gives way to a file's own name, and must match something", async () => {
+    writeFileSync(join(folder, 'part-[12] (1).txt'), 'own');
+    expect((await runTask(fileLines('part-[12] (1).txt'))).lines).toEqual(['own']);
+    expect((await runTask(fileLines(join(folder, 'part-{1,10}.log')))).lines).toHaveLength(4);
+    expect(await fatalMessage(runTask(fileLines('*.csv')))).toContain('no file on this host matches');
   });
 });
 

@@ -1,0 +1,87 @@
+import pg from 'pg';
+import { elementOf, textOf, type Table } from './table.js';
+
+/** A statement takes no more rows once its values are this long. */
+const MAX_STATEMENT_CHARS = 16 * 1024 * 1024;
+
+export type Tuple = Readonly<Record<string, unknown>>;
+
+export interface Conflict {
+  /** Columns. It may be empty if conflicts are ignored. */
+  readonly key: readonly string[];
+  readonly action: 'update' | 'ignore';
+}
+
+/**
+ * The statement that writes many tuples to a table. It has one parameter for each column, an array of that
+ * column's values, so the limit of 65,535 parameters does not bound a batch.
+ */
+export class Insertion {
+  private readonly select: string;
+  private readonly onConflict: string;
+  /** In an upsert, the places of the key's columns. */
+  private readonly keyPlaces: readonly number[] | undefined;
+
+  constructor(
+    readonly table: Table,
+    /** The field for each of the table's columns. */
+    readonly fields: readonly string[],
+    conflict: Conflict | undefined,
+  ) {
+    const { schema, name, columns } = table;
+    const names = columns.map(({ name }) => name);
+    const lists = columns.map(
+      ({ type, listable }, at) => `unnest($${at + 1}::${listable ? type : 'text'}[]) as c${at}`,
+    );
+    const values = columns.map(({ type, listable }, at) => (listable ? `c${at}` : `c${at}::${type}`));
+    this.select = `insert into ${schema}.${name} (${listOf(names)}) select ${values.join()} from (select ${lists.join()}) as tuples`;
+    this.onConflict = conflict ? conflictClause(names, conflict) : '';
+    this.keyPlaces =
+      conflict?.action === 'update' ? conflict.key.map((key) => names.indexOf(key)) : undefined;
+  }
+
+  /** `condition` says whether to write any rows at all. */
+  text(condition = 'true'): string {
+    return `${this.select} where ${condition} ${this.onConflict}`;
+  }
+
+  /** The parameters for the tuples from `start`, and where they end: at `limit`, or sooner if they are large. */
+  values(tuples: readonly Tuple[], start: number, limit: number): { values: string[]; end: number } {
+    const { fields, table } = this;
+    let rows: string[][] = [];
+    let end = start;
+    for (let chars = 0; end < limit && chars < MAX_STATEMENT_CHARS; end++) {
+      const row = table.columns.map((column, at) => {
+        const value = tuples[end]![fields[at]!];
+        const isPlain = typeof value === 'number' && column.kind === 'other';
+        const element = isPlain ? String(value) : elementOf(textOf(value, column));
+        chars += element.length;
+        return element;
+      });
+      rows.push(row);
+    }
+    if (this.keyPlaces) rows = lastOfEachKey(rows, this.keyPlaces);
+    return { values: fields.map((_, at) => `{${rows.map((row) => row[at]).join()}}`), end };
+  }
+}
+
+/** One statement may not update a row twice. A key with a null in it equals no other. */
+function lastOfEachKey(rows: string[][], places: readonly number[]): string[][] {
+  const latest = new Map<unknown, string[]>();
+  for (const row of rows) {
+    const key = places.map((at) => row[at]);
+    latest.set(key.includes('NULL') ? row : key.join(), row);
+  }
+  return [...latest.values()];
+}
+
+function conflictClause(columns: readonly string[], { key, action }: Conflict): string {
+  const target = key.length > 0 ? `(${listOf(key)})` : '';
+  const rest = columns.filter((name) => !key.includes(name)).map(pg.escapeIdentifier);
+  if (action === 'ignore' || rest.length === 0) return `on conflict ${target} do nothing`;
+  return `on conflict ${target} do update set ${rest.map((name) => `${name} = excluded.${name}`).join()}`;
+}
+
+function listOf(names: readonly string[]): string {
+  return names.map(pg.escapeIdentifier).join();
+}

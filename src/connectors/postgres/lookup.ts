@@ -1,0 +1,74 @@
+import { bolt, type Bolt } from '../../api/bolt.js';
+import { fatal, TopologyError } from '../../api/errors.js';
+import { toJson } from '../../api/json.js';
+import { quote, quoteAll } from '../../api/names.js';
+import type { Output } from '../../api/output.js';
+import { checkPool, type Pool } from './pool.js';
+import { faultOfRow, query } from './query.js';
+import { textOf } from './table.js';
+
+const IF_MISSING = ['reject', 'drop', 'keep'] as const;
+
+type Row = Record<string, unknown>;
+
+export interface PostgresLookupOptions<Input, Tuple> {
+  readonly pool: Pool;
+  readonly query: string;
+  /** The fields whose values are `$1`, `$2` and so on. */
+  readonly params: readonly (keyof Input & string)[];
+  /** What it emits: each is a column of the result, or else a field of the input. */
+  readonly fields: readonly (keyof Tuple & string)[];
+  /** For a tuple that finds no row: a dead letter (the default), nothing, or a tuple with nulls for the columns. */
+  readonly ifMissing?: (typeof IF_MISSING)[number];
+}
+
+/** Runs a query for each tuple, and emits a tuple for each row that it finds. */
+export function postgresLookup<Input extends object = Row, Tuple extends object = Row>(
+  options: PostgresLookupOptions<Input, Tuple>,
+): NoInfer<Bolt<Input, Tuple>> {
+  const { pool, params, fields, ifMissing = 'reject' } = options;
+  checkPool('postgresLookup', pool);
+  if (!options.query || !Array.isArray(params) || !Array.isArray(fields)) {
+    throw new TopologyError(
+      'postgresLookup needs a query, a list of params and a list of fields: give all three',
+    );
+  }
+  if (!IF_MISSING.includes(ifMissing)) {
+    throw new TopologyError(`ifMissing is ${quote(ifMissing)}: choose from ${quoteAll(IF_MISSING)}`);
+  }
+
+  const definition = bolt({
+    fields: fields as readonly string[],
+    prepare: (task) => task.use(pool),
+    async execute(tuple: Row, out: Output<Row>, db) {
+      const values = params.map((field: string) => valueOf(field, tuple));
+      let result;
+      try {
+        const texts = values.map((value) => textOf(value, { kind: 'other' }));
+        result = await query<Row>(db, options.query, texts, out.signal);
+      } catch (error) {
+        const fault = faultOfRow(error);
+        if (fault === undefined) throw error;
+        return out.reject(fault);
+      }
+      const { rows, fields: columns } = result;
+      if (rows.length === 0) {
+        if (ifMissing === 'reject') return out.reject(`the query found no row for ${toJson(values)}`);
+        if (ifMissing === 'keep')
+          rows.push(Object.fromEntries(columns.map(({ name }) => [name, tuple[name] ?? null])));
+      }
+      for (const row of rows) {
+        const joined = { ...tuple, ...row };
+        out.emit(Object.fromEntries(fields.map((field: string) => [field, valueOf(field, joined)])));
+      }
+    },
+  });
+  return definition as Bolt<unknown, unknown> as Bolt<Input, Tuple>;
+}
+
+function valueOf(field: string, among: Row): unknown {
+  if (Object.hasOwn(among, field)) return among[field];
+  throw fatal(
+    `postgresLookup names ${quote(field)}, but has only ${quoteAll(Object.keys(among))}: correct it, or put a column's name in double quotes to keep its case`,
+  );
+}

@@ -1,0 +1,45 @@
+import pg from 'pg';
+
+/** Runs one statement. If the signal is aborted meanwhile, its connection is closed. */
+export async function query<Row extends pg.QueryResultRow>(
+  pool: pg.Pool,
+  text: string,
+  values: unknown[],
+  signal: AbortSignal,
+): Promise<pg.QueryResult<Row>> {
+  const client = await pool.connect().catch((cause: NodeJS.ErrnoException) => {
+    // Node gives no message when it has tried several addresses.
+    throw new Error(`cannot connect to PostgreSQL: ${cause.message || cause.code}`, { cause });
+  });
+  let released = false;
+  const release = (close: boolean): void => {
+    if (!released) client.release(close);
+    released = true;
+  };
+  const abort = (): void => release(true);
+  signal.addEventListener('abort', abort);
+  try {
+    signal.throwIfAborted();
+    return await client.query<Row>(text, values);
+  } catch (error) {
+    // After any other error the connection may be dying, or lead to a server that is now a standby.
+    release(faultOfRow(error) === undefined);
+    throw error;
+  } finally {
+    signal.removeEventListener('abort', abort);
+    release(false);
+  }
+}
+
+/**
+ * The SQLSTATEs that blame a value: a key twice in one upsert, bad data (but not a sequence that has run
+ * out), a constraint, a view's check option, an index entry too large, and a trigger's `raise exception`.
+ */
+const ROW_FAULTS = /^(21000|22(?!00H)...|23...|44000|54000|P0001)$/;
+
+/** Why the database refused a row, if the error is the row's own fault and no retry would help. */
+export function faultOfRow(error: unknown): string | undefined {
+  if (!(error instanceof pg.DatabaseError) || !ROW_FAULTS.test(error.code ?? '')) return undefined;
+  const { message, detail, code } = error;
+  return `${message}${detail ? `: ${detail}` : ''} (SQLSTATE ${code})`;
+}

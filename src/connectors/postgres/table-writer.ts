@@ -1,0 +1,96 @@
+import type pg from 'pg';
+import type { SinkBatch } from '../../api/batch-sink.js';
+import { fatal } from '../../api/errors.js';
+import { quote, quoteAll } from '../../api/names.js';
+import type { Insertion, Tuple } from './insertion.js';
+import { LedgerEntry, openLedger } from './ledger.js';
+import { faultOfRow, query } from './query.js';
+
+const MAX_STATEMENT_ROWS = 10_000;
+
+type Entry = Pick<LedgerEntry, 'read' | 'write' | 'pass'>;
+
+/** Writes one task's batches, with the result of writing their rows one by one, in order. */
+export class TableWriter {
+  private insertion: Insertion | undefined;
+  private ledger: string | undefined;
+
+  constructor(
+    private readonly pool: pg.Pool,
+    private readonly describe: (signal: AbortSignal) => Promise<Insertion>,
+  ) {}
+
+  async prepare(signal: AbortSignal): Promise<Insertion> {
+    return (this.insertion ??= await this.describe(signal));
+  }
+
+  async write(batch: SinkBatch<Tuple>): Promise<void> {
+    try {
+      const insertion = await this.prepare(batch.signal);
+      checkFields(insertion.fields, batch.tuples[0]!);
+      const entry = await this.entryFor(batch, insertion);
+      while (!(await this.writeRest(batch, insertion, entry)));
+    } catch (error) {
+      // The tables may have been altered, or dropped.
+      this.insertion = this.ledger = undefined;
+      throw error;
+    }
+  }
+
+  private async entryFor({ id, signal }: SinkBatch<Tuple>, { table }: Insertion): Promise<Entry> {
+    const { pool } = this;
+    if (id)
+      return new LedgerEntry(
+        pool,
+        (this.ledger ??= await openLedger(pool, table.schema, signal)),
+        id,
+        signal,
+      );
+    return {
+      read: async () => ({ done: 0, refusal: null }),
+      write: (insertion, values) => query(pool, insertion.text(), values, signal).then(() => true),
+      pass: async () => true,
+    };
+  }
+
+  /** Resolves to false if another writer of the batch has got ahead. */
+  private async writeRest(batch: SinkBatch<Tuple>, insertion: Insertion, entry: Entry): Promise<boolean> {
+    const { tuples } = batch;
+    const { done, refusal } = await entry.read();
+    if (refusal !== null) await batch.reject(done - 1, refusal);
+
+    // A refusal halves the statement until the row to blame is alone. Each success doubles it again.
+    let rows = MAX_STATEMENT_ROWS;
+    let described = false;
+    for (let start = done; start < tuples.length;) {
+      const { values, end } = insertion.values(tuples, start, Math.min(start + rows, tuples.length));
+      try {
+        if (!(await entry.write(insertion, values, end))) return false;
+        rows = Math.min(2 * rows, MAX_STATEMENT_ROWS);
+        start = end;
+      } catch (error) {
+        const fault = faultOfRow(error);
+        if (fault === undefined) throw error;
+        if (!described) {
+          // Rows are not to blame if a column's type has changed since the statement was made.
+          insertion = this.insertion = await this.describe(batch.signal);
+          described = true;
+        } else if (end - start > 1) {
+          rows = Math.ceil((end - start) / 2);
+        } else {
+          if (!(await entry.pass(start, fault))) return false;
+          await batch.reject(start++, fault);
+        }
+      }
+    }
+    return true;
+  }
+}
+
+function checkFields(fields: readonly string[], tuple: Tuple): void {
+  const unknown = fields.find((field) => !Object.hasOwn(tuple, field));
+  if (unknown === undefined) return;
+  throw fatal(
+    `postgresSink is to write the field ${quote(unknown)}, but its tuples have ${quoteAll(Object.keys(tuple))}: correct its columns`,
+  );
+}

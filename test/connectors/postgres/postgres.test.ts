@@ -1,0 +1,340 @@
+import { topology } from 'natstorm';
+import { postgresLookup, postgresPool, postgresSink } from 'natstorm/postgres';
+import { testBolt, testTopology } from 'natstorm/testing';
+import pg from 'pg';
+import {
+  afterAll,
+  afterEach,
+  beforeAll,
+  beforeEach,
+  describe,
+  expect,
+  onTestFinished,
+  test,
+  vi,
+} from 'vitest';
+import { buildBlueprint } from '../../../src/api/blueprint.js';
+import { silentLog } from '../../../src/platform/log.js';
+import { eventually } from '../../support/cli-process.js';
+import { numbers, range } from '../../support/local-rig.js';
+import { TestPostgres } from '../../support/postgres-server.js';
+
+const pool = postgresPool();
+let db: TestPostgres;
+
+beforeAll(async () => (db = await TestPostgres.start()));
+afterAll(() => db?.stop());
+beforeEach(async () => {
+  vi.stubEnv('DATABASE_URL', db.url);
+  await db.query('drop schema public cascade; create schema public');
+});
+afterEach(() => vi.unstubAllEnvs());
+
+describe.each(['at-least-once', 'exactly-once'])('the sink, %s,', (guarantee) => {
+  /** Resolves to the dead letters. */
+  async function save(tuples, options = {}) {
+    const fields = Object.keys(tuples[0]);
+    const sink = postgresSink({ pool, table: 't', columns: fields, ...options });
+    const build = (t) =>
+      t.bolt('save', sink, { inputs: [t.spout('rows', { ...numbers(0), fields }).shuffle()] });
+    const run = await testTopology(topology('save', build, { guarantee }), {
+      spouts: { rows: tuples },
+      waitLimit: '30s',
+    });
+    await run.end();
+    return run.deadLetters();
+  }
+
+  test('writes more values in a batch than a statement has parameters', async () => {
+    const names = range(50).map((n) => `c${n}`);
+    await db.query(`create table t (${names.map((name) => `${name} int`)})`);
+    await save(range(2000).map((n) => Object.fromEntries(names.map((name, at) => [name, n + at]))));
+    expect(await db.column('select c49 from t where c49 = c0 + 49 order by 1')).toEqual(
+      range(2000).map((n) => n + 49),
+    );
+    expect(await db.column(`select count(distinct xmin::text)::int from t`)).toEqual([1]);
+    expect(await db.column(`select to_regclass('natstorm_commits') is not null`)).toEqual([
+      guarantee === 'exactly-once',
+    ]);
+  });
+
+  test('makes a dead letter of each row that is refused, and writes the rest', async () => {
+    await db.query(`
+      create table parents (id int primary key); insert into parents values (1);
+      create domain code as varchar(3);
+      create table t (id int primary key check (id <> 10), name varchar(3) not null, code code,
+        parent int references parents deferrable initially deferred)`);
+    const bad = new Map([
+      [0, [{ id: 'x' }, 'invalid input syntax']],
+      [10, [{}, 'check constraint']],
+      [11, [{ name: 'long' }, 'too long']],
+      [12, [{ code: 'long' }, 'too long']],
+      [30, [{ name: null }, 'not-null']],
+      [31, [{ name: 'a\0' }, '0x00']],
+      [50, [{ id: 49 }, 'Key (id)=(49) already exists']],
+      [60, [{ id: [60, 61] }, 'invalid input syntax']],
+      [99, [{ parent: 2 }, 'foreign key']],
+    ]);
+    const tuples = range(100).map((id) => ({ id, name: 'a', code: 'b', parent: 1, ...bad.get(id)?.[0] }));
+    const letters = await save(tuples);
+    expect(await db.column('select id from t order by 1')).toEqual(range(100).filter((id) => !bad.has(id)));
+    expect(letters).toHaveLength(bad.size);
+    for (const [at, [, error]] of bad) {
+      expect(letters).toContainEqual(
+        expect.objectContaining({ tuple: tuples[at], error: expect.stringContaining(error) }),
+      );
+    }
+  });
+
+  test('upserts as if row by row', async () => {
+    await db.query('create table t (k numeric unique, v int check (v > 0)); insert into t values (3, 9)');
+    // 1 and "1.0" are one key to the database, and two to JavaScript.
+    const rows = [
+      [1, 1],
+      [2, 1],
+      [1, 2],
+      ['1.0', 3],
+      [2, 2],
+      [2, -1],
+      [3, 1],
+      [null, 1],
+      [null, 2],
+    ];
+    const options = { columns: { k: 'key', v: 'value' }, key: ['k'] };
+    const letters = await save(
+      rows.map(([key, value]) => ({ key, value })),
+      options,
+    );
+    expect(await db.column(`select concat(k::int, '=', v) from t order by k, v`)).toEqual([
+      '1=3',
+      '2=2',
+      '3=1',
+      '=1',
+      '=2',
+    ]);
+    expect(letters).toMatchObject([{ tuple: { key: 2, value: -1 } }]);
+  });
+
+  test('keeps the first row when it ignores conflicts', async () => {
+    await db.query('create table t (k int primary key, v int); insert into t values (1, 0)');
+    const tuples = [
+      { k: 1, v: 1 },
+      { k: 2, v: 1 },
+      { k: 2, v: 2 },
+    ];
+    expect(await save(tuples, { onConflict: 'ignore' })).toEqual([]);
+    expect(await db.column('select v from t order by k')).toEqual([0, 1]);
+  });
+
+  test('keeps names and values as text', async () => {
+    await db.query(`create schema "a.b"; create table "a.b"."T""; --" ("x"" $1" text)`);
+    onTestFinished(() => db.query('drop schema "a.b" cascade'));
+    const texts = ["'); drop table t; --", '\\', '"', '{a,b}', 'NULL', '', ' ', '$& $1', 'é😀\n', null];
+    await save(
+      texts.map((text) => ({ text })),
+      { table: ['a.b', 'T"; --'], columns: { 'x" $1': 'text' } },
+    );
+    expect(await db.column(`select * from "a.b"."T""; --"`)).toEqual(texts);
+  });
+
+  test("writes each value as its column's type needs", async () => {
+    await db.query(`create type mood as enum ('up'); create table t (list jsonb, word json, map jsonb, tags text[],
+      grid int[], bytes bytea, big int8, at timestamptz, ms timestamptz, plain timestamp, yes bool, mood mood, pad char(2), nan float8)`);
+    const at = new Date('2030-01-02T03:04:05.678Z');
+    const same = {
+      list: [1, { a: '"' }],
+      word: 'a',
+      tags: ['a"\\', null, 'NULL'],
+      grid: [[1], [2]],
+      bytes: Buffer.of(0, 92),
+      at,
+      yes: true,
+      mood: 'up',
+      pad: 'ab',
+      nan: NaN,
+    };
+    await save([{ ...same, map: new Map([['a', 1n]]), big: 2n ** 62n + 1n, ms: at.getTime(), plain: at }]);
+    expect(await db.query('select *, plain::text from t')).toEqual([
+      { ...same, map: [['a', '1']], big: '4611686018427387905', ms: at, plain: '2030-01-02 03:04:05.678' },
+    ]);
+  });
+});
+
+describe('a committed batch', () => {
+  const tuples = range(25_000).map((n) => ({ n }));
+  const sink = postgresSink({ pool, table: 't', columns: ['n'] });
+  const counts = () => db.query('select count(*)::int as rows, count(distinct n)::int as numbers from t');
+  const waiting = () =>
+    db.column(`select count(*)::int from pg_stat_activity where wait_event_type = 'Lock'`);
+
+  /** A task in a worker of its own. */
+  async function writer() {
+    const own = await pool.open({ log: silentLog });
+    onTestFinished(() => pool.close(own));
+    const signal = new AbortController().signal;
+    const self = await sink.prepare({ use: async () => own, signal });
+    return (checkpoint, batch = {}) =>
+      sink.commit({ id: { run: 'r', task: 'save/0', checkpoint }, tuples, signal, ...batch }, self);
+  }
+
+  async function lockTable() {
+    const client = new pg.Client(db.url);
+    await client.connect();
+    await client.query('begin; lock table t');
+    onTestFinished(() => client.end());
+    return () => client.query('commit');
+  }
+
+  beforeEach(() => db.query('create table t (n int check (n <> 12345))'));
+
+  test('is written once by writers that race, and not again after a later batch', async () => {
+    const writers = await Promise.all(range(3).map(writer));
+    const rejected = new Set();
+    const reject = async (index) => void rejected.add(index);
+    const unlock = await lockTable();
+    const race = Promise.all(writers.map((write) => write(7, { reject })));
+    await eventually('all to be about to write', async () => (await waiting())[0] === 3);
+    await unlock();
+    await race;
+    await writers[0](9, { tuples: [{ n: -1 }] });
+    await writers[1](7, { reject });
+    expect(await counts()).toEqual([{ rows: 25_000, numbers: 25_000 }]);
+    expect([...rejected]).toEqual([12_345]);
+    expect(await db.query('select run, task, checkpoint::int from natstorm_commits')).toEqual([
+      { run: 'r', task: 'save/0', checkpoint: 9 },
+    ]);
+  });
+
+  test('is finished by a successor while its first writer is frozen, with the same dead letter', async () => {
+    const [zombie, successor] = await Promise.all([writer(), writer()]);
+    let thaw;
+    const frozen = zombie(1, { reject: () => new Promise((resolve) => (thaw = resolve)) });
+    await eventually('the first writer to freeze', () => thaw);
+    await db.query('alter table t drop constraint t_n_check');
+    const reject = vi.fn();
+    await successor(1, { reject });
+    expect(reject.mock.calls).toEqual([[12_345, expect.stringContaining('t_n_check')]]);
+    thaw();
+    await frozen;
+    expect(await counts()).toEqual([{ rows: 24_999, numbers: 24_999 }]);
+  });
+
+  test('that is aborted leaves no statement waiting on the server', async () => {
+    const write = await writer();
+    const aborter = new AbortController();
+    await lockTable();
+    const writing = write(1, { signal: aborter.signal });
+    await eventually('it to wait', async () => (await waiting())[0] === 1);
+    aborter.abort();
+    await expect(writing).rejects.toThrow();
+    await eventually('the statement to go', async () => (await waiting())[0] === 0);
+  });
+
+  test("blames no row when a column's type has changed", async () => {
+    const write = await writer();
+    await db.query('alter table t alter n type bigint');
+    await write(1, { tuples: [{ n: 2 ** 40 }] });
+    expect(await db.column('select n from t')).toEqual([`${2 ** 40}`]);
+  });
+
+  test('needs no right to create tables once the ledger is there, and says how to make it', async () => {
+    await db.query(
+      'create role clerk login; grant usage on schema public to clerk; grant insert on t to clerk',
+    );
+    vi.stubEnv('DATABASE_URL', db.url.replace('test:', 'clerk:'));
+    const write = await writer();
+    const batch = { tuples: [{ n: 1 }] };
+    const { message } = await write(1, batch).catch((error) => error);
+    await db.query(
+      `${/run "(.*)"/.exec(message)[1]}; grant select, insert, update on natstorm_commits to clerk`,
+    );
+    await write(1, batch);
+    expect(await db.column('select n from t')).toEqual([1]);
+  });
+});
+
+describe('the lookup', () => {
+  const lookup = (options) =>
+    testBolt(
+      postgresLookup({
+        pool,
+        query: 'select tag from t where id = $1 order by 1',
+        params: ['id'],
+        fields: ['id', 'tag'],
+        ...options,
+      }),
+    );
+  beforeEach(() => db.query(`create table t (id int, tag text); insert into t values (1, 'a'), (1, 'b')`));
+
+  test.each([
+    [undefined, [], ['the query found no row for [2]']],
+    ['drop', [], []],
+    ['keep', [{ id: 2, tag: null }], []],
+  ])('joins each row, and with ifMissing: %s', async (ifMissing, kept, errors) => {
+    const run = await lookup({ ifMissing });
+    await run.send([{ id: 1 }, { id: 2 }, { id: '1 or true' }]);
+    await run.end();
+    expect(run.output()).toEqual([{ id: 1, tag: 'a' }, { id: 1, tag: 'b' }, ...kept]);
+    expect((await run.deadLetters()).map(({ error }) => error)).toEqual([
+      ...errors,
+      expect.stringContaining('invalid input syntax'),
+    ]);
+  });
+
+  test('names a field that is neither a column nor in the input', async () => {
+    const run = await lookup({ fields: ['Tag'] });
+    await expect(run.send({ id: 1 })).rejects.toThrow('names "Tag", but has only "id", "tag"');
+  });
+});
+
+describe('the pool', () => {
+  test('outlives the loss of idle and borrowed connections, and logs no password', async () => {
+    const warn = vi.fn();
+    const own = await pool.open({ log: { warn } });
+    const borrowed = await own.connect();
+    await own.query('select');
+    const ended = new Promise((resolve) => borrowed.on('end', resolve));
+    await db.query(
+      `select pg_terminate_backend(pid) from pg_stat_activity where application_name like 'natstorm %'`,
+    );
+    await Promise.all([ended, eventually('the warning', () => warn.mock.calls.length > 0)]);
+    borrowed.release();
+    expect(warn.mock.calls).toEqual([[expect.stringMatching(/^lost an idle connection[^@]*$/)]]);
+    expect((await own.query('select 1 as n')).rows).toEqual([{ n: 1 }]);
+    await pool.close(own);
+  });
+
+  test('names the variable that it lacks', () => {
+    expect(() => postgresPool('shop', { urlVariable: 'SHOP_URL' }).open({})).toThrow('set SHOP_URL');
+  });
+});
+
+describe('a mistake in the sink is named:', () => {
+  const sink = (options) => postgresSink({ pool, table: 't', columns: ['n'], ...options });
+
+  test.each([
+    [{ pool: undefined }, 'has no pool'],
+    [{ table: undefined }, 'has no table'],
+    [{ columns: 'n' }, 'needs its columns'],
+    [{ key: ['m'] }, 'some of its columns: "n"'],
+    [{ onConflict: 'update' }, 'the key of postgresSink'],
+    [{ batchSize: 0 }, 'batchSize'],
+  ])('%j', (options, message) => {
+    expect(() => sink(options)).toThrow(message);
+  });
+
+  test('a table, a column or a field that is not there', async () => {
+    await expect(testBolt(sink({}))).rejects.toThrow('no table "t"');
+    await db.query('create table t (n int)');
+    await expect(testBolt(sink({ columns: ['m'] }))).rejects.toThrow('no column "m"; its columns are "n"');
+    const run = await testBolt(sink({}));
+    await run.send({ m: 1 });
+    await expect(run.end()).rejects.toThrow('the field "n", but its tuples have "m"');
+  });
+
+  test('an upsert whose keys are shuffled over tasks', () => {
+    const build = (t) =>
+      t.bolt('save', sink({ key: ['n'] }), { inputs: [t.spout('ns', numbers(1)).shuffle()], tasks: 2 });
+    expect(() => buildBlueprint(topology('save', build), {})).toThrow('byFields("n")');
+  });
+});
