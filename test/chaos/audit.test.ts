@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { longestPauseMs, lost, repeated, strayKeys } from './audit.js';
+import { longestPauseMs, lost, repeated, strayKeys, tuplesByKey } from './audit.js';
 import { KEYS, type Delivery } from './ledger-format.js';
 
 const arrival = (lane: number, n: number, at = 0, task = 7): Delivery => ({ lane, n, at, path: [[task, 1]] });
@@ -14,6 +14,11 @@ test('a number counts as repeated only within its lane', () => {
 
 test('a key that reaches a second task is a stray', () => {
   expect(strayKeys([arrival(0, 1, 0, 7), arrival(0, 2, 0, 8), arrival(0, 1 + KEYS, 0, 8)])).toEqual([1]);
+});
+
+test("a repeat does not add to its key's tuples", () => {
+  const deliveries = [arrival(0, 1), arrival(0, 1), arrival(1, 1), arrival(0, 1 + KEYS), arrival(0, 2)];
+  expect(Object.fromEntries(tuplesByKey(deliveries))).toEqual({ 1: 3, 2: 1 });
 });
 
 test('a pause lasts from the fault until the oldest missing tuple arrives', () => {

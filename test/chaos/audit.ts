@@ -27,6 +27,14 @@ export function repeated(deliveries: Deliveries) {
   return deliveries.map(nameOf).filter((name) => arrived.has(name) || !arrived.add(name));
 }
 
+/** How many different tuples each key had. */
+export function tuplesByKey(deliveries: Deliveries) {
+  const counts = new Map<number, number>();
+  for (const n of new Map(deliveries.map((tuple) => [nameOf(tuple), tuple.n])).values())
+    counts.set(n % KEYS, (counts.get(n % KEYS) ?? 0) + 1);
+  return counts;
+}
+
 /** The keys that reached more than one task of the sink. */
 export function strayKeys(deliveries: Deliveries) {
   const homes = new Map<number, number>();

@@ -6,7 +6,7 @@ import { setTimeout as pause } from 'node:timers/promises';
 import { hasFault } from '../../src/transport/transport.js';
 import { eventually } from '../support/cli-process.js';
 import type { RealCluster } from '../support/real-cluster.js';
-import { longestPauseMs, lost, reach, repeated, strayKeys } from './audit.js';
+import { longestPauseMs, lost, reach, repeated, strayKeys, tuplesByKey } from './audit.js';
 import { LANES, type Trouble } from './ledger-format.js';
 import { Ledger } from './ledger.js';
 
@@ -46,12 +46,18 @@ export class AuditedStream {
     private readonly cluster: RealCluster,
     readonly name: string,
     readonly ledger: Ledger,
+    private readonly tallies: boolean,
   ) {}
 
   /** Resolves once it is submitted, whether or not tuples can flow. */
   static async submit(cluster: RealCluster, { workers = 2, trouble, args, name }: StreamOptions = {}) {
     const id = `stream-${++streams}`;
-    const stream = new AuditedStream(cluster, name ?? id, new Ledger(join(cluster.folder, id)));
+    const stream = new AuditedStream(
+      cluster,
+      name ?? id,
+      new Ledger(join(cluster.folder, id)),
+      !!args?.tally,
+    );
     stream.trouble(trouble);
     const given = Object.entries({ rate: '100/s', ...args, ledger: stream.ledger.folder });
     const submitted = starting.then(() =>
@@ -106,7 +112,7 @@ export class AuditedStream {
     return longestPauseMs(this.ledger.deliveries, since);
   }
 
-  /** Ends the stream, and checks all that it delivered. None may be lost, and each task must have one owner. */
+  /** Ends the stream, and checks all that it delivered. None may be lost, each task must have one owner, and a tally must be exact. */
   async audit({ once, sameWorkers, dead = [] }: Promises = {}) {
     const { workers } = await this.auditOwners();
     if (sameWorkers) assert.deepEqual(pidsOf(workers), this.firstPids.toSorted(), 'a worker was replaced');
@@ -127,6 +133,10 @@ export class AuditedStream {
     expectOnly('lost', lost(deliveries, ends), buried);
     expectOnly('keys that changed task', strayKeys(deliveries), []);
     if (once) expectOnly('repeated', repeated(deliveries), []);
+    if (this.tallies) {
+      const totals = new Map(this.ledger.events('total').map(({ key, count }) => [key, count]));
+      assert.deepEqual(totals, tuplesByKey(deliveries), 'the counts in state are not exact');
+    }
     await this.cluster.client.kill(this.name);
   }
 

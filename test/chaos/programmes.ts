@@ -7,7 +7,7 @@ import { reported } from './report.js';
 
 const SIDE_BY_SIDE = 5;
 
-/** Faults in random order, on clusters that live through them all, beside one stream that does too. */
+/** Faults in random order, on clusters that live through them all, beside a checkpointed stream that does too. */
 export async function runMix(faults: Fault[], seed: number, minutes: number) {
   const random = seededRandom(seed);
   const endAt = Date.now() + minutes * 60_000;
@@ -20,7 +20,7 @@ export async function runMix(faults: Fault[], seed: number, minutes: number) {
       const clustered = fault.needs === 'three servers';
       if (!stages.has(clustered)) {
         const cluster = await clusterFor(fault);
-        const throughout = await AuditedStream.start(cluster, { args: { rate: '50/s' } });
+        const throughout = await AuditedStream.start(cluster, { args: { rate: '50/s', tally: 'true' } });
         stages.set(clustered, { cluster, throughout });
       }
       const { cluster, throughout } = stages.get(clustered);
@@ -35,7 +35,7 @@ export async function runMix(faults: Fault[], seed: number, minutes: number) {
     } while (Date.now() < endAt);
 
     for (const { cluster, throughout } of stages.values()) {
-      if (!(await reported('a stream through all', cluster, () => throughout.audit().then(() => []))))
+      if (!(await reported('a count through all', cluster, () => throughout.audit().then(() => []))))
         return false;
     }
     return true;
