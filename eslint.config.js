@@ -17,7 +17,7 @@ export default defineConfig(
     rules: { '@typescript-eslint/no-unused-vars': unusedVariables },
   },
   {
-    files: ['src/**/*.ts'],
+    files: ['src/**/*.{ts,tsx}'],
     extends: [ts.configs.recommendedTypeCheckedOnly],
     languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
     plugins: { natstorm: { rules: { 'import-direction': importDirection } } },

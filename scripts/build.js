@@ -1,7 +1,8 @@
-// Compiles src/ to dist/, file by file. Types are checked, and their declarations written, by tsc.
+// Compiles src/ to dist/, file by file, and bundles the dashboard's page. Types are checked, and their declarations written, by tsc.
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { build } from 'esbuild';
+import { bundlePage } from './bundle-page.js';
 import { root } from './command.js';
 
 const [src, dist] = [join(root, 'src'), join(root, 'dist')];
@@ -19,20 +20,26 @@ function replace(path, contents) {
   renameSync(`${path}.${process.pid}`, path);
 }
 
-const { outputFiles } = await build({
-  entryPoints: filesUnder(src, /(?<!\.d)\.ts$/),
+const page = join('dashboard', 'page');
+const compiling = build({
+  entryPoints: filesUnder(src, /(?<!\.d)\.ts$/).filter((path) => !path.startsWith(join(src, page))),
   outbase: src,
   outdir: dist,
   format: 'esm',
   platform: 'node',
   target: 'node20.19',
   write: false,
-}).catch((error) => {
+});
+const [compiled, bundled] = await Promise.all([
+  compiling,
+  bundlePage(join(src, page), join(dist, page)),
+]).catch((error) => {
   // esbuild has already printed the errors that it found in the source.
   if (error.errors) process.exit(1);
   throw error;
 });
 
+const outputFiles = [...compiled.outputFiles, ...bundled];
 for (const { path, contents } of outputFiles) replace(path, contents);
 
 const built = new Set(outputFiles.map(({ path }) => path));

@@ -6,6 +6,7 @@ export { eventTimeOf } from './event-time.js';
 export type { ComponentSpec, Graph, Guarantee } from './graph.js';
 export { iterableSpout, type IterableSpoutOptions } from './iterable-spout.js';
 export type { Log } from './log.js';
+export type { Counter, Gauge, Histogram, Metrics } from './metrics.js';
 export type { Needs } from './needs.js';
 export type {
   EmitOptions,

@@ -6,6 +6,8 @@ export const MAX_NAME_LENGTH = 64;
 export const MAX_FIELDS = 1000;
 export const MAX_COMPONENTS = 1000;
 export const MAX_TASKS = 20_000;
+/** Of one task's own. */
+export const MAX_METRICS = 100;
 export const MAX_WORKERS = 1000;
 export const MAX_CONCURRENCY = 10_000;
 /** Node's timers overflow soon after. */

@@ -1,8 +1,8 @@
 import { TopologyError } from './errors.js';
 import { quote } from './names.js';
+import { MB } from './show-size.js';
 
-export const MB = 2 ** 20;
-export const GB = 2 ** 30;
+export { GB, MB, showSize } from './show-size.js';
 
 /** `'512MB'`, `'1.5GB'`. A GB is 1024 MB. */
 export type Size = `${number}${'MB' | 'GB' | 'TB'}`;
@@ -13,8 +13,4 @@ export function parseSize(size: Size | string, what: string): number {
   const bytes = Math.round(Number(amount) * MB * 1024 ** 'MGT'.indexOf(unit.toUpperCase()));
   if (bytes > 0 && Number.isSafeInteger(bytes)) return bytes;
   throw new TopologyError(`${what} is ${quote(size)}: give a size above 0, such as "512MB" or "2GB"`);
-}
-
-export function showSize(bytes: number): string {
-  return bytes < GB ? `${Math.round(bytes / MB)} MB` : `${Number((bytes / GB).toFixed(2))} GB`;
 }

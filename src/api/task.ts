@@ -1,5 +1,6 @@
 import type { Graph } from './graph.js';
 import type { Log } from './log.js';
+import type { Metrics } from './metrics.js';
 import type { Resource } from './resource.js';
 import type { State, StateKey, StateOptions, Timers } from './state.js';
 
@@ -16,6 +17,7 @@ export interface Task<Position = unknown> {
   /** `run` is new at each fresh submit, and lasts through restarts, updates and a resume. */
   readonly topology: { readonly name: string; readonly run: string; readonly graph: Graph };
   readonly log: Log;
+  readonly metrics: Metrics;
   /** Adds to the topology's errors, as a throw would, and stops nothing. */
   readonly report: (error: unknown) => void;
   /** Aborted when the task is about to be closed. */

@@ -9,10 +9,13 @@ import { openCluster, type Cluster } from '../cluster/cluster.js';
 import { Nimbus } from '../nimbus/nimbus.js';
 import { systemLog } from '../platform/log.js';
 import { systemPlatform, type Platform } from '../platform/platform.js';
+import { serveLogs } from '../supervisor/log-desk.js';
 import { openProcessHost } from '../supervisor/process-host.js';
 import { Supervisor } from '../supervisor/supervisor.js';
 import { accessOf, type NatsTarget } from '../transport/nats/access.js';
 import { connectNats } from '../transport/nats/connect.js';
+import type { DashboardFlags } from './dashboard.js';
+import { Health, type HealthFlags } from './health.js';
 import { limitsOf, offerOf, type ResourceFlags } from './host-resources.js';
 import type { ClusterFlags } from './options.js';
 import { stopRequests } from './signals.js';
@@ -21,7 +24,7 @@ import { notify, print } from './terminal.js';
 
 const WORKER_SCRIPT = fileURLToPath(new URL('../worker/main.js', import.meta.url));
 
-export interface DaemonFlags extends ClusterFlags {
+export interface DaemonFlags extends ClusterFlags, HealthFlags {
   readonly insecure?: boolean | undefined;
   readonly replicas?: number | undefined;
   /** Under `dev`, the environment's credentials are meant for another server, and every topology fits. */
@@ -33,10 +36,12 @@ export interface SupervisorFlags extends DaemonFlags, ResourceFlags {
   readonly dir?: string | undefined;
 }
 
-export async function runNimbus(flags: DaemonFlags): Promise<void> {
-  const nimbus = await startNimbus(flags, systemPlatform(systemLog()));
+export async function runNimbus(flags: DaemonFlags & DashboardFlags): Promise<void> {
+  if (flags.uiPort === undefined && (flags.uiHost ?? flags.uiName))
+    throw new Error('--ui-host and --ui-name are for the dashboard: turn that on with --ui-port');
+  const { nimbus, notice } = await startNimbus(flags, systemPlatform(systemLog()));
   const { first, second } = stopRequests();
-  await print(`Nimbus is ready in cluster ${flags.cluster}`);
+  await print([...notice, `Nimbus is ready in cluster ${flags.cluster}`]);
   await first;
   await Promise.race([nimbus.stop(), second]);
 }
@@ -53,11 +58,25 @@ export async function runSupervisor(flags: SupervisorFlags): Promise<void> {
   await supervisor.stop();
 }
 
-export async function startNimbus(flags: DaemonFlags, platform: Platform): Promise<Nimbus> {
+/** `notice` says where the dashboard is, if there is one. */
+export async function startNimbus(
+  flags: DaemonFlags & DashboardFlags,
+  platform: Platform,
+): Promise<{ nimbus: Nimbus; notice: string[] }> {
+  const health = await Health.serving(flags);
   const cluster = await joinCluster('natstorm nimbus', flags, platform);
+  health.ofNimbus(cluster);
+  const notice: string[] = [];
+  // Before Nimbus starts, so that a port that is taken leaves no lease to run out.
+  if (flags.dev || flags.uiPort !== undefined) {
+    const { startDashboard } = await import('./dashboard.js');
+    notice.push(
+      await startDashboard(await joinCluster('natstorm dashboard', flags, platform), flags, health),
+    );
+  }
   const nimbus = new Nimbus(cluster, { host: hostname(), pid: process.pid, checkBundle });
   await nimbus.start();
-  return nimbus;
+  return { nimbus, notice };
 }
 
 export async function startSupervisor(
@@ -67,12 +86,16 @@ export async function startSupervisor(
   const { id, slots, dir } = flags;
   const limits = limitsOf(flags);
   const offer = flags.dev ? undefined : offerOf(flags);
+  const health = await Health.serving(flags);
   const cluster = await joinCluster(`natstorm supervisor ${id}`, flags, platform);
+  health.ofSupervisor(cluster, id);
   const host = await openProcessHost(
     { folder: resolve(dir), workerScript: WORKER_SCRIPT, ...targetOf(flags), ...limits },
     platform,
   );
   const supervisor = new Supervisor(cluster, { id, slots, host, offer });
+  // Whoever sees its heartbeat may ask at once.
+  serveLogs(cluster, id, resolve(dir));
   await supervisor.start();
   return supervisor;
 }

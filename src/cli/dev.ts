@@ -11,12 +11,13 @@ import { startNatsServer, type NatsServer } from '../platform/nats-server.js';
 import { systemPlatform } from '../platform/platform.js';
 import type { Supervisor } from '../supervisor/supervisor.js';
 import { startNimbus, startSupervisor } from './daemons.js';
+import type { DashboardFlags } from './dashboard.js';
 import type { ClusterFlags } from './options.js';
 import { stopRequests } from './signals.js';
 import { counted } from './table.js';
 import { notify, print } from './terminal.js';
 
-export interface DevFlags extends ClusterFlags {
+export interface DevFlags extends ClusterFlags, DashboardFlags {
   readonly supervisors: number;
   readonly slots: number;
   readonly port: number;
@@ -60,20 +61,21 @@ async function runDaemons(
   folder: string,
   stopAsked: Promise<unknown>,
 ): Promise<void> {
-  const { cluster, slots } = flags;
+  const { cluster, slots, uiPort } = flags;
   const nats = server.url;
   const shared = { nats, cluster, dev: true };
   const log = systemLog();
   const supervisors: Supervisor[] = [];
   let nimbus: Nimbus | undefined;
   try {
-    nimbus = await startNimbus(shared, systemPlatform(log));
+    const started = await startNimbus({ ...shared, uiPort }, systemPlatform(log));
+    nimbus = started.nimbus;
     for (let n = 1; n <= flags.supervisors; n++) {
       const id = `dev-${n}`;
       const dir = join(folder, cluster, id);
       supervisors.push(await startSupervisor({ ...shared, id, slots, dir }, systemPlatform(log)));
     }
-    await print(readyLines(flags, nats, folder));
+    await print(readyLines(flags, nats, folder, started.notice));
     const serverDied = await Promise.race([server.exited.then(() => true), stopAsked.then(() => false)]);
     if (serverDied) throw new Error(`nats-server (pid ${server.pid}) has exited: start dev again`);
     notify('stopping');
@@ -84,12 +86,18 @@ async function runDaemons(
   }
 }
 
-function readyLines({ cluster, supervisors, slots }: DevFlags, url: string, folder: string): string[] {
+function readyLines(
+  { cluster, supervisors, slots }: DevFlags,
+  url: string,
+  folder: string,
+  notice: readonly string[],
+): string[] {
   const natsFlag = serverList(undefined).join() === url ? '' : ` --nats ${url}`;
   const clusterFlag = cluster === DEFAULT_CLUSTER ? '' : ` --cluster ${cluster}`;
   return [
     `the cluster is ready at ${url}: Nimbus, and ${counted(supervisors, 'supervisor')} with ${counted(slots, 'slot')} each`,
     `workers' logs are under ${join(folder, cluster)}`,
+    ...notice,
     `submit a topology from another terminal: natstorm submit FILE${natsFlag}${clusterFlag}`,
     'press Ctrl-C to stop',
   ];

@@ -2,6 +2,8 @@
 
 import { showSize } from '../api/size.js';
 import type { ClusterReport } from '../client/cluster-report.js';
+import { duration } from '../client/metrics/quantities.js';
+import type { MetricsReport } from '../client/metrics/report.js';
 import type { StateReport } from '../client/state.js';
 import type {
   CheckpointReport,
@@ -15,6 +17,7 @@ import { describeReport, type LoggedError } from '../cluster/error-report.js';
 import { slotName } from '../cluster/topology-record.js';
 import { toJson } from './json.js';
 import { counted, table } from './table.js';
+import { findingLines, loadLines } from './watch-display.js';
 
 const MAX_TUPLE_SHOWN = 500;
 
@@ -73,7 +76,10 @@ export function guaranteeLine({ guarantee, cannotRewind }: TopologyReport): stri
   return `guarantee: ${guarantee}, weakened by spouts that have no position and cannot rewind after a crash: ${cannotRewind.join(', ')}`;
 }
 
-export function statusLines(report: TopologyReport): string[] {
+export function statusLines({
+  metrics,
+  ...report
+}: TopologyReport & { metrics?: MetricsReport | undefined }): string[] {
   const { name, run, submittedAt, failure, deadLetters, args, stuck, components, workers } = report;
   const componentRows = components.map((own) => [
     own.name,
@@ -94,12 +100,15 @@ export function statusLines(report: TopologyReport): string[] {
     ...(failure ? [`failure: ${describeReport(failure)}`] : []),
     `run: ${run}, submitted ${timeOf(submittedAt)}`,
     guaranteeLine(report),
-    ...(report.checkpoint ? [checkpointLine(report.checkpoint)] : []),
+    ...(report.checkpoint ? checkpointLines(report.checkpoint) : []),
     ...Object.entries(args).map(([key, value]) => `arg: ${key}=${value}`),
     ...(deadLetters > 0 ? [`dead letters: ${deadLetters}, shown by "natstorm dead-letters ${name}"`] : []),
+    ...(report.logLevel ? [`log level: ${report.logLevel}`] : []),
     ...stuck.flatMap(stuckLines),
+    ...(metrics ? findingLines(metrics, report.status === 'active' && stuck.length === 0) : []),
     '',
     ...table(['COMPONENT', 'KIND', 'EXECUTORS', 'TASKS', 'EXECUTED', 'EMITTED', 'REPLAYED'], componentRows),
+    ...(metrics ? loadLines(metrics) : []),
     ...(workers.length > 0 ? ['', ...table(['WORKER', 'PID', 'MEMORY', 'EXECUTORS'], workerRows)] : []),
   ];
 }
@@ -117,6 +126,12 @@ export function stateLines({ checkpoint, entries }: StateReport): string[] {
 
 function checkpointLine({ number, ageMs }: CheckpointReport): string {
   return `checkpoint: ${number}, taken ${Math.round(ageMs / 1000)} s ago`;
+}
+
+function checkpointLines(checkpoint: CheckpointReport): string[] {
+  const { tookMs = 0, bytes } = checkpoint;
+  const wrote = bytes ? `${showSize(bytes)} of changed state` : 'no state, as none had changed';
+  return [checkpointLine(checkpoint), `  it took ${duration(tookMs)}, and wrote ${wrote}`];
 }
 
 export function stuckLines(stuck: StuckTuple): string[] {

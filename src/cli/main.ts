@@ -7,6 +7,7 @@ import { addDeadLetterCommands } from './commands/dead-letters.js';
 import { addInitCommand } from './commands/init.js';
 import { addReadingCommands } from './commands/reading.js';
 import { addSubmitCommands } from './commands/submit.js';
+import { addWatchingCommands } from './commands/watching.js';
 import { addAccessOptions } from './options.js';
 import { complain, exit, watchOutput } from './terminal.js';
 
@@ -25,6 +26,7 @@ addInitCommand(program);
 addSubmitCommands(program);
 addDaemonCommands(program);
 addReadingCommands(program);
+addWatchingCommands(program);
 addControlCommands(program);
 addDeadLetterCommands(program);
 

@@ -1,5 +1,7 @@
 import { printable } from './terminal.js';
 
+export { counted } from '../client/metrics/quantities.js';
+
 export function table(
   headings: readonly string[],
   rows: readonly (readonly (string | number)[])[],
@@ -14,9 +16,4 @@ export function table(
       .join('  ')
       .trimEnd(),
   );
-}
-
-/** For example "1 worker", "2 workers". */
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }

@@ -3,9 +3,12 @@ import { checkName } from '../api/names.js';
 import type { StateKey } from '../api/state.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { LoggedError } from '../cluster/error-report.js';
+import type { LogLevel } from '../cluster/log-messages.js';
 import type { Action, CodeRequest, Forecast, NimbusRequest } from '../cluster/nimbus-messages.js';
 import { UnreadableRecord } from '../cluster/records.js';
 import type { TopologyRecord } from '../cluster/topology-record.js';
+import type { TappedTuple } from '../cluster/watch-messages.js';
+import { sleep } from '../platform/clock.js';
 import { readClusterReport, type ClusterReport } from './cluster-report.js';
 import { DeadLetterCommands } from './dead-letter-commands.js';
 import {
@@ -17,7 +20,11 @@ import {
   survivingRun,
 } from './effects.js';
 import { follow, type Verdict, type WaitOptions } from './follow.js';
+import type { LogLine } from './log-line.js';
+import { readLogs, type LogOptions } from './logs.js';
 import { maskReport } from './masking.js';
+import { readTotals, type Totals } from './metrics/reading.js';
+import { metricsBetween, type MetricsReport } from './metrics/report.js';
 import { askNimbus } from './nimbus-request.js';
 import { purgeUnreadable } from './purge-unreadable.js';
 import { hasProcesses, noSuchTopology, readRecord, readSubmission, readWorkerBeats } from './reading.js';
@@ -31,6 +38,7 @@ import {
   type TopologyBundle,
   type TopologyFile,
 } from './submit-request.js';
+import { tapTuples, type TapOptions } from './tap.js';
 import {
   checkpointReport,
   notingSpareWorkers,
@@ -147,6 +155,33 @@ export class Client {
   async errors(name: string): Promise<LoggedError[]> {
     const { run } = await readRecord(this.handle, name);
     return (await this.handle.errors.of(run)).map(maskReport);
+  }
+
+  /** Rates, latencies, load and what limits the pace, measured over the next `window`: 500 ms by default. */
+  async metrics(name: string, { window = 500 }: { readonly window?: Duration } = {}): Promise<MetricsReport> {
+    const pause = sleep(this.handle.clock, parseDuration(window, 'the window'));
+    const [earlier] = await Promise.all([this.totals(name), pause]);
+    return metricsBetween(earlier, await this.totals(name));
+  }
+
+  /** Every task's running totals, as they are now. `metricsBetween` makes rates of two of these. */
+  totals(name: string): Promise<Totals> {
+    return readTotals(this.handle, name);
+  }
+
+  /** What the workers have logged and printed, dead ones included, merged by time. */
+  logs(name: string, options: LogOptions = {}): AsyncGenerator<LogLine> {
+    return readLogs(this.handle, name, options);
+  }
+
+  /** Workers take it up as soon as they hear of it, and so do those that start later in this run. */
+  setLogLevel(name: string, level: LogLevel, options: WaitOptions = {}): Promise<TopologyReport> {
+    return this.command({ type: 'log-level', ...this.about(name), level }, options, () => true);
+  }
+
+  /** A sample of a component's live tuples. */
+  tap(name: string, component: string, options: TapOptions = {}): AsyncGenerator<TappedTuple> {
+    return tapTuples(this.handle, name, component, options);
   }
 
   /** Resolves once the topology has completed and its tasks have closed. Rejects if it fails or is killed. */

@@ -6,6 +6,10 @@ export class CommandError extends Error {
   override readonly name: string = 'CommandError';
 }
 
+export class NoSuchTopology extends CommandError {
+  override readonly name = 'NoSuchTopology';
+}
+
 /** The topology's own code failed, or its workers cannot start. */
 export class TopologyFailure extends CommandError {
   override readonly name = 'TopologyFailure';
@@ -23,5 +27,5 @@ export function failed(name: string, report: ErrorReport): TopologyFailure {
 }
 
 export function killed(name: string): CommandError {
-  return new CommandError(`topology "${name}" was killed`);
+  return new NoSuchTopology(`topology "${name}" was killed`);
 }

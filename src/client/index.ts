@@ -1,8 +1,12 @@
 export { Refusal } from '../actors/actor-system.js';
+export { toJson } from '../api/json.js';
 export type { DeadLetter } from '../cluster/dead-letters.js';
+export { countUpTo, type Distribution } from '../cluster/distribution.js';
 export type { ErrorReport, LoggedError } from '../cluster/error-report.js';
+export { LOG_LEVELS, type LogLevel } from '../cluster/log-messages.js';
 export type { Action } from '../cluster/nimbus-messages.js';
 export type { TopologyStatus } from '../cluster/topology-status.js';
+export type { Failures, TappedTuple, TaskReading } from '../cluster/watch-messages.js';
 export type {
   Client,
   Completion,
@@ -13,11 +17,28 @@ export type {
 } from './client.js';
 export type { ClusterReport, NimbusReport, SupervisorReport } from './cluster-report.js';
 export { connect, type Connection, type ConnectOptions } from './connect.js';
-export { CommandError, TopologyFailure } from './errors.js';
+export { CommandError, NoSuchTopology, TopologyFailure } from './errors.js';
 export type { Progress, WaitOptions } from './follow.js';
+export type { LogLine } from './log-line.js';
+export type { LogOptions } from './logs.js';
+export type { Finding } from './metrics/diagnosis.js';
+export type { Totals, WorkerTotals } from './metrics/reading.js';
+export {
+  metricsBetween,
+  type ComponentMetrics,
+  type ExecutorMetrics,
+  type Load,
+  type Measures,
+  type MetricsReport,
+  type OwnMetric,
+  type Percentiles,
+  type TaskMetrics,
+  type WorkerMetrics,
+} from './metrics/report.js';
 export type { ReplayResult } from './replay.js';
 export type { StateEntry, StateReport } from './state.js';
 export type { SubmitMode, TopologyBundle, TopologyFile } from './submit-request.js';
+export type { TapOptions } from './tap.js';
 export type {
   CheckpointReport,
   ComponentReport,

@@ -36,3 +36,11 @@ export function maskReport<Report extends ErrorReport>(report: Report): Report {
     ...(tuple && { tuple: maskText(tuple) }),
   };
 }
+
+/** For JSON that was logged. */
+export function maskValues<Value>(value: Value): Value {
+  return JSON.parse(JSON.stringify(value), (name, member: unknown) => {
+    if (typeof member !== 'string') return member;
+    return looksSecret(name) ? MASK : maskText(member);
+  }) as Value;
+}

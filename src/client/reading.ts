@@ -3,10 +3,11 @@ import type { Cluster } from '../cluster/cluster.js';
 import type { WorkerBeat } from '../cluster/heartbeats.js';
 import type { Submission } from '../cluster/submission.js';
 import type { TopologyRecord } from '../cluster/topology-record.js';
-import { CommandError, killed } from './errors.js';
+import { hasFault } from '../transport/transport.js';
+import { killed, NoSuchTopology } from './errors.js';
 
-export function noSuchTopology(cluster: Cluster, name: string): CommandError {
-  return new CommandError(
+export function noSuchTopology(cluster: Cluster, name: string): NoSuchTopology {
+  return new NoSuchTopology(
     `there is no topology "${name}" in cluster "${cluster.name}": "natstorm list" shows those there are`,
   );
 }
@@ -36,4 +37,10 @@ export function readWorkerBeats(
 export async function hasProcesses(cluster: Cluster, run: string): Promise<boolean> {
   const supervisors = await cluster.supervisorBeats.all();
   return supervisors.some(({ value }) => value.workers.some((worker) => worker.run === run));
+}
+
+/** For a `catch`, where silence is an answer too. */
+export function nothingIfUnreachable(error: unknown): undefined {
+  if (!hasFault(error, 'unavailable', 'no-responders')) throw error;
+  return undefined;
 }

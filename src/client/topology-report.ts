@@ -3,6 +3,7 @@ import { warningsOf } from '../api/validate.js';
 import type { CheckpointPointer } from '../cluster/checkpoint-record.js';
 import type { ErrorReport } from '../cluster/error-report.js';
 import type { Counts, Stuck, WorkerBeat } from '../cluster/heartbeats.js';
+import type { LogLevel } from '../cluster/log-messages.js';
 import type { Submission } from '../cluster/submission.js';
 import {
   isResumable,
@@ -50,6 +51,9 @@ export interface CheckpointReport {
   readonly at: number;
   /** None is stored while nothing changes, so a quiet topology's grows old. */
   readonly ageMs: number;
+  readonly tookMs?: number | undefined;
+  /** Of the state that it wrote, which is what had changed. */
+  readonly bytes?: number | undefined;
 }
 
 export interface TopologyReport extends Omit<TopologySummary, 'workers'> {
@@ -65,6 +69,8 @@ export interface TopologyReport extends Omit<TopologySummary, 'workers'> {
   /** Under this name, from any run. */
   readonly deadLetters: number;
   readonly failure?: ErrorReport | undefined;
+  /** Absent unless it has been set. */
+  readonly logLevel?: LogLevel | undefined;
   /** With secrets masked. */
   readonly args: Readonly<Record<string, string>>;
 }
@@ -78,8 +84,9 @@ export function summaryOf(record: TopologyRecord): TopologySummary {
   return { name, run, status: statusOf(record), submittedAt, workers, wantedWorkers, note: noteOn(record) };
 }
 
-export function checkpointReport({ stamp: [number], at }: CheckpointPointer, now: number): CheckpointReport {
-  return { number, at, ageMs: Math.max(0, now - at) };
+export function checkpointReport(pointer: CheckpointPointer, now: number): CheckpointReport {
+  const { stamp, at, tookMs, bytes } = pointer;
+  return { number: stamp[0], at, ageMs: Math.max(0, now - at), tookMs, bytes };
 }
 
 export function topologyReport(
@@ -123,6 +130,7 @@ export function topologyReport(
     stuck: stuckTuples(record, beats),
     deadLetters,
     failure: outcome?.kind === 'failed' ? maskReport(outcome.error) : undefined,
+    logLevel: record.logLevel,
     args: maskArgs(args),
   };
 }

@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import type { Address } from '../actors/address.js';
+import { logRequestSchema, type LogRequest } from './log-messages.js';
 import { nimbusMessageSchema, type NimbusMessage } from './nimbus-messages.js';
 import { name, parser } from './schema.js';
+import { watchRequestSchema, type WatchRequest } from './watch-messages.js';
 import { workerRequestSchema, type WorkerRequest } from './worker-requests.js';
 
 const changeSchema = z.object({ topology: name });
@@ -10,6 +12,8 @@ export type ChangeNotice = z.infer<typeof changeSchema>;
 
 const parseChange = parser(changeSchema);
 const parseNimbusMessage = parser(nimbusMessageSchema);
+const parseWatchRequest = parser(watchRequestSchema);
+const parseLogRequest = parser(logRequestSchema);
 const parseWorkerRequest = parser(workerRequestSchema);
 
 /** The subjects of one cluster. All start with `natstorm.<cluster>`. */
@@ -30,6 +34,15 @@ export class Addresses {
 
   worker(token: string): Address<WorkerRequest> {
     return { subject: `${this.root}.worker.${token}`, parse: parseWorkerRequest };
+  }
+
+  /** What lies under `watch` only reads, so a viewer can be allowed all of it. */
+  watch(token: string): Address<WatchRequest> {
+    return { subject: `${this.root}.watch.worker.${token}`, parse: parseWatchRequest };
+  }
+
+  logs(supervisor: string): Address<LogRequest> {
+    return { subject: `${this.root}.watch.logs.${supervisor}`, parse: parseLogRequest };
   }
 
   /** The prefix of the subjects on which a run's workers talk among themselves. */

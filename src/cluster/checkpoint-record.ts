@@ -35,7 +35,14 @@ export const manifestSchema = z.object({ chains: z.array(chainSchema), clocks: z
 /** All of a checkpoint but the spouts' positions, which are in the topology's record. */
 export type Manifest = z.infer<typeof manifestSchema>;
 
-export const checkpointPointerSchema = z.object({ stamp: stampSchema.readonly(), at: z.number() });
+export const checkpointPointerSchema = z.object({
+  stamp: stampSchema.readonly(),
+  at: z.number(),
+  /** From its barrier until all of it was stored. */
+  tookMs: z.number().optional(),
+  /** Of the state that it wrote, which is what had changed. */
+  bytes: count.optional(),
+});
 export type CheckpointPointer = z.infer<typeof checkpointPointerSchema>;
 
 /** A call that made a checkpointed topology roll back. It is remembered until a checkpoint has got past it. */

@@ -20,5 +20,7 @@ export const launchSchema = z.object({
   codeFolder: z.string(),
   /** Where a dying worker leaves an ErrorReport, as JSON, for its supervisor to publish. */
   lastWordsFile: z.string(),
+  /** What its standard output and error append to. The worker rotates it. */
+  logFile: z.string().optional(),
 });
 export type Launch = z.infer<typeof launchSchema>;

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { MAX_DURATION_MS } from '../api/limits.js';
+import { LOG_LEVELS } from './log-messages.js';
 import { name } from './schema.js';
 import { graphSchema, storedBundleSchema } from './submission.js';
 
@@ -55,6 +56,7 @@ export const nimbusMessageSchema = z.discriminatedUnion('type', [
   rebalanceSchema,
   z.object({ type: z.literal('activate'), ...about }),
   z.object({ type: z.literal('deactivate'), ...about, drainLimitMs }),
+  z.object({ type: z.literal('log-level'), ...about, level: z.enum(LOG_LEVELS) }),
   /** With `run`, a late repeat cannot kill a newer run of the same name. */
   z.object({
     type: z.literal('kill'),

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { checkpointPointerSchema, setbackSchema } from './checkpoint-record.js';
 import { errorReportSchema, type ErrorReport } from './error-report.js';
+import { LOG_LEVELS } from './log-messages.js';
 import { count, format, name } from './schema.js';
 
 export const DEFAULT_DRAIN_LIMIT_MS = 60_000;
@@ -65,6 +66,8 @@ export const topologyRecordSchema = z.object({
   wanted: z.enum(['active', 'inactive', 'killed']),
   /** Rises whenever `wanted` changes. */
   command: count,
+  /** Absent unless the operator has set one. */
+  logLevel: z.enum(LOG_LEVELS).optional(),
   /** How long the current drain may take, before its work is left to be replayed. */
   drainLimitMs: z.number(),
   /** Empty while there is no slot. The first one coordinates the rest. */

@@ -35,6 +35,8 @@ export function commanded(record: TopologyRecord, command: Command, situation: S
         move: undefined,
         remains: command.purge ? 'purged' : record.remains,
       };
+    case 'log-level':
+      return { ...noted, logLevel: command.level };
     case 'rebalance':
       return rebalanced(noted, command, situation);
   }

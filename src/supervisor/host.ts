@@ -2,7 +2,9 @@ import type { ErrorReport } from '../cluster/error-report.js';
 import type { Launch } from '../cluster/launch.js';
 
 /** The part of a Launch that the supervisor decides; the host adds the paths. */
-export type WorkerOrder = Omit<Launch, 'codeFolder' | 'lastWordsFile'> & { readonly digest: string };
+export type WorkerOrder = Omit<Launch, 'codeFolder' | 'lastWordsFile' | 'logFile'> & {
+  readonly digest: string;
+};
 
 export interface WorkerExit {
   /** True for exit code 0; unknown, and so false, for an adopted process. */

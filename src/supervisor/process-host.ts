@@ -1,9 +1,9 @@
 import { spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
-import { closeSync, openSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { closeSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { mkdir, readdir } from 'node:fs/promises';
 import { hostname } from 'node:os';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
 import { GB, showSize } from '../api/size.js';
 import { errorReportSchema, type ErrorReport } from '../cluster/error-report.js';
@@ -21,8 +21,6 @@ import { LogFolders } from './log-folders.js';
 import { heapLimitFlag, ranOutOfHeap, WORKER_OVERHEAD_BYTES } from './worker-memory.js';
 
 export const WORKER_V8_FLAGS = ['--max-semi-space-size=16'];
-/** A log past this size is set aside when its slot next starts a worker. */
-const LOG_ROTATION_BYTES = 16 * 1024 * 1024;
 const ADOPTED_POLL_MS = 100;
 const DEFAULT_DISK_BYTES = 2 * GB;
 const DEFAULT_LOGS_KEPT_MS = 10 * 60_000;
@@ -31,7 +29,9 @@ const pidFileSchema = z.object({
   format,
   pid: z.number().int().min(2),
   birthmark: z.string(),
-  order: launchSchema.omit({ codeFolder: true, lastWordsFile: true }).extend({ digest: z.string() }),
+  order: launchSchema
+    .omit({ codeFolder: true, lastWordsFile: true, logFile: true })
+    .extend({ digest: z.string() }),
 });
 type PidFile = z.infer<typeof pidFileSchema>;
 
@@ -154,6 +154,7 @@ class ProcessHost implements Host {
       ...identity,
       codeFolder: this.code.folderOf(digest),
       lastWordsFile: this.fileOf(order, 'last-words'),
+      logFile: this.logOf(order),
     };
     const heapFlag = heapLimitFlag(order.memoryLimitBytes ?? this.options.workerMemoryBytes);
     const log = await this.openLog(order);
@@ -170,12 +171,9 @@ class ProcessHost implements Host {
     }
   }
 
-  private async openLog({ topology, slot }: WorkerOrder): Promise<number> {
-    const folder = join(this.options.folder, 'logs', topology);
-    await mkdir(folder, { recursive: true });
-    const file = join(folder, `slot-${slot}.log`);
-    const size = statSync(file, { throwIfNoEntry: false })?.size ?? 0;
-    if (size > LOG_ROTATION_BYTES) renameSync(file, `${file}.1`);
+  private async openLog(order: WorkerOrder): Promise<number> {
+    const file = this.logOf(order);
+    await mkdir(dirname(file), { recursive: true });
     return openSync(file, 'a', 0o600);
   }
 
@@ -208,9 +206,9 @@ class ProcessHost implements Host {
   }
 
   private autopsy(order: WorkerOrder, pid: number): ErrorReport | undefined {
-    const { memoryLimitBytes: limit, topology, slot } = order;
+    const { memoryLimitBytes: limit } = order;
     try {
-      if (limit && ranOutOfHeap(join(this.options.folder, 'logs', topology, `slot-${slot}.log`), pid))
+      if (limit && ranOutOfHeap(this.logOf(order), pid))
         return { message: overMemoryLimit(limit, 'its JavaScript heap was full') };
     } catch (err) {
       this.platform.log.warn({ err }, "could not read a dead worker's log");
@@ -227,6 +225,10 @@ class ProcessHost implements Host {
         this.platform.log.warn({ err, file }, 'ignored a file that cannot be read');
       return undefined;
     }
+  }
+
+  private logOf({ topology, slot }: WorkerOrder): string {
+    return join(this.options.folder, 'logs', topology, `slot-${slot}.log`);
   }
 
   private fileOf({ token }: WorkerOrder, kind: 'pid' | 'last-words'): string {

@@ -1,4 +1,5 @@
 import { MAX_COMPONENTS } from '../api/limits.js';
+import type { Author, Authors } from './logs/authors.js';
 
 const STEPS = 0;
 const IN_TURN = 1;
@@ -7,6 +8,8 @@ const NOBODY = -1;
 
 /** What the event loop is doing, in memory that another thread can read even when the loop is stuck. */
 export class Activity {
+  /** Set where `console` has been taken over. */
+  authors: Authors | undefined;
   private readonly cells: Int32Array;
 
   /** Components are known by rank. */
@@ -23,12 +26,14 @@ export class Activity {
     this.cells[STEPS]!++;
   }
 
-  enter(rank: number): void {
+  enter(rank: number, author: Author): void {
     this.cells[IN_TURN] = rank + 1;
+    this.authors?.enter(author);
   }
 
   leave(): void {
-    this.enter(NOBODY);
+    this.cells[IN_TURN] = NOBODY + 1;
+    this.authors?.leave();
   }
 
   /** Counts the hooks whose promises are pending. */

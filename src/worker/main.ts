@@ -4,12 +4,13 @@ import { openCluster } from '../cluster/cluster.js';
 import { describeReport, type ErrorReport } from '../cluster/error-report.js';
 import { LAUNCH_VARIABLE, launchSchema } from '../cluster/launch.js';
 import { slotName } from '../cluster/topology-record.js';
-import { systemLog } from '../platform/log.js';
 import { systemPlatform } from '../platform/platform.js';
 import { startThread } from '../platform/threads.js';
 import { inheritedTarget } from '../transport/nats/access.js';
 import { connectNats } from '../transport/nats/connect.js';
 import { Activity } from './activity.js';
+import { WorkerLog } from './logs/worker-log.js';
+import { processUsage } from './metrics/process-usage.js';
 import { onDeath } from './process/death.js';
 import { LastWords } from './process/last-words.js';
 import { Pulse } from './process/pulse.js';
@@ -18,8 +19,11 @@ import { Worker } from './worker.js';
 
 const launch = launchSchema.parse(JSON.parse(process.env[LAUNCH_VARIABLE]!));
 const target = inheritedTarget();
-const platform = systemPlatform(systemLog().child({ topology: launch.topology, worker: slotName(launch) }));
+const slotLog = WorkerLog.ofProcess(launch.logFile!, { topology: launch.topology, worker: slotName(launch) });
+const platform = systemPlatform(slotLog.log);
+platform.log.info({ run: launch.run }, `a worker has started, with pid ${process.pid}`);
 const activity = new Activity();
+activity.authors = slotLog.authors;
 const lastWords = new LastWords(launch.lastWordsFile, activity);
 const exit = onDeath(die);
 
@@ -39,7 +43,13 @@ const worker = new Worker(cluster, {
   pid: process.pid,
   activity,
   loadTopology: () => loadBundle(launch.codeFolder),
-  pulse: (vitals) => pulse.beat(vitals),
+  pulse(vitals) {
+    pulse.beat(vitals);
+    // Output that does not come through the log fills the file too.
+    slotLog.file.rotateIfFull();
+  },
+  setLogLevel: (level) => slotLog.setLevel(level),
+  usage: processUsage,
   startThread,
   crash(report) {
     die(report);

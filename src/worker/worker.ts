@@ -4,7 +4,9 @@ import { ErrorOutbox } from '../cluster/error-outbox.js';
 import { reportOf, type ErrorReport } from '../cluster/error-report.js';
 import { HEARTBEAT_MS } from '../cluster/heartbeats.js';
 import type { Launch } from '../cluster/launch.js';
+import type { LogLevel } from '../cluster/log-messages.js';
 import { CLOSE_LIMIT_MS, slotName, type TopologyRecord } from '../cluster/topology-record.js';
+import type { ProcessUsage } from '../cluster/watch-messages.js';
 import { every, finishesWithin, type Cancel } from '../platform/clock.js';
 import type { StartThread } from '../platform/threads.js';
 import { TransportError } from '../transport/transport.js';
@@ -21,6 +23,7 @@ import type { Surroundings } from './executor/surroundings.js';
 import { failed, joined, placeOf } from './membership.js';
 import { OperatorDesk } from './operator-desk.js';
 import type { Component } from './tuples/component.js';
+import { WatchDesk } from './watch-desk.js';
 
 const READ_RECORD_MS = 2000;
 /** The record grows with the workers, so a large topology's workers read it less often. */
@@ -36,6 +39,10 @@ export interface WorkerOptions {
   pulse(vitals: Vitals): void;
   /** Called once the topology has been built, with its components in graph order. */
   onBuilt?(components: readonly Component[]): void;
+  /** Called with the level that the operator wants, whenever the record has been read. */
+  setLogLevel?(level: LogLevel | undefined): void;
+  /** For a worker that has a process to itself. */
+  readonly usage?: (() => ProcessUsage) | undefined;
   /** Without it, `thread: true` is ignored. */
   readonly startThread?: StartThread | undefined;
   /** Ends the process when one of its threads has died. Without it, that fails the topology. */
@@ -84,7 +91,11 @@ export class Worker {
       this.followRecord(),
     );
     const desk = new OperatorDesk(cluster, launch, () => this.pulse());
+    const watchDesk = new WatchDesk(options.usage);
     this.cancels = [
+      actors.spawn(addresses.watch(launch.token), (request, reply) =>
+        watchDesk.answer(request, this.built?.crew, reply),
+      ),
       actors.spawn(addresses.changes(launch.topology), () => this.following.nudge()),
       actors.spawn(addresses.worker(launch.token), (request, reply) =>
         desk.answer(request, this.built?.crew, reply),
@@ -122,6 +133,7 @@ export class Worker {
     if (!placeOf(record, launch)) return this.abort();
 
     this.record = record;
+    this.options.setLogLevel?.(record.logLevel);
     this.following.intervalMs = Math.max(READ_RECORD_MS, record.workers.length * READ_RECORD_MS_PER_WORKER);
     if (!this.built && !this.building) await this.startBuilding(record);
     this.act();

@@ -163,7 +163,8 @@ export class RealCluster {
     return [...this.supervisors.keys()]
       .flatMap((id) => filesIn(join(this.folderOf(id), 'logs', topology)))
       .map((file) => readFileSync(file, 'utf8'))
-      .join('');
+      .join('')
+      .replace(/^\{.*"console":true.*\}$/gm, (line) => JSON.parse(line).msg);
   }
 
   /** kill -9 of a supervisor and its workers. */

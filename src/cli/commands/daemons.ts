@@ -6,6 +6,7 @@ import type { DevFlags } from '../dev.js';
 import { cores, list, wholeNumber } from '../options.js';
 
 const DEFAULT_SLOTS = 4;
+const port = wholeNumber(0, 65_535);
 const slots = wholeNumber(1, MAX_WORKERS);
 
 export function addDaemonCommands(program: Command): void {
@@ -14,7 +15,8 @@ export function addDaemonCommands(program: Command): void {
     .description('run nats-server, Nimbus and supervisors on loopback')
     .option('--supervisors <n>', 'how many supervisors', wholeNumber(1, 100), 2)
     .option('--slots <n>', 'how many workers each may run', slots, DEFAULT_SLOTS)
-    .option('--port <port>', "nats-server's port, or 0 for a free one", wholeNumber(0, 65_535), DEFAULT_PORT)
+    .option('--port <port>', "nats-server's port, or 0 for a free one", port, DEFAULT_PORT)
+    .option('--ui-port <port>', "the dashboard's port (default: 8080, or a free one if that is taken)", port)
     .option('--dir <folder>', 'keep the cluster here between runs (default: a temporary folder)')
     .action(async (_flags: unknown, command: Command) => {
       const { runDev } = await import('../dev.js');
@@ -23,6 +25,9 @@ export function addDaemonCommands(program: Command): void {
 
   withDaemonOptions(program.command('nimbus'))
     .description('run Nimbus, which takes commands and assigns work')
+    .option('--ui-port <port>', 'serve the dashboard, its REST API and /metrics here', port)
+    .option('--ui-host <address>', 'where the dashboard listens (default: 127.0.0.1)')
+    .option('--ui-name <host>', 'a further host name that it answers to; repeatable', list)
     .action(async (_flags: unknown, command: Command) => {
       const { runNimbus } = await import('../daemons.js');
       await runNimbus(command.optsWithGlobals<DaemonFlags>());
@@ -50,6 +55,8 @@ export function addDaemonCommands(program: Command): void {
 
 function withDaemonOptions(command: Command): Command {
   return command
+    .option('--health-port <port>', 'answer GET /healthz here', wholeNumber(1, 65_535))
+    .option('--health-host <address>', 'where that listens (default: 127.0.0.1)')
     .option('--insecure', 'accept a server that is off loopback and asks for no credentials')
     .option(
       '--replicas <n>',

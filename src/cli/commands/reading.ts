@@ -38,8 +38,11 @@ export function addReadingCommands(program: Command): void {
   );
   reading(
     'status <name>',
-    "show a topology's workers, counts and stuck tuples",
-    (client, name) => client.status(name),
+    "show a topology's workers, load, bottleneck and stuck tuples",
+    async (client, name) => {
+      const report = await client.status(name);
+      return { ...report, metrics: report.workers.length > 0 ? await client.metrics(name) : undefined };
+    },
     (display) => display.statusLines,
   );
   reading(

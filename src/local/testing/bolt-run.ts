@@ -8,6 +8,7 @@ import { LATE_STREAM, type EventTime, type StateKey } from '../../api/state.js';
 import { topology, type Topology } from '../../api/topology.js';
 import type { DeadLetter } from '../../cluster/dead-letters.js';
 import type { LoggedError } from '../../cluster/error-report.js';
+import type { MetricValues } from './metrics.js';
 import type { TestOptions } from './options.js';
 import { testTopology, type TopologyRun } from './topology-run.js';
 
@@ -120,6 +121,11 @@ export class BoltRun<Input, Tuple, Streams> {
   /** A copy of the bolt's state of that name, as it is now. */
   state<Key extends StateKey = string, Value = unknown>(name: string): Map<Key, Value> {
     return this.run.state(BOLT, name);
+  }
+
+  /** What the bolt has given `task.metrics`. */
+  metrics(): MetricValues {
+    return this.run.metrics(BOLT);
   }
 
   /** What `task.now()` gives. */

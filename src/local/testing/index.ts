@@ -2,5 +2,6 @@ export type { DeadLetter } from '../../cluster/dead-letters.js';
 export type { LoggedError } from '../../cluster/error-report.js';
 export { testBolt, type BoltRun, type BoltTestOptions } from './bolt-run.js';
 export type { SendOptions } from './feed.js';
+export type { MetricValues } from './metrics.js';
 export type { TestOptions } from './options.js';
 export { testTopology, type TopologyRun, type TopologyTestOptions } from './topology-run.js';

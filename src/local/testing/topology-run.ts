@@ -21,6 +21,7 @@ import { assetIn } from './assets.js';
 import { Calls } from './calls.js';
 import { Definitions } from './definitions.js';
 import type { SendOptions } from './feed.js';
+import type { KeptMetrics, MetricValues } from './metrics.js';
 import { DEFAULT_SPOUT_LIMIT, DEFAULT_WAIT_LIMIT, type TestOptions } from './options.js';
 import { Outputs } from './outputs.js';
 import { SpoutGate } from './spout-gate.js';
@@ -56,6 +57,7 @@ export class TopologyRun {
   private readonly states = new States();
   private readonly bundle: TopologyBundle;
   private readonly outputs: Outputs;
+  private readonly keptMetrics: KeptMetrics;
   private local!: LocalCluster;
   private client!: Client;
   private lastStep: Promise<unknown> = Promise.resolve();
@@ -87,6 +89,7 @@ export class TopologyRun {
     const watcher = new Watcher(this.calls, this.states, (name) =>
       assetIn(folder, topology.assets ?? [], name),
     );
+    this.keptMetrics = watcher.metrics;
     this.standIns = new StandIns(options.spouts ?? {}, watcher, gate);
     const bundle = this.definitions.bundle(
       { ...this.standIns.applyTo(topology), ...(checkpointEvery !== undefined && { checkpointEvery }) },
@@ -114,6 +117,11 @@ export class TopologyRun {
     index?: number,
   ): Map<Key, Value> {
     return this.states.of(component, name, index) as Map<Key, Value>;
+  }
+
+  /** What a component has given `task.metrics`, summed over its tasks. */
+  metrics(component: string): MetricValues {
+    return this.keptMetrics.of(component);
   }
 
   /** Emits from a spout that a list stands in for. Resolves when only the clock could move the tuples on. */

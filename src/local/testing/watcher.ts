@@ -4,6 +4,7 @@ import type { Resource } from '../../api/resource.js';
 import type { Spout } from '../../api/spout.js';
 import type { Task } from '../../api/task.js';
 import type { Calls } from './calls.js';
+import { KeptMetrics } from './metrics.js';
 import type { States } from './states.js';
 
 type Hook = (...args: unknown[]) => unknown;
@@ -15,6 +16,7 @@ const OUT_AT = new Map(Object.entries({ execute: 1, onTimer: 1, tick: 0, flush: 
 
 /** Copies definitions so that each call of a hook goes through `Calls`. */
 export class Watcher {
+  readonly metrics = new KeptMetrics();
   private readonly resources = new Map<Resource<unknown>, Resource<unknown>>();
 
   constructor(
@@ -57,6 +59,7 @@ export class Watcher {
   }
 
   private taskFor(task: Task): Task {
+    this.metrics.keep(task);
     return {
       ...task,
       assetPath: this.assetPath,

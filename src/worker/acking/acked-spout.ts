@@ -43,14 +43,16 @@ export class AckedSpout extends SpoutTask {
   }
 
   done(root: Root): void {
+    if (root.cohort) this.meter.treeDone(root.cohort);
     if (root.id !== undefined && this.definition.ack) return this.notifyOf({ hook: 'ack', root });
     root.stretch!.pending--;
     this.roots.remove(root);
   }
 
   failed(root: Root, reason: string, lost: boolean): void {
-    if (root.id !== undefined && this.definition.fail) this.notifyOf({ hook: 'fail', root, reason });
-    else this.roots.replay(root, lost);
+    if (root.id === undefined || !this.definition.fail) return this.roots.replay(root, lost);
+    if (lost) this.meter.failures.lost++;
+    this.notifyOf({ hook: 'fail', root, reason });
   }
 
   protected override get sending(): boolean {
@@ -64,7 +66,8 @@ export class AckedSpout extends SpoutTask {
     if (sending && !this.tracked && id === undefined) return executor.wiring.sendUntracked(emission, this.id);
     if (roots.weight > MAX_UNSENT_WEIGHT) throw fatal(tooMuchUnsent(this.component.name).message);
 
-    const root = new Root(this, emission, id, this.handedBack.reclaim(id) ?? this.positions.count());
+    const stretch = this.handedBack.reclaim(id) ?? this.positions.count();
+    const root = new Root(this, emission, id, stretch, this.tracked ? this.meter.treeStarted() : undefined);
     roots.add(root);
     if (!sending) this.parked.push(root);
     else if (this.tracked) executor.wiring.sendRoot(emission, root);

@@ -1,6 +1,6 @@
 import { backoff } from '../../actors/backoff.js';
-import type { Counts } from '../../cluster/heartbeats.js';
 import type { Clock } from '../../platform/clock.js';
+import type { Cohort, TaskMeter } from '../metrics/task-meter.js';
 import { Queue } from '../queue.js';
 import type { Emission } from '../tuples/emission.js';
 import type { Tree } from './acker.js';
@@ -27,6 +27,7 @@ export class Root implements Tree {
     /** The spout's own id for it. */
     readonly id?: unknown,
     readonly stretch?: Stretch,
+    readonly cohort?: Cohort,
   ) {}
 
   done(): void {
@@ -48,7 +49,7 @@ export class Roots {
 
   constructor(
     private readonly clock: Clock,
-    private readonly counts: Counts,
+    private readonly meter: TaskMeter,
     private readonly wake: () => void,
   ) {}
 
@@ -74,7 +75,8 @@ export class Roots {
 
   /** At once if its worker was lost, and with backoff if a bolt failed it. */
   replay(root: Root, lost: boolean): void {
-    this.counts.replayed++;
+    this.meter.replayed++;
+    if (lost) this.meter.failures.lost++;
     const queue = (): void => {
       this.replays.push(root);
       this.wake();

@@ -12,6 +12,7 @@ import type { Call } from '../executor/call.js';
 import type { Letter } from '../executor/letter.js';
 import type { Surroundings } from '../executor/surroundings.js';
 import type { TaskContext } from '../executor/task-runner.js';
+import type { Levels } from '../metrics/task-meter.js';
 import type { StateTime } from '../state/store.js';
 import { TaskState } from '../state/task-state.js';
 import { TimerStore } from '../state/timer-store.js';
@@ -80,7 +81,7 @@ export class CheckpointedBolt extends BoltTask implements Participant {
       timeoutMs: this.built.timeoutMs,
       surroundings,
       signal: this.closing.signal,
-      commit: (batch) => this.built.definition.commit?.(batch, this.self),
+      commit: (batch) => this.acting(() => this.built.definition.commit?.(batch, this.self)),
       wake: () => this.wake(),
     });
   }
@@ -155,6 +156,12 @@ export class CheckpointedBolt extends BoltTask implements Participant {
       state: (name, options) => (stateful ? (this.state.open(name, options) as never) : task.state(name)),
       timers: this.built.definition.onTimer ? this.timers : task.timers,
     };
+  }
+
+  protected override levels(): Levels {
+    const watermark = Number.isFinite(this.gate?.watermark) ? this.gate!.watermark : undefined;
+    const stateBytes = this.built.spec.stateful ? this.state.weight : undefined;
+    return { ...super.levels(), watermark, stateBytes };
   }
 
   protected override get backedUp(): boolean {

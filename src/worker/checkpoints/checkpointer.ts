@@ -75,7 +75,7 @@ export class Checkpointer {
       const ranThroughout = running !== undefined && running === this.running;
       const elapsedMs = ranThroughout ? begunAt - (running.lastBegunAt ?? begunAt) : undefined;
       watermarks.observe({ sightings: saved.sightings, idle: new Set(saved.idle), elapsedMs });
-      if (!(await this.store(saved, watermarks))) return;
+      if (!(await this.store(saved, watermarks, begunAt))) return;
       if (running) running.lastBegunAt = begunAt;
       this.schedule(Math.max(this.plan.intervalMs / 10, begunAt + this.plan.intervalMs - clock.monotonic()));
     }
@@ -124,7 +124,7 @@ export class Checkpointer {
     if (this.running) this.cancelTimer = this.cluster.clock.after(ms, () => this.request());
   }
 
-  private async store(saved: Saved, { clocks }: Watermarks): Promise<boolean> {
+  private async store(saved: Saved, { clocks }: Watermarks, begunAt: number): Promise<boolean> {
     const { record, last, from } = this;
     const byTask = (chain: Chain): [string, Chain] => [taskName(chain.component, chain.index), chain];
     const chains = [...new Map([...last!.manifest.chains, ...saved.chains].map(byTask)).values()];
@@ -141,7 +141,8 @@ export class Checkpointer {
     if (unchanged && last!.stamp) return true;
 
     await from.checkpoints.putManifest(stamp, manifest);
-    const checkpoint = { stamp, at: this.cluster.clock.now() };
+    const { clock } = this.cluster;
+    const checkpoint = { stamp, at: clock.now(), tookMs: clock.monotonic() - begunAt, bytes: saved.bytes };
     if (!(await this.chair.commit((before) => ({ ...advanced(before), checkpoint })))) return false;
     this.record = advanced(record);
     this.last = { manifest, stamp };

@@ -125,6 +125,7 @@ export class Commits {
         this.scope.wake();
       } catch (error) {
         if (signal.aborted) break;
+        component.meterOf(task, clock).failures.threw++;
         const report = reportOf(error, { component: component.name, task, hook: 'commit' });
         const { attempts = 0, since = clock.now() } = this.stuck ?? {};
         this.stuck = { ...report, attempts: attempts + 1, since };

@@ -28,6 +28,7 @@ export const savedSchema = z.object({
   checkpoint: count,
   /** Only those that have changed. */
   chains: z.array(chainSchema),
+  bytes: count,
   positions: z.array(storedPositionSchema),
   sightings: z.array(z.object({ component: z.string(), origin: z.string(), highest: z.number() })),
   idle: z.array(z.string()),
@@ -40,6 +41,7 @@ export function mergeSaved(checkpoint: number, parts: readonly Partial<Saved>[])
   return {
     checkpoint,
     chains: parts.flatMap(({ chains = [] }) => chains),
+    bytes: parts.reduce((sum, { bytes = 0 }) => sum + bytes, 0),
     positions: parts.flatMap(({ positions = [] }) => positions),
     sightings: parts.flatMap(({ sightings = [] }) => sightings),
     idle: parts.flatMap(({ idle = [] }) => idle),

@@ -2,6 +2,7 @@ import type { Answer } from '../../actors/actor-system.js';
 import type { ErrorReport } from '../../cluster/error-report.js';
 import type { WorkerBeat } from '../../cluster/heartbeats.js';
 import type { ExecutorAssignment, TopologyRecord } from '../../cluster/topology-record.js';
+import type { TappedTuple, TapRequest, TaskReading } from '../../cluster/watch-messages.js';
 import type { BarrierOrder } from '../checkpoints/messages.js';
 import type { Order, Progress } from '../coordination/messages.js';
 
@@ -25,6 +26,9 @@ export interface Crew {
   standing(): Standing;
   positions(): Progress['positions'];
   vitals(): Vitals;
+  /** Of its open tasks with ids above `after`: at least the first `limit`. */
+  readings(after: number, limit: number): Promise<TaskReading[]>;
+  tap(request: TapRequest): Promise<TappedTuple[]>;
   /** Resolves to the number of tuples skipped. */
   skip(component: string): Promise<number>;
   /** Undefined if the task is not running here. */

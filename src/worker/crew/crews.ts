@@ -1,6 +1,7 @@
 import type { Answer } from '../../actors/actor-system.js';
 import type { ErrorReport } from '../../cluster/error-report.js';
 import type { ExecutorAssignment, TopologyRecord } from '../../cluster/topology-record.js';
+import type { TappedTuple, TapRequest, TaskReading } from '../../cluster/watch-messages.js';
 import { mergeSaved, type BarrierOrder } from '../checkpoints/messages.js';
 import type { Order, Progress } from '../coordination/messages.js';
 import type { Crew, Standing, Vitals } from './crew.js';
@@ -75,6 +76,14 @@ export class Crews implements Crew {
   vitals(): Vitals {
     const all = this.working.map((crew) => crew.vitals());
     return { counts: all.flatMap(({ counts }) => counts), stuck: all.flatMap(({ stuck }) => stuck) };
+  }
+
+  async readings(after: number, limit: number): Promise<TaskReading[]> {
+    return (await Promise.all(this.working.map((crew) => crew.readings(after, limit)))).flat();
+  }
+
+  async tap(request: TapRequest): Promise<TappedTuple[]> {
+    return (await Promise.all(this.working.map((crew) => crew.tap(request)))).flat();
   }
 
   async skip(component: string): Promise<number> {

@@ -2,6 +2,7 @@ import type { Answer } from '../../actors/actor-system.js';
 import { Checkpoints } from '../../cluster/checkpoints.js';
 import type { ErrorReport } from '../../cluster/error-report.js';
 import type { ExecutorAssignment, TopologyRecord } from '../../cluster/topology-record.js';
+import type { TappedTuple, TapRequest, TaskReading } from '../../cluster/watch-messages.js';
 import { sleep } from '../../platform/clock.js';
 import { AckedSpout } from '../acking/acked-spout.js';
 import { newsIn, type BarrierOrder } from '../checkpoints/messages.js';
@@ -140,7 +141,16 @@ export class LocalCrew implements Crew {
 
   vitals(): Vitals {
     const here = new Set(this.pool.tasks.map(({ component }) => component));
-    return { counts: [...here].map(({ counts }) => ({ ...counts })), stuck: this.pool.stuck() };
+    return { counts: [...here].map(({ counts }) => counts), stuck: this.pool.stuck() };
+  }
+
+  async readings(after: number, limit: number): Promise<TaskReading[]> {
+    const tasks = this.pool.tasks.filter(({ id }) => id > after).sort((a, b) => a.id - b.id);
+    return tasks.slice(0, limit).map((task) => task.reading());
+  }
+
+  async tap(request: TapRequest): Promise<TappedTuple[]> {
+    return (await this.components.get(request.component)?.taps.collect(request, this.cluster.clock)) ?? [];
   }
 
   async skip(component: string): Promise<number> {

@@ -92,7 +92,7 @@ export class TaskPool {
     for (let attempts = 1; wanted(); attempts++) {
       activity.awaited(rank, 1);
       try {
-        await task.open().finally(() => activity.awaited(rank, -1));
+        await task.acting(() => task.open()).finally(() => activity.awaited(rank, -1));
         member.open = true;
         return this.surroundings.progressed();
       } catch (error) {
@@ -114,7 +114,7 @@ export class TaskPool {
     const { task, opening } = member;
     if (!member.open) await finishesWithin(this.surroundings.platform.clock, ABORT_GRACE_MS, opening);
     try {
-      if (member.open) await task.close();
+      if (member.open) await task.acting(() => task.close());
     } catch (error) {
       const { name, built } = task.component;
       this.closeFailed(

@@ -5,6 +5,7 @@ import type { Stuck } from '../../cluster/heartbeats.js';
 import { finishesWithin, type Cancel } from '../../platform/clock.js';
 import { Root, type RootOwner } from '../acking/roots.js';
 import { flows, type Order } from '../coordination/messages.js';
+import type { Levels } from '../metrics/task-meter.js';
 import type { Component } from '../tuples/component.js';
 import { Emission } from '../tuples/emission.js';
 import type { Arrival } from './arrival.js';
@@ -51,7 +52,7 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
       if (caller && (await caller.tell(tuple[caller.field], reason, this.task).catch(context.report))) return;
       return this.bury(letterOf(surroundings.stampLetter(), component, context.index, input, tuple, reason));
     };
-    this.holdings = new Holdings(this.tracked, bury, () => this.wake());
+    this.holdings = new Holdings(this.tracked, this.meter.failures, bury, () => this.wake());
   }
 
   async open(): Promise<void> {
@@ -111,6 +112,7 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
         if (!executor.hasRoom) return true;
         if (!inbox.take()) return false;
         executor.rateLimit?.spend();
+        if (this.component.taps.in) this.showTaken();
         this.call(new Call(this, 'execute', executor.wiring, inbox.arrival, inbox.index, inbox.key));
       }
       executor.turn.spend();
@@ -160,13 +162,13 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
 
   apply(effect: Effect, call: Call): void {
     if (effect instanceof Emission) {
-      this.component.counts.emitted++;
+      this.emitted(effect);
       if (call.arrival) call.wiring.sendChild(effect, call.arrival, call.index);
       else this.startTree(effect);
     } else if ('held' in effect) {
       this.holdings.judge(effect.held, effect.verdict);
     } else {
-      this.component.counts.emitted++;
+      this.emitted(effect.emission);
       if (effect.anchors.length === 0) this.startTree(effect.emission);
       else this.holdings.sendAnchored(effect.emission, effect.anchors, this.executor?.wiring);
     }
@@ -182,6 +184,16 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
 
   protected get busy(): boolean {
     return this.due !== undefined || this.awaited.size + this.retries.size > 0;
+  }
+
+  protected override get occupancy(): number {
+    const underWay = this.awaited.size + this.retries.size;
+    if (underWay === 0 || this.isWaitingForRoom) return 0;
+    return this.alone ? 1 : underWay / this.built.concurrency;
+  }
+
+  protected override levels(): Levels {
+    return { ...super.levels(), queued: this.inbox.count() };
   }
 
   /** Whether it must take no more input for now. */
@@ -234,6 +246,17 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     return definition[hook as PlainHook]!(call, this.self);
   }
 
+  private emitted({ stream, values }: Emission): void {
+    this.meter.emitted++;
+    this.component.taps.out?.(this.id, stream, values, 0);
+  }
+
+  private showTaken(): void {
+    const { arrival, index } = this.inbox;
+    const { stream } = this.component.inputs[arrival.input(index)]!;
+    this.component.taps.in!(this.id, stream, arrival.values, arrival.offset(index));
+  }
+
   private call(call: Call): void {
     let result: unknown;
     try {
@@ -246,6 +269,7 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
   }
 
   private awaitCall(call: Call, result: PromiseLike<unknown>): void {
+    const beganAt = this.meter.stintFrom;
     this.awaited.add(call);
     this.watchAges();
     const stillWanted = (): boolean => {
@@ -255,7 +279,11 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     };
     this.await(
       result,
-      () => stillWanted() && this.returned(call),
+      (_, now) => {
+        if (!stillWanted()) return;
+        if (call.arrival) this.meter.awaitedFor(now - beganAt);
+        this.returned(call);
+      },
       (error) => stillWanted() && this.callThrew(call, error),
     );
   }
@@ -273,7 +301,7 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     if (call.held) call.held.repay();
     else if (arrival) call.wiring.ack(arrival, call.index);
 
-    if (arrival) this.component.counts.executed++;
+    if (arrival) this.meter.executed++;
     if (arrival || call.hook === 'flush') this.flushed = !arrival;
     if (call.hook === 'finish') this.finished = true;
     this.vacate(call);
@@ -281,6 +309,7 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
 
   private callThrew(call: Call, error: unknown, stillRunning = false): void {
     const { arrival, hook } = call;
+    this.meter.failures[stillRunning ? 'timedOut' : 'threw']++;
     const undone = this.undo(call, error, stillRunning);
     call.abandon(error);
     if (!undone) return;
@@ -292,9 +321,9 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     const retry = call.again(stuck);
     const cancel = this.clock.after(this.retryDelayMs(stuck), () => {
       this.retries.delete(retry);
-      this.surroundings.activity.enter(this.component.rank);
+      this.beginStint(this.clock.monotonic());
       this.call(retry);
-      this.surroundings.activity.leave();
+      this.endStint(this.clock.monotonic());
       this.wake();
     });
     this.retries.set(retry, cancel);

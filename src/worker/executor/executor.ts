@@ -7,6 +7,7 @@ import type { Layout } from '../layout.js';
 import type { Frame } from '../links/frames.js';
 import { Links, type LinkScope } from '../links/links.js';
 import type { Receiver } from '../links/receiver.js';
+import { Stopwatch } from '../metrics/stopwatch.js';
 import type { Component } from '../tuples/component.js';
 import { Arrival, END } from './arrival.js';
 import type { BoltTask } from './bolt-task.js';
@@ -27,6 +28,7 @@ export class Executor {
   readonly wiring: Wiring;
   readonly turn: Turn;
   readonly rateLimit: RateLimit | undefined;
+  readonly blockedTime = new Stopwatch();
   order: Order;
   /** The last step it has carried out, and whether it then had no tree pending. */
   passed = { step: 0, clean: false };
@@ -63,7 +65,10 @@ export class Executor {
       credit: (peer) => this.credited(peer),
     });
     this.ackerLinks = new Links(scope, -id, 1, {
-      frame: (frame) => frame.kind === 'acks' && this.wiring.acker.apply(frame),
+      frame: (frame) => {
+        if (frame.kind === 'acks') this.wiring.acker.apply(frame);
+        if (built.kind === 'spout') for (const { meter } of tasks) meter.timeTrees();
+      },
     });
     this.wiring = new Wiring(id, component, layout, this.links, surroundings);
     this.turn = new Turn(clock, surroundings.activity);
@@ -110,12 +115,14 @@ export class Executor {
   }
 
   /** After an await: lets the task go on at once if the turn has time left, which keeps batches large. */
-  resume(task: TaskRunner): void {
+  resume(task: TaskRunner, now: number): void {
     this.wake(task);
-    if (this.turn.over) return;
-    this.surroundings.activity.enter(this.component.rank);
-    task.run(this);
-    this.surroundings.activity.leave();
+    const callsBefore = this.turn.calls;
+    task.beginStint(now);
+    if (!this.turn.over) task.run(this);
+    // Most often it has only begun the next call to await, which is timed from `now` when it ends.
+    const worked = this.turn.calls > callsBefore + 1 || task.meter.stintExecuted;
+    task.endStint(worked ? this.surroundings.platform.clock.monotonic() : now);
   }
 
   /** Gives one of its tasks a tuple from outside the graph, as the root of a tree. */
@@ -128,6 +135,7 @@ export class Executor {
 
   close(): void {
     this.closed = this.turn.over = true;
+    this.blockedTime.set(this.surroundings.platform.clock.monotonic(), 0);
     this.links.close();
     this.ackerLinks.close();
     for (const task of this.tasks) task.detach();
@@ -152,7 +160,9 @@ export class Executor {
   private credited(peer: number): void {
     const wasBlocked = this.blocked;
     this.wiring.outbox.credited(peer);
-    if (wasBlocked && !this.blocked) this.schedule();
+    if (!wasBlocked || this.blocked) return;
+    this.blockedTime.set(this.surroundings.platform.clock.monotonic(), 0);
+    this.schedule();
   }
 
   schedule(): void {
@@ -164,11 +174,7 @@ export class Executor {
   private readonly takeTurn = (): void => {
     this.scheduled = false;
     if (this.closed) return;
-    const { activity } = this.surroundings;
-    this.turn.begin();
-    activity.enter(this.component.rank);
     this.runTasks();
-    activity.leave();
     if (this.closed) return;
     this.wiring.flush();
     this.grantCredit();
@@ -179,13 +185,19 @@ export class Executor {
 
   /** Round-robin: a task that got to make a call goes behind those that did not. */
   private runTasks(): void {
+    const { clock } = this.surroundings.platform;
+    let now = clock.monotonic();
+    this.turn.begin(now);
     const tasks = this.runnable;
     const served: TaskRunner[] = [];
     this.runnable = [];
     for (const task of tasks) {
       const callsBefore = this.turn.calls;
       task.queued = false;
+      task.beginStint(now);
       const wantsMore = task.run(this);
+      if (this.turn.calls > callsBefore) now = clock.monotonic();
+      task.endStint(now);
       // It has woken itself, which must not put it ahead of those still to come.
       if (task.queued) this.runnable.splice(this.runnable.lastIndexOf(task), 1);
       else if (!wantsMore) continue;
@@ -193,6 +205,7 @@ export class Executor {
       (this.turn.calls > callsBefore ? served : this.runnable).push(task);
     }
     this.runnable.push(...served);
+    this.blockedTime.set(now, Number(this.blocked));
   }
 
   private grantCredit(): void {

@@ -1,3 +1,4 @@
+import type { Failures } from '../../cluster/watch-messages.js';
 import type { Emission } from '../tuples/emission.js';
 import type { Arrival } from './arrival.js';
 import type { Verdict } from './call.js';
@@ -16,6 +17,7 @@ export class Holdings {
   constructor(
     /** Whether a tuple with several anchors has to be tracked for each. */
     private readonly tracked: boolean,
+    private readonly failures: Failures,
     private readonly store: (input: number, tuple: Record<string, unknown>, error: string) => Promise<void>,
     private readonly wake: () => void,
   ) {}
@@ -38,6 +40,7 @@ export class Holdings {
 
   judge(held: HeldTuple, { kind, reason }: Verdict): void {
     if (held.settled) return;
+    if (kind !== 'ack') this.failures[kind === 'fail' ? 'failed' : 'rejected']++;
     if (kind === 'fail') return held.fail(reason);
     if (kind === 'reject') this.bury(held, reason);
     held.ack();
@@ -55,6 +58,7 @@ export class Holdings {
   age(ms: number, timeoutMs: number, reason: string): number {
     const expired = [...this.unsettled].filter((held) => (held.ageMs += ms) > timeoutMs);
     for (const held of expired) held.fail(reason);
+    this.failures.timedOut += expired.length;
     return expired.length;
   }
 

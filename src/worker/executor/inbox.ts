@@ -30,6 +30,15 @@ export class Inbox {
     return this.runs.size > 0 || this.released.size > 0;
   }
 
+  /** Walks them all, so that taking one need not keep count. */
+  count(): number {
+    let count = this.released.size;
+    for (const queue of this.behind.values()) count += queue.size;
+    for (let place = 0, run; (run = this.runs.at(place)); place++)
+      for (let index = run.index; index !== END; index = run.arrival.next(index)) count++;
+    return count;
+  }
+
   add(arrival: Arrival, first: number): void {
     this.runs.push({ arrival, index: first });
   }

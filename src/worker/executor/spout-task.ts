@@ -121,7 +121,8 @@ export abstract class SpoutTask extends TaskRunner implements SpoutPort, RootOwn
   }
 
   emit(emission: Emission, id: unknown): void {
-    this.component.counts.emitted++;
+    this.meter.emitted++;
+    this.component.taps.out?.(this.id, emission.stream, emission.values, 0);
     this.executor?.rateLimit?.spend();
     this.accept(emission, id);
     this.emittedInPoll = true;
@@ -136,6 +137,7 @@ export abstract class SpoutTask extends TaskRunner implements SpoutPort, RootOwn
 
   reject(reason: string, record: unknown): void {
     const stamp = this.surroundings.stampLetter();
+    this.meter.failures.rejected++;
     this.acceptLetter(spoutLetterOf(stamp, this.component, this.context.index, record, reason));
     this.emittedInPoll = true;
   }
@@ -241,7 +243,9 @@ export abstract class SpoutTask extends TaskRunner implements SpoutPort, RootOwn
 
   private readonly pollThrew = (error: unknown): void => {
     this.endPoll();
-    if (this.closing.signal.aborted || (!isFatal(error) && !this.canPollAgain(error))) return;
+    if (this.closing.signal.aborted) return;
+    this.meter.failures.threw++;
+    if (!isFatal(error) && !this.canPollAgain(error)) return;
     this.endCalled = false;
     this.idleFrom = undefined;
     this.pollStuck = this.threw(error, { hook: 'nextTuple' }, this.pollStuck);
@@ -285,6 +289,7 @@ export abstract class SpoutTask extends TaskRunner implements SpoutPort, RootOwn
   };
 
   private readonly noticeThrew = (error: unknown): void => {
+    this.meter.failures.threw++;
     this.noticeStuck = this.threw(error, { hook: this.notices.at(0)!.hook }, this.noticeStuck);
     this.clock.after(this.retryDelayMs(this.noticeStuck), () => {
       this.noticing = false;

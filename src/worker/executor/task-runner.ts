@@ -4,9 +4,12 @@ import { isFatal } from '../../api/errors.js';
 import type { Task } from '../../api/task.js';
 import { reportOf, type ErrorReport } from '../../cluster/error-report.js';
 import type { Stuck } from '../../cluster/heartbeats.js';
+import type { TaskReading } from '../../cluster/watch-messages.js';
 import type { Clock } from '../../platform/clock.js';
 import { Roots } from '../acking/roots.js';
 import { flows, type Order } from '../coordination/messages.js';
+import type { Author } from '../logs/authors.js';
+import type { Levels, TaskMeter } from '../metrics/task-meter.js';
 import type { Component } from '../tuples/component.js';
 import type { Executor } from './executor.js';
 import type { Surroundings } from './surroundings.js';
@@ -14,8 +17,8 @@ import type { Surroundings } from './surroundings.js';
 const FIRST_RETRY_MS = 5;
 const LONGEST_RETRY_MS = 2000;
 
-/** A task's context, less the signal, which its runner makes. */
-export type TaskContext = Omit<Task, 'signal'>;
+/** A task's context, less what its runner makes. */
+export type TaskContext = Omit<Task, 'signal' | 'metrics'>;
 
 export function isPromise(value: unknown): value is PromiseLike<unknown> {
   return value !== undefined && typeof (value as PromiseLike<unknown> | null)?.then === 'function';
@@ -24,6 +27,7 @@ export function isPromise(value: unknown): value is PromiseLike<unknown> {
 /** What running a spout's task and a bolt's have in common. A task outlasts the executors it is attached to. */
 export abstract class TaskRunner {
   readonly id: number;
+  readonly meter: TaskMeter;
   /** Whether it is in its executor's round. */
   queued = false;
   protected executor: Executor | undefined;
@@ -33,6 +37,7 @@ export abstract class TaskRunner {
   protected readonly tracked: boolean;
   protected readonly roots: Roots;
   protected readonly closing = new AbortController();
+  private readonly author: Author;
   private waitingForRoom: (() => void)[] = [];
 
   constructor(
@@ -44,7 +49,9 @@ export abstract class TaskRunner {
     this.clock = surroundings.platform.clock;
     this.tracked = surroundings.guarantee === 'at-least-once';
     setMaxListeners(0, this.closing.signal);
-    this.roots = new Roots(this.clock, component.counts, () => this.wake());
+    this.author = { component: component.name, task: this.id };
+    this.meter = component.meterOf(this.id, this.clock);
+    this.roots = new Roots(this.clock, this.meter, () => this.wake());
   }
 
   /** Runs `open` or `prepare`. It may be tried again if it rejects. */
@@ -66,11 +73,39 @@ export abstract class TaskRunner {
   attach(executor: Executor): void {
     this.executor = executor;
     this.queued = false;
+    this.meter.blockedWith(executor.blockedTime);
     this.roots.shareAmong(executor.tasks.length);
   }
 
   detach(): void {
     this.executor = undefined;
+  }
+
+  /** From here to `endStint`, the event loop is this task's. */
+  beginStint(now: number): void {
+    this.surroundings.activity.enter(this.component.rank, this.author);
+    this.meter.beginStint(now);
+  }
+
+  endStint(now: number): void {
+    this.surroundings.activity.leave();
+    this.meter.endStint(now, this.occupancy);
+  }
+
+  /** Calls a hook that runs outside the turns, in this task's name. */
+  acting<Result>(hook: () => Result): Result {
+    const { activity } = this.surroundings;
+    activity.enter(this.component.rank, this.author);
+    try {
+      return hook();
+    } finally {
+      activity.leave();
+    }
+  }
+
+  reading(): TaskReading {
+    const { name, built } = this.component;
+    return { task: this.id, component: name, rateLimit: built.rate, ...this.meter.read(), ...this.levels() };
   }
 
   wake(): void {
@@ -96,7 +131,16 @@ export abstract class TaskRunner {
   }
 
   protected get task(): Task {
-    return { ...this.context, signal: this.closing.signal };
+    return { ...this.context, signal: this.closing.signal, metrics: this.meter.own };
+  }
+
+  /** How much of it the calls that it awaits keep busy. A spout that awaits its source is idle. */
+  protected get occupancy(): number {
+    return 0;
+  }
+
+  protected levels(): Levels {
+    return { queued: 0, pending: this.roots.count };
   }
 
   protected get isWaitingForRoom(): boolean {
@@ -145,17 +189,18 @@ export abstract class TaskRunner {
   /** Waits for a hook's promise, so that a crash meanwhile can be laid at this component's door. */
   protected await(
     result: PromiseLike<unknown>,
-    returned: (value: unknown) => void,
+    returned: (value: unknown, now: number) => void,
     threw: (error: unknown) => void,
   ): void {
     const { activity } = this.surroundings;
     const { rank } = this.component;
     const then =
-      (settled: (outcome: unknown) => void) =>
+      (settled: (outcome: unknown, now: number) => void) =>
       (outcome: unknown): void => {
         activity.awaited(rank, -1);
-        settled(outcome);
-        this.executor?.resume(this);
+        const now = this.clock.monotonic();
+        settled(outcome, now);
+        this.executor?.resume(this, now);
       };
     activity.awaited(rank, 1);
     Promise.resolve(result).then(then(returned), then(threw));

@@ -15,10 +15,10 @@ export class Turn {
     private readonly activity: Activity,
   ) {}
 
-  begin(): void {
+  begin(now: number): void {
     this.calls = 0;
     this.over = false;
-    this.endsAt = this.clock.monotonic() + TURN_MS;
+    this.endsAt = now + TURN_MS;
   }
 
   /** Counts a call. Reading the clock costs more than a quick call, so it is read ever less often. */

@@ -58,6 +58,10 @@ export class Segments {
     return this.chain.map(({ stamp }) => stamp);
   }
 
+  get liveWeight(): number {
+    return this.chain.reduce((sum, { liveWeight }) => sum + liveWeight, 0);
+  }
+
   /** Call for each segment, oldest first. */
   restore(stamp: Stamp, segment: Segment, storeNamed: (name: string) => Store): void {
     const stored = new Stored(stamp);

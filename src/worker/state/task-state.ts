@@ -24,6 +24,11 @@ export class TaskState {
     return this.segments.stamps;
   }
 
+  /** About how many bytes its values took at the last `save`. */
+  get weight(): number {
+    return this.segments.liveWeight;
+  }
+
   async restore(checkpoints: Checkpoints, chain: Chain): Promise<void> {
     for await (const { stamp, segment } of checkpoints.segments(chain)) {
       this.segments.restore(stamp, segment, (name) => this.store(name));

@@ -1,7 +1,8 @@
 import type { Answer } from '../../actors/actor-system.js';
 import { reportOf, type ErrorReport } from '../../cluster/error-report.js';
 import type { ExecutorAssignment, TopologyRecord } from '../../cluster/topology-record.js';
-import { every, type Cancel } from '../../platform/clock.js';
+import type { TappedTuple, TapRequest, TaskReading } from '../../cluster/watch-messages.js';
+import { every, finishesWithin, type Cancel } from '../../platform/clock.js';
 import type { StartThread, Thread } from '../../platform/threads.js';
 import { decode, encode } from '../../transport/codec.js';
 import type { Bus } from '../../transport/transport.js';
@@ -16,6 +17,8 @@ import { Channel, detached } from './channel.js';
 import type { ThreadServices, ThreadSetup, ThreadState, WorkerServices } from './thread-messages.js';
 
 const WATCH_MS = 1000;
+/** A thread in a long call must not keep the rest of its worker from being seen. */
+const ANSWER_MS = 1000;
 const NOT_READY: Standing = { ready: false, done: 0, clean: false, ended: false };
 
 export interface Threads {
@@ -90,6 +93,17 @@ export class ThreadCrew implements Crew {
     return this.state?.vitals ?? { counts: [], stuck: [] };
   }
 
+  async readings(after: number, limit: number): Promise<TaskReading[]> {
+    if (this.ended) return [];
+    return (await this.within(ANSWER_MS, this.channel.ask('readings', after, limit))) ?? [];
+  }
+
+  async tap(request: TapRequest): Promise<TappedTuple[]> {
+    if (this.ended || request.component !== this.component.name) return [];
+    const bytes = await this.within(request.ms + ANSWER_MS, this.channel.ask('tap', request));
+    return bytes ? (decode(Buffer.from(bytes)) as TappedTuple[]) : [];
+  }
+
   async skip(component: string): Promise<number> {
     return component === this.component.name && !this.ended ? this.channel.ask('skip', component) : 0;
   }
@@ -117,6 +131,10 @@ export class ThreadCrew implements Crew {
     for (const unsubscribe of this.subscriptions.values()) unsubscribe();
     this.subscriptions.clear();
     this.thread.end();
+  }
+
+  private async within<T>(ms: number, answer: Promise<T>): Promise<T | undefined> {
+    return (await finishesWithin(this.surroundings.platform.clock, ms, answer)) ? answer : undefined;
   }
 
   private crash(report: ErrorReport): void {

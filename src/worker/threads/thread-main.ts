@@ -12,6 +12,7 @@ import { decode, encode } from '../../transport/codec.js';
 import { Activity } from '../activity.js';
 import { LocalCrew } from '../crew/local-crew.js';
 import { letterStamper } from '../executor/letter.js';
+import { WorkerLog } from '../logs/worker-log.js';
 import { onDeath } from '../process/death.js';
 import { componentsOf } from '../tuples/component.js';
 import { BridgedBus } from './bridged-bus.js';
@@ -21,10 +22,12 @@ import type { ThreadServices, ThreadSetup, WorkerServices } from './thread-messa
 const UPDATE_MS = 500;
 
 const setup = workerData as ThreadSetup;
-const platform = systemPlatform(systemLog().child(setup.logBindings));
+const slotLog = WorkerLog.ofThread();
+const platform = systemPlatform(slotLog?.log ?? systemLog().child(setup.logBindings));
 const worker = new Channel<WorkerServices>(portToParent());
 const bus = new BridgedBus(worker);
 const activity = new Activity(setup.activity);
+activity.authors = slotLog?.authors;
 onDeath((report) => worker.tell('crash', report));
 
 const blueprint = buildBlueprint(await loadBundle(setup.folders.code), setup.args, setup.graph);
@@ -72,6 +75,8 @@ worker.serve({
   },
   follow: (order, staying) => crew.follow(order, staying),
   hearBarriers: (order) => crew.hearBarriers(order),
+  readings: (after, limit) => crew.readings(after, limit),
+  tap: async (request) => detached(encode(await crew.tap(request))),
   skip: (component) => crew.skip(component),
   replay: (task, input, tuple) => crew.replay(task, input, decode(Buffer.from(tuple))),
   halt: () => crew.halt(),

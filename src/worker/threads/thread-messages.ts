@@ -3,6 +3,7 @@ import type { Graph } from '../../api/graph.js';
 import type { Args } from '../../api/topology.js';
 import type { ErrorReport } from '../../cluster/error-report.js';
 import type { ExecutorAssignment, TopologyRecord } from '../../cluster/topology-record.js';
+import type { TapRequest, TaskReading } from '../../cluster/watch-messages.js';
 import type { Entry } from '../../transport/transport.js';
 import type { BarrierOrder } from '../checkpoints/messages.js';
 import type { Mishap } from '../checkpoints/setbacks.js';
@@ -50,6 +51,8 @@ export interface ThreadServices {
   adopt(record: TopologyRecord, assigned: readonly ExecutorAssignment[]): void;
   follow(order: Order, staying: readonly ExecutorAssignment[]): void;
   hearBarriers(order: BarrierOrder): void;
+  readings(after: number, limit: number): Promise<TaskReading[]>;
+  tap(request: TapRequest): Promise<Uint8Array>;
   skip(component: string): Promise<number>;
   replay(task: number, input: number, tuple: Uint8Array): Promise<Answer> | undefined;
   halt(): void;

@@ -4,6 +4,9 @@ import { quote, quoteAll } from '../../api/names.js';
 import type { Caller } from '../../api/spout.js';
 import { inGraphOrder } from '../../api/validate.js';
 import type { Counts } from '../../cluster/heartbeats.js';
+import type { Clock } from '../../platform/clock.js';
+import { TaskMeter } from '../metrics/task-meter.js';
+import { Taps } from '../tap/taps.js';
 import { OutStream, type Subscription } from './out-stream.js';
 
 export interface InStream {
@@ -20,7 +23,9 @@ export interface InStream {
 /** A component with its streams worked out, shared by its tasks in this worker. */
 export class Component<Built extends BuiltSpout | BuiltBolt = BuiltSpout | BuiltBolt> {
   readonly name: string;
-  readonly counts: Counts;
+  readonly taps = new Taps();
+  /** By task id. They outlast the tasks, which a rollback makes anew. */
+  private readonly meters = new Map<number, TaskMeter>();
   private readonly defaultStream: OutStream | undefined;
 
   constructor(
@@ -32,8 +37,23 @@ export class Component<Built extends BuiltSpout | BuiltBolt = BuiltSpout | Built
     readonly streams: readonly OutStream[],
   ) {
     this.name = built.spec.name;
-    this.counts = { component: this.name, emitted: 0, executed: 0, replayed: 0 };
     this.defaultStream = streams.find(({ name }) => name === DEFAULT_STREAM);
+  }
+
+  get counts(): Counts {
+    const total = (what: 'emitted' | 'executed' | 'replayed'): number =>
+      [...this.meters.values()].reduce((sum, meter) => sum + meter[what], 0);
+    return {
+      component: this.name,
+      emitted: total('emitted'),
+      executed: total('executed'),
+      replayed: total('replayed'),
+    };
+  }
+
+  meterOf(task: number, clock: Clock): TaskMeter {
+    if (!this.meters.has(task)) this.meters.set(task, new TaskMeter(clock));
+    return this.meters.get(task)!;
   }
 
   /** The stream of that name, or else the default one. */

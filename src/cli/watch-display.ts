@@ -1,0 +1,79 @@
+/** Metrics, logs and tapped tuples, as lines for people. */
+
+import { DEFAULT_STREAM } from '../api/graph.js';
+import type { LogLine } from '../client/log-line.js';
+import { amount, duration, percent } from '../client/metrics/quantities.js';
+import type { ComponentMetrics, MetricsReport, OwnMetric } from '../client/metrics/report.js';
+import type { TappedTuple } from '../cluster/watch-messages.js';
+import { toJson } from './json.js';
+import { table } from './table.js';
+
+export function findingLines({ findings }: MetricsReport, flowing: boolean): string[] {
+  const lines = findings.flatMap(({ message, advice }) => [message, `  ${advice}`]);
+  const limited = findings.some(({ kind }) => kind !== 'skew');
+  return limited || !flowing
+    ? lines
+    : ['there is no bottleneck: the bolts keep up with the spouts', ...lines];
+}
+
+export function loadLines({ components }: MetricsReport): string[] {
+  const measured = components.filter((own) => own.measured);
+  if (measured.length === 0) return [];
+  const rows = measured.map((own) => [
+    own.name,
+    own.kind === 'bolt' ? amount(own.executedPerSecond) : '-',
+    amount(own.emittedPerSecond),
+    own.latencyMs ? duration(own.latencyMs.p50) : '-',
+    own.latencyMs ? duration(own.latencyMs.p99) : '-',
+    own.kind === 'bolt' ? own.queued : '-',
+    percent(own.busy),
+    percent(own.blocked),
+    otherMeasures(own).join(', '),
+  ]);
+  return ['', ...table(['LOAD', 'IN/S', 'OUT/S', 'P50', 'P99', 'QUEUED', 'BUSY', 'BLOCKED', ''], rows)];
+}
+
+/** A message's further lines are indented, so that none can pass for a line of the log. */
+export function logLines({
+  at,
+  level,
+  topology,
+  worker,
+  component,
+  task,
+  message,
+  details,
+}: LogLine): string[] {
+  const { stack, ...rest } = details;
+  const author = component === undefined ? [] : [task === undefined ? component : `${component}[${task}]`];
+  const source = [new Date(at).toISOString(), level.toUpperCase().padEnd(5), topology, worker, ...author];
+  const shown = Object.entries(typeof stack === 'string' ? rest : details).map(
+    ([name, value]) => ` ${name}=${toJson(value)}`,
+  );
+  const text = [message + shown.join(''), ...(typeof stack === 'string' ? [stack] : [])].join('\n');
+  const [first, ...further] = text.replaceAll('\t', '  ').split(/\r?\n/);
+  return [`${source.join(' ')}  ${first}`, ...further.map((line) => `    ${line}`)];
+}
+
+export function tappedLine(
+  component: string,
+  { at, task, from, stream, tuple, preview }: TappedTuple,
+): string {
+  const origin = from === component ? '' : ` from ${from}`;
+  const named = stream === DEFAULT_STREAM ? '' : ` on ${stream}`;
+  return `${new Date(at).toISOString()} ${component}[${task}]${origin}${named}  ${preview ?? toJson(tuple)}`;
+}
+
+function otherMeasures({ lag, watermark, failures, own }: ComponentMetrics): string[] {
+  return [
+    ...(lag === undefined ? [] : [`lag ${amount(lag)}`]),
+    ...(watermark === undefined ? [] : [`watermark ${new Date(watermark).toJSON()}`]),
+    ...Object.entries(failures).flatMap(([cause, count]) => (count > 0 ? `${cause} ${count}` : [])),
+    ...own.map((metric) => `${metric.name} ${ownValue(metric)}`),
+  ];
+}
+
+function ownValue(metric: OwnMetric): string {
+  if (metric.kind !== 'histogram') return amount(metric.value);
+  return metric.values ? `p50 ${amount(metric.values.p50)}` : '-';
+}

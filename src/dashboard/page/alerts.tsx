@@ -1,0 +1,98 @@
+import type { ComponentChildren, JSX } from 'preact';
+import type { ErrorReport, LoggedError, MetricsReport, TopologyReport } from '../../client/index.js';
+import { counted } from '../../client/metrics/quantities.js';
+import { ago, Prose, type Tone } from './parts.js';
+
+const RECENT_MS = 60_000;
+
+export interface Alert {
+  readonly tone: Tone;
+  readonly label: string;
+  readonly message: string;
+  readonly advice?: string | undefined;
+  /** Users' data, shown as it is. */
+  readonly tuple?: string | undefined;
+  readonly component?: string | undefined;
+  /** What the operator can do about it on this page. */
+  readonly remedy?: 'skip' | 'Errors' | 'Dead letters' | undefined;
+}
+
+/** All that an operator should know of a topology, the worst first. */
+export function alertsOf(
+  report: TopologyReport,
+  metrics: MetricsReport | undefined,
+  errors: readonly LoggedError[] = [],
+): Alert[] {
+  const { status, failure, note, deadLetters } = report;
+  const stuck = [...new Map(report.stuck.map((call) => [call.component, call])).values()];
+  const latest = errors.findLast(
+    ({ at, component }) => Date.now() - at < RECENT_MS && !stuck.some((call) => call.component === component),
+  );
+  const alerts: Alert[] = [];
+  if (failure) alerts.push({ tone: 'bad', label: 'Failed', ...about(failure), remedy: 'Errors' });
+  for (const call of stuck) {
+    alerts.push({
+      tone: 'bad',
+      label: 'Stuck',
+      ...about(call),
+      advice: `${counted(call.attempts, 'attempt')}, the first ${ago(call.since)}; ${call.waysOut}`,
+      remedy: call.hook === 'execute' && call.tuple !== undefined ? 'skip' : 'Errors',
+    });
+  }
+  if (latest && !failure) {
+    alerts.push({
+      tone: latest.crashed ? 'bad' : 'warn',
+      label: latest.crashed ? 'Crash' : 'Error',
+      ...about(latest),
+      tuple: undefined,
+      advice: `${counted(latest.count, 'time')}, last ${ago(latest.at)}${latest.worker ? `, in worker ${latest.worker}` : ''}`,
+      remedy: 'Errors',
+    });
+  }
+  for (const { kind, message, advice, component } of metrics?.findings ?? []) {
+    if (stuck.some((call) => call.component === component)) continue;
+    const label = { bottleneck: 'Bottleneck', skew: 'Key skew', silence: 'Silent' }[kind];
+    alerts.push({ tone: kind === 'skew' ? 'warn' : 'bad', label, message, advice, component });
+  }
+  if (note) alerts.push({ tone: status === 'waiting' ? 'bad' : 'warn', label: 'Note', message: note });
+  if (deadLetters > 0) {
+    const message = `${counted(deadLetters, 'tuple')} could not be processed`;
+    alerts.push({ tone: 'warn', label: 'Dead letters', message, remedy: 'Dead letters' });
+  }
+  if (alerts.length === 0 && status === 'active' && metrics)
+    return [{ tone: 'good', label: 'Healthy', message: 'the bolts keep up with the spouts' }];
+  return alerts.sort((a, b) => Number(b.tone === 'bad') - Number(a.tone === 'bad'));
+}
+
+export function originOf({ component, hook }: ErrorReport): string {
+  return [component, hook].filter(Boolean).join('.');
+}
+
+function about(report: ErrorReport): Pick<Alert, 'message' | 'component' | 'tuple'> {
+  const { component, message, location, tuple } = report;
+  const origin = originOf(report);
+  return {
+    message: `${origin && `${origin}: `}${message}${location ? ` (${location})` : ''}`,
+    component,
+    tuple,
+  };
+}
+
+export function AlertRow({ alert, children }: { alert: Alert; children?: ComponentChildren }): JSX.Element {
+  const { tone, label, message, tuple, advice } = alert;
+  return (
+    <div class={`alert ${tone}`}>
+      <span class="label">{label}</span>
+      <div>
+        <p class="message">{message}</p>
+        {tuple && <code class="tuple">{tuple}</code>}
+        {advice && (
+          <p class="advice">
+            <Prose text={advice} />
+          </p>
+        )}
+      </div>
+      {children}
+    </div>
+  );
+}

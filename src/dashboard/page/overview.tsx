@@ -1,0 +1,126 @@
+import type { JSX } from 'preact';
+import type {
+  ClusterReport,
+  LoggedError,
+  MetricsReport,
+  SupervisorReport,
+  TopologyReport,
+  TopologySummary,
+} from '../../client/index.js';
+import { counted, showSize } from '../../client/metrics/quantities.js';
+import { alertsOf } from './alerts.js';
+import { ago, Empty, Pill, rate, Status } from './parts.js';
+import { usePoll } from './use-poll.js';
+
+const POLL_MS = 3000;
+const MAX_FREE_SLOTS_SHOWN = 16;
+
+export function Overview({ cluster }: { cluster: ClusterReport | undefined }): JSX.Element {
+  const topologies = usePoll<TopologySummary[]>('topologies', 2000).value;
+  return (
+    <>
+      <h1>Topologies</h1>
+      <section class="card">
+        {topologies?.map((summary) => (
+          <TopologyRow key={summary.name} summary={summary} />
+        ))}
+        {topologies?.length === 0 && (
+          <Empty>
+            There are no topologies. Start one with <code>natstorm submit FILE</code>.
+          </Empty>
+        )}
+      </section>
+      <h1>Hosts</h1>
+      <div class="tiles">
+        {cluster?.supervisors.map((supervisor) => (
+          <Host key={supervisor.id} supervisor={supervisor} />
+        ))}
+      </div>
+      {cluster?.supervisors.length === 0 && (
+        <Empty>
+          No supervisor is running. Start one with <code>natstorm supervisor</code>.
+        </Empty>
+      )}
+      {cluster?.nimbuses.map(({ host, pid, leading }) => (
+        <p class="faint">
+          Nimbus on {host}, pid {pid}: {leading ? 'leading' : 'standing by'}
+        </p>
+      ))}
+    </>
+  );
+}
+
+function TopologyRow({ summary }: { summary: TopologySummary }): JSX.Element {
+  const { name, status, workers, wantedWorkers, submittedAt } = summary;
+  const path = `topologies/${name}`;
+  const report = usePoll<TopologyReport>(path, POLL_MS).value;
+  const errors = usePoll<LoggedError[]>(`${path}/errors`, POLL_MS).value;
+  const metrics = usePoll<MetricsReport>(workers > 0 ? `${path}/metrics` : undefined, POLL_MS).value;
+  const [worst, ...others] = report ? alertsOf(report, metrics, errors) : [];
+  const spouts = metrics?.components.filter(({ kind }) => kind === 'spout');
+  return (
+    <a class="topology" href={`#/${path}`}>
+      <div>
+        <b>{name}</b> <Status status={status} />
+        <p class="faint">
+          {workers} of {counted(wantedWorkers, 'worker')} · submitted {ago(submittedAt)}
+        </p>
+      </div>
+      <div class="verdict">
+        {worst && (
+          <p>
+            <Pill tone={worst.tone}>{worst.label}</Pill> {worst.message}
+          </p>
+        )}
+        <p class="row">
+          {others.map(({ tone, label }) => (
+            <Pill tone={tone}>{label}</Pill>
+          ))}
+        </p>
+      </div>
+      {spouts && (
+        <div class="figure">
+          <b>{rate(spouts.reduce((sum, spout) => sum + spout.emittedPerSecond, 0))}</b>
+          <span>from spouts</span>
+        </div>
+      )}
+    </a>
+  );
+}
+
+function Host({ supervisor }: { supervisor: SupervisorReport }): JSX.Element {
+  const { id, host, pid, slots, workers, leaving, offer, reserved } = supervisor;
+  const free = Array.from({ length: slots }, (_, slot) => slot).filter(
+    (slot) => !workers.some((worker) => worker.slot === slot),
+  );
+  return (
+    <section class="card padded">
+      <h3>
+        {id} {leaving && <Pill tone="warn">leaving</Pill>}
+        <span class="faint">
+          {workers.length} of {counted(slots, 'slot')} used
+        </span>
+      </h3>
+      <p class="faint">
+        {host} · pid {pid}
+        {offer &&
+          ` · ${reserved?.cpu ?? 0} of ${offer.cpu} CPUs and ${showSize(reserved?.memoryBytes ?? 0)} of ${showSize(offer.memoryBytes)} reserved`}
+        {offer?.tags.map((tag) => ` · ${tag}`)}
+      </p>
+      <div class="slots">
+        {workers
+          .toSorted((a, b) => a.slot - b.slot)
+          .map(({ slot, topology, pid }) => (
+            <a href={`#/topologies/${topology}`} title={`${topology}, pid ${pid}`}>
+              <small>slot {slot}</small> {topology}
+            </a>
+          ))}
+        {free.slice(0, MAX_FREE_SLOTS_SHOWN).map((slot) => (
+          <span>
+            <small>slot {slot}</small> free
+          </span>
+        ))}
+      </div>
+    </section>
+  );
+}

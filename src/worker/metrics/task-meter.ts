@@ -1,0 +1,126 @@
+import type { Failures, TaskReading } from '../../cluster/watch-messages.js';
+import type { Clock } from '../../platform/clock.js';
+import { Histogram } from './histogram.js';
+import { OwnMetrics } from './own-metrics.js';
+import { Stopwatch } from './stopwatch.js';
+
+/** The tuple trees that a spout task started in one stint. They share a reading of the clock. */
+export interface Cohort {
+  readonly startedAt: number;
+  /** Those that are done, and have yet to be timed. */
+  done: number;
+}
+
+/** What a task has to say of the present. */
+export type Levels = Pick<TaskReading, 'queued' | 'pending' | 'watermark' | 'stateBytes'>;
+
+/**
+ * One task's metrics. A tuple costs an increment. The clock is read for each stint, which is the task's part
+ * of a turn, and what that shows is shared among the tuples of the stint.
+ */
+export class TaskMeter {
+  executed = 0;
+  emitted = 0;
+  replayed = 0;
+  readonly failures: Failures = { threw: 0, timedOut: 0, failed: 0, rejected: 0, lost: 0 };
+  readonly own = new OwnMetrics();
+  private readonly latency = new Histogram();
+  private readonly busy = new Stopwatch();
+  private runningMs = 0;
+  private executedBefore = 0;
+  private cohort: Cohort | undefined;
+  private readonly finishing: Cohort[] = [];
+  private blocked = new Stopwatch();
+  private shares = { busyMs: 0, blockedMs: 0, idleMs: 0 };
+  private last: { at: number; blockedMs: number };
+
+  constructor(private readonly clock: Clock) {
+    this.last = { at: clock.monotonic(), blockedMs: 0 };
+  }
+
+  /** When the stint under way began. */
+  get stintFrom(): number {
+    return this.busy.since;
+  }
+
+  /** Whether a call of `execute` has returned in this stint. */
+  get stintExecuted(): boolean {
+    return this.executed > this.executedBefore;
+  }
+
+  /** A task is blocked when its executor is. */
+  blockedWith(executor: Stopwatch): void {
+    const now = this.clock.monotonic();
+    this.shareOut(now);
+    this.blocked = executor;
+    this.last.blockedMs = executor.read(now);
+  }
+
+  beginStint(now: number): void {
+    this.busy.set(now, 1);
+    this.executedBefore = this.executed;
+  }
+
+  /** `occupancy` is the share of its concurrency that calls still under way take up. */
+  endStint(now: number, occupancy: number): void {
+    const ms = now - this.busy.since;
+    const calls = this.executed - this.executedBefore;
+    this.runningMs += ms;
+    if (calls > 0) this.latency.add(ms / calls, calls);
+    this.busy.set(now, occupancy);
+    this.cohort = undefined;
+    if (this.finishing.length > 0) this.timeTrees();
+  }
+
+  /** A call of `execute` that was awaited has returned. */
+  awaitedFor(ms: number): void {
+    this.latency.add(ms, 1);
+  }
+
+  treeStarted(): Cohort {
+    return (this.cohort ??= { startedAt: this.clock.monotonic(), done: 0 });
+  }
+
+  treeDone(cohort: Cohort): void {
+    if (cohort.done++ === 0) this.finishing.push(cohort);
+  }
+
+  /** Call after a frame of acks. */
+  timeTrees(): void {
+    if (this.finishing.length === 0) return;
+    const now = this.clock.monotonic();
+    for (let cohort; (cohort = this.finishing.pop()); cohort.done = 0)
+      this.latency.add(now - cohort.startedAt, cohort.done);
+  }
+
+  read(): Omit<TaskReading, 'task' | 'component' | keyof Levels> {
+    const { executed, emitted, replayed, failures, runningMs, own } = this;
+    this.shareOut(this.clock.monotonic());
+    return {
+      executed,
+      emitted,
+      replayed,
+      failures: { ...failures },
+      ...this.shares,
+      runningMs,
+      latencyMs: this.latency.read(),
+      lag: own.lag.value,
+      own: own.read(),
+    };
+  }
+
+  /** Calls can be under way while the executor is blocked. That time is busy, so that the three add up. */
+  private shareOut(now: number): void {
+    const { shares, last } = this;
+    const busyMs = this.busy.read(now);
+    const spareMs = Math.max(0, now - last.at - (busyMs - shares.busyMs));
+    const blockedMs = this.blocked.read(now);
+    const waitedMs = Math.min(spareMs, blockedMs - last.blockedMs);
+    this.shares = {
+      busyMs,
+      blockedMs: shares.blockedMs + waitedMs,
+      idleMs: shares.idleMs + spareMs - waitedMs,
+    };
+    this.last = { at: now, blockedMs };
+  }
+}

@@ -1,0 +1,111 @@
+import { once } from 'node:events';
+import { createServer } from 'node:net';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { eventually } from '../support/cli-process.js';
+import { killWorkers, RealCluster } from '../support/real-cluster.js';
+
+// eslint-disable-next-line no-control-regex
+const CONTROL = /[\x00-\x09\x0b-\x1f]/;
+let cluster, ui, token, healthPort;
+
+async function freePort() {
+  const server = createServer();
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const { port } = server.address();
+  await once(server.close(), 'close');
+  return port;
+}
+
+async function logged(options = {}) {
+  const lines = [];
+  for await (const line of cluster.client.logs('watched', options)) lines.push(line);
+  return lines;
+}
+
+beforeAll(async () => {
+  healthPort = await freePort();
+  cluster = await RealCluster.start({ nimbuses: 0, supervisors: 0 });
+  const nimbus = cluster.spawn(['nimbus', '--ui-port', '0']);
+  cluster.options.daemonArgs = ['--health-port', `${healthPort}`];
+  await cluster.addSupervisor('s1');
+  cluster.options.daemonArgs = [];
+  await cluster.addSupervisor('s2');
+  [, ui, token] = await nimbus.printed(/the dashboard is at (http:\/\/127\.0\.0\.1:\d+)\/#token=(\S+)/);
+  await nimbus.printed(/is ready/);
+  await cluster.client.submit({ file: 'test/cluster/fixtures/watched.ts' });
+});
+afterAll(() => cluster?.stop());
+
+test('status names the bottleneck and the key skew, and has the figures of a thread', async () => {
+  await eventually(
+    'enough tuples',
+    async () => (await cluster.client.status('watched')).components[1].executed > 300,
+  );
+  const output = await cluster.run('status', 'watched');
+  expect(output).toMatch(
+    /^look-up is the bottleneck: it is busy \d+% of the time, awaiting its calls.*holds back visits$/m,
+  );
+  expect(output).toMatch(
+    /^look-up has key skew: task \d gets [789]\d% of its tuples, where an even share by user would be 25%$/m,
+  );
+  expect(output).toMatch(/^hash +[1-9].* hashed [1-9]/m);
+});
+
+test('logs has what tasks print, after an await or on a thread, with escapes as text', async () => {
+  const output = await cluster.run('logs', 'watched');
+  for (const index of [0, 1, 2, 3])
+    expect(output).toMatch(
+      new RegExp(`^\\S+Z INFO  watched s\\d:0 look-up\\[${index + 2}\\]  prepared ${index}$`, 'm'),
+    );
+  expect(output).toMatch(/ERROR watched s\d:0 look-up\[\d\] {2}first line\n {4}second \\u001b\]0;owned/);
+  expect(output).toMatch(/ hash\[6\] {2}on a thread$/m);
+  expect(output).not.toMatch(CONTROL);
+  const times = output.match(/^\S+Z/gm);
+  expect(times).toEqual(times.toSorted());
+  expect(new Set(output.match(/s\d:0/g)).size).toBe(2);
+});
+
+test('tap shows live tuples, from a thread too', async () => {
+  const output = await cluster.run('tap', 'watched', 'hash', '--count', '2');
+  expect(output).toMatch(/^(\S+Z hash\[6\] from look-up {2}\{"n":\d+,"user":"\w+","note":"\\u001b.*\n){2}$/);
+  expect(output).not.toMatch(CONTROL);
+});
+
+test('the level changes live, and outlasts a worker, whose last output can be read', async () => {
+  const following = cluster.spawn(['logs', 'watched', '--follow', '--json']);
+  await following.printed(/on a thread/);
+  expect(following.stdout).not.toContain('"debug"');
+  expect(await cluster.run('log-level', 'watched', 'debug')).toBe('watched logs at level debug\n');
+  await following.printed(
+    /"component":"look-up","task":\d,"message":"looked up","details":\{"password":"\*\*\*"\}/,
+  );
+  await following.printed(/"component":"hash","task":6,"message":"hashed"/);
+
+  const dead = cluster.workers();
+  await killWorkers(dead);
+  const before = following.stdout.length;
+  await eventually('new workers to log', () =>
+    /on a thread[^]*"hashed"/.test(following.stdout.slice(before)),
+  );
+  await following.kill();
+  await cluster.client.kill('watched');
+  const messages = (await logged({ lines: 10_000 })).map(({ message }) => message);
+  for (const { pid } of dead) expect(messages).toContain(`a worker has started, with pid ${pid}`);
+  expect(await logged({ lines: 3, worker: 's1:0' })).toMatchObject([{ worker: 's1:0' }, {}, {}]);
+  await expect(cluster.client.logs('never').next()).rejects.toThrow('there is no topology "never"');
+});
+
+test("Nimbus serves the API and metrics, and the daemons' health follows NATS", async () => {
+  const kill = (headers) => fetch(`${ui}/api/v1/topologies/gone/kill`, { method: 'POST', headers });
+  expect((await kill({})).status).toBe(401);
+  expect((await kill({ authorization: `Bearer ${token}` })).status).toBe(404);
+  expect(await (await fetch(`${ui}/metrics`)).text()).toContain('natstorm_slots{supervisor="s2"} 4');
+
+  const statuses = async () =>
+    (await Promise.all([ui, `http://127.0.0.1:${healthPort}`].map((url) => fetch(`${url}/healthz`))))
+      .map(({ status }) => status)
+      .join();
+  expect(await statuses()).toBe('200,200');
+  await cluster.servers[0].stop();
+  await eventually('both to be unhealthy', async () => (await statuses()) === '503,503');
+});

@@ -1,0 +1,147 @@
+import { execFileSync } from 'node:child_process';
+import { bolt, topology } from 'natstorm';
+import { chromium } from 'playwright-core';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { findChromium } from '../../scripts/programs.js';
+import { serveDashboard } from '../../src/dashboard/server.js';
+import { MARKUP, startDashboardRig, TOKEN } from '../support/dashboard-rig.js';
+import { numbers, range } from '../support/local-rig.js';
+
+let rig, dashboard, browser;
+
+beforeAll(async () => {
+  const program = findChromium();
+  if (!program) throw new Error('these tests need Chromium: "npm run check" installs it');
+  const executablePath = program.startsWith('/')
+    ? program
+    : execFileSync('which', [program], { encoding: 'utf8' }).trim();
+  // No name resolves, so the browser reaches nothing but the dashboard.
+  const args = ['--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1', '--no-proxy-server'];
+  [rig, browser] = await Promise.all([startDashboardRig(), chromium.launch({ executablePath, args })]);
+  dashboard = await serveDashboard(rig.client, { port: 0, token: TOKEN, health: async () => undefined });
+  await rig.submitShop('shop');
+});
+afterAll(() => Promise.all([browser?.close(), dashboard?.close(), rig?.stop()]));
+
+/** The test fails if the page throws, breaks its content policy, or asks for anything from elsewhere. */
+async function visit(hash: string) {
+  const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
+  const faults = [];
+  page.on('pageerror', (error) => faults.push(error.message));
+  page.on(
+    'console',
+    (message) => /Content.Security|Trusted/.test(message.text()) && faults.push(message.text()),
+  );
+  page.on('request', (request) => request.url().startsWith(dashboard.url) || faults.push(request.url()));
+  onTestFinished(async () => {
+    await page.close();
+    expect(faults).toEqual([]);
+  });
+  await page.goto(`${dashboard.url}/${hash}`);
+  const tab = async (name: string) => (
+    await page.getByRole('tab', { name }).click(),
+    page.getByRole('tabpanel')
+  );
+  const confirm = (name: string) => page.getByRole('dialog').getByRole('button', { name }).click();
+  const press = (name: string) => page.getByRole('button', { name, exact: true }).first().click();
+  return { page, tab, confirm, press };
+}
+
+test('an operator is led from the overview to the bottleneck, and markup in what is shown stays text', async () => {
+  const { page, tab } = await visit('');
+  await page.getByText('slot 0').waitFor();
+  await page.getByRole('link', { name: /^shop.*Bottleneck/ }).click();
+  await page
+    .getByLabel('Alerts')
+    .getByText(/ship is the bottleneck: .*awaiting its calls/)
+    .waitFor();
+  const graph = page.getByLabel('Graph');
+  await graph.locator('.node.bad[aria-label=ship][aria-pressed=true]').waitFor();
+  await graph.locator('.node.held[aria-label=orders]').waitFor();
+  await page
+    .getByLabel('Charts')
+    .getByText(/p50 \d\d(\.\d)? ms/)
+    .waitFor();
+  expect(await page.getByLabel('Charts').locator('canvas').count()).toBe(3);
+
+  await (
+    await tab('Placement')
+  )
+    .locator('.host .worker .executor', { hasText: /check.*tasks 2 3/ })
+    .waitFor();
+  await (
+    await tab('Errors')
+  )
+    .locator('pre', { hasText: 'dashboard-rig.ts' })
+    .filter({ hasText: MARKUP })
+    .waitFor();
+  await (await tab('Dead letters')).getByText(`refused ${MARKUP}`).waitFor();
+  await (await tab('Tap')).getByText('<img src=x').first().waitFor();
+  await (await tab('Settings')).getByText(MARKUP).waitFor();
+  expect(await page.content()).not.toContain('hunter2');
+  expect(await page.evaluate('[window.ran, document.querySelector("#made")]')).toEqual([undefined, null]);
+});
+
+test('the buttons deactivate, rebalance, activate and kill, once given the token', async () => {
+  await rig.submitShop('other');
+  const { page, confirm, press } = await visit('#/topologies/other');
+  const closed = () => page.getByRole('dialog').waitFor({ state: 'detached' });
+  await press('Deactivate');
+  await confirm('Deactivate');
+  await page.getByLabel('Token').fill(TOKEN);
+  expect((await rig.client.status('other')).status).toBe('active');
+  await confirm('Deactivate');
+  await closed();
+  expect((await rig.client.status('other')).status).toBe('inactive');
+
+  await press('Rebalance');
+  await page.getByLabel('Workers').fill('2');
+  await page.getByLabel('check 2 tasks').fill('2');
+  await confirm('Rebalance');
+  await closed();
+  expect(await rig.client.status('other')).toMatchObject({
+    workers: [{}, {}],
+    components: [{}, { executors: 2 }, {}],
+  });
+
+  await press('Activate');
+  await confirm('Activate');
+  await closed();
+  expect((await rig.client.status('other')).status).toBe('active');
+
+  await press('Kill');
+  await confirm('Kill');
+  await page.getByRole('heading', { name: 'Hosts' }).waitFor();
+  expect((await rig.client.list()).map(({ name }) => name)).toEqual(['shop']);
+});
+
+test('thirty components are drawn apart and in view, and the token in a link is taken out of it', async () => {
+  const count = bolt({
+    fields: ['n'],
+    stateful: true,
+    prepare: (task) => task.state('n'),
+    execute: ({ n }, out, seen) => (seen.set(0, n), out.emit({ n })),
+  });
+  const wide = topology('wide', (t) => {
+    const made = [t.spout('constructor', numbers(Infinity), { rate: '20/s' })];
+    for (const n of range(29))
+      made.push(t.bolt(`bolt-${n}`, count, { inputs: [made[Math.max(0, n - 4)].shuffle()] }));
+  });
+  await rig.submit(wide);
+  const { page, tab } = await visit(`#token=${TOKEN}`);
+  await page.getByRole('link', { name: /^wide/ }).click();
+  expect(page.url()).not.toContain(TOKEN);
+  await (
+    await tab('Checkpoints')
+  )
+    .getByRole('cell', { name: /^\d+ K?B$/ })
+    .first()
+    .waitFor();
+
+  const boxes = await page
+    .locator('.node')
+    .evaluateAll((nodes) => nodes.map((node) => node.getBoundingClientRect().toJSON()));
+  const touches = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+  expect(boxes.map((box) => boxes.filter((other) => touches(box, other)).length)).toEqual(range(30).fill(1));
+  expect(boxes.filter(({ left, right }) => left < 0 || right > 1440)).toEqual([]);
+});
