@@ -37,6 +37,6 @@ export function limitsOf(
   return {
     workerMemoryBytes,
     diskBytes: disk ? parseSize(disk, '--disk') : undefined,
-    logsKeptMs: keepLogs ? parseDuration(keepLogs, '--keep-logs') : undefined,
+    logsKeptMs: keepLogs === '0' ? 0 : keepLogs ? parseDuration(keepLogs, '--keep-logs') : undefined,
   };
 }

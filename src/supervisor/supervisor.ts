@@ -47,6 +47,7 @@ export class Supervisor {
   private readonly sweeping: Routine;
   private cancels: Cancel[] = [];
   private lookedAt = -Infinity;
+  private sweptFor: string | undefined;
   private announced: 'arrival' | 'leaving' | undefined;
   /** Until then the id may be another's, so an adopted worker's exit must set off no heartbeat and no launch. */
   private arrived = false;
@@ -192,20 +193,30 @@ export class Supervisor {
       this.catalog.records.filter(isHere).flatMap(({ move }) => move?.update ?? []),
     );
     const afterSilence = at - this.lookedAt >= silenceLimitMs(clustered);
-    // Until the first look, nothing is known to be unwanted.
-    if (this.lookedAt === -Infinity && this.options.host.sweep) this.sweeping.nudge();
     this.lookedAt = at;
     const assigned = this.assigned();
     for (const slot of new Set([...assigned.keys(), ...this.keepers.keys()])) {
       const offered = slot < slots && !this.presence.displaced && !this.stopping;
       this.keeper(slot).look(offered ? assigned.get(slot) : undefined, at, afterSilence);
     }
+    this.sweepIfChanged();
+  }
+
+  /** Only after a look, since before the first nothing is known to be unwanted. */
+  private sweepIfChanged(): void {
+    if (!this.options.host.sweep) return;
+    const runs = this.catalog.records.map(({ run }) => run);
+    const picture = [...runs, ...this.running().map(({ token }) => token)].join();
+    if (picture !== this.sweptFor) this.sweeping.nudge();
+    this.sweptFor = picture;
   }
 
   private async sweep(): Promise<void> {
-    const running = (): WorkerOrder[] =>
-      [...this.keepers.values()].flatMap(({ process }) => process?.order ?? []);
-    await this.options.host.sweep!(holdingsOf(this.catalog, this.options.id, running));
+    await this.options.host.sweep!(holdingsOf(this.catalog, this.options.id, () => this.running()));
+  }
+
+  private running(): WorkerOrder[] {
+    return [...this.keepers.values()].flatMap(({ process }) => process?.order ?? []);
   }
 
   private assigned(): Map<number, TopologyRecord> {

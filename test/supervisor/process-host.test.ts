@@ -95,6 +95,18 @@ it('returns last words, appends to the log and leaves no files of the dead', asy
   expect(readdirSync(join(folder, 'workers'))).toEqual([]);
 });
 
+it('tells a full heap from other deaths, even in the same log', async () => {
+  const { host } = await setUp();
+  const order = { ...orderFor('hoarder'), memoryLimitBytes: 64 * MB };
+  const { lastWords } = await (await host.start(order)).exited;
+  expect(lastWords.message).toContain(
+    'ran out of memory, as its JavaScript heap was full; its limit is 64 MB',
+  );
+  const next = await host.start(order);
+  next.kill();
+  expect(await next.exited).toEqual({ orderly: false, cause: 'SIGKILL' });
+});
+
 it('kills a frozen worker, and what it started', async () => {
   const { host, logged } = await setUp();
   const worker = await host.start(orderFor('parent'));

@@ -126,6 +126,11 @@ export class Dialer {
       reconnect: false,
       resolve: false,
       noAsyncTraces: true,
+    }).catch((error: unknown) => {
+      // The server's reset often overtakes the alert that says why. It may also just be restarting.
+      const { code } = error as NodeJS.ErrnoException;
+      if (!greeting.info.tls_verify || (code !== 'ECONNRESET' && code !== 'EPIPE')) throw error;
+      throw new Error('it hung up, as it does on a client certificate that it does not trust');
     });
     this.inboxPrefix = login.inboxPrefix;
     return connection;
