@@ -38,7 +38,7 @@ password() {
 
 certify ca.key ca.pem -days 3650 -subj '/CN=natstorm authority' \
   -addext basicConstraints=critical,CA:TRUE -addext keyUsage=critical,keyCertSign
-daemon=$(password) submitter=$(password) viewer=$(password)
+daemon=$(password) submitter=$(password) viewer=$(password) dashboard=$(password)
 urls=$(printf 'tls://%s:4222,' "$@")
 routes=$(printf 'nats://%s:6222,' "$@")
 
@@ -59,6 +59,7 @@ NATSTORM_SUBMITTER_PASSWORD=$submitter
 NATSTORM_VIEWER_PASSWORD=$viewer
 END
   printf 'NATS_URL=%s\nNATS_USER=daemon\nNATS_PASSWORD=%s\n' "${urls%,}" "$daemon" >"$host/daemon.env"
+  echo "NATSTORM_UI_TOKEN=$dashboard" >"$host/nimbus.env"
 done
 
 printf 'NATS_URL=%s\nNATS_USER=submitter\nNATS_PASSWORD=%s\n' "${urls%,}" "$submitter" >submitter.env

@@ -8,7 +8,7 @@ export { GB, MB, showSize } from './show-size.js';
 export type Size = `${number}${'MB' | 'GB' | 'TB'}`;
 
 /** In bytes. It also takes the spellings of systemd and Kubernetes. `what` names the setting, for the error. */
-export function parseSize(size: Size | string, what: string): number {
+export function parseSize(size: string, what: string): number {
   const [, amount, unit = ''] = /^([\d.]+) ?([MGT])i?B?$/i.exec(size) ?? [];
   const bytes = Math.round(Number(amount) * MB * 1024 ** 'MGT'.indexOf(unit.toUpperCase()));
   if (bytes > 0 && Number.isSafeInteger(bytes)) return bytes;

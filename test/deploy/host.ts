@@ -1,4 +1,4 @@
-import { execFileSync, spawn, type ChildProcess } from 'node:child_process';
+import { execFileSync, spawn, spawnSync, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { cpSync, existsSync, mkdirSync, openSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -62,6 +62,12 @@ export class Host {
     const command = [...this.namespaces, ...setting('ExecStart')[0].split(' ')];
     const [cwd = '/'] = setting('WorkingDirectory');
     this.services.set(unit, spawn('nsenter', command, { env, cwd, stdio: ['ignore', log, log] }));
+  }
+
+  /** As a monitor on the host would ask. */
+  isHealthy(port: number) {
+    const ask = `fetch('http://127.0.0.1:${port}/healthz').then(({ ok }) => process.exit(ok ? 0 : 1))`;
+    return spawnSync('nsenter', [...this.namespaces, process.execPath, '-e', ask]).status === 0;
   }
 
   /** Signals the unit's main process only, and resolves to its exit code. */

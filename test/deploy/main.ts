@@ -67,7 +67,9 @@ const untilWhole = () =>
     );
   });
 await untilWhole();
-passed('three hosts have joined, over TLS and with passwords');
+for (const host of hosts)
+  await eventually(`${host.name} to be healthy`, () => host.isHealthy(8080) && host.isHealthy(8081));
+passed('three hosts have joined, over TLS and with passwords, and are healthy');
 
 const file = 'test/chaos/topology.ts';
 const refusal = async (env, ...args: string[]) => (await runCli(args, { env })).stderr;

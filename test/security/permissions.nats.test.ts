@@ -85,6 +85,21 @@ test('a viewer can read everything, and sees no password', async () => {
   expect(stdout).toContain('arg: database=postgres://app:***@db/shop\narg: apiKey=***');
 });
 
+test.each(['viewer', 'submitter'])('a %s can read metrics and logs, and tap tuples', async (user) => {
+  const client = await clientAs(user);
+  const first = async (items, fits = (_) => true) => {
+    for await (const item of items) if (fits(item)) return item;
+  };
+  const [tapped, line, { workers }] = await Promise.all([
+    first(client.tap('tally', 'numbers')),
+    first(client.logs('tally', { follow: true }), ({ message }) => message === 'the tally is ready'),
+    client.totals('tally'),
+  ]);
+  expect(tapped).toMatchObject({ tuple: { n: expect.any(Number) } });
+  expect(line).toMatchObject({ worker: 's1:0' });
+  expect(workers).toMatchObject([{ answered: true }]);
+});
+
 test('a viewer’s submit is refused in one line', async () => {
   expect(await cliAs('viewer', 'submit', TALLY, '--name', 'mine')).toEqual({
     code: 1,
@@ -110,6 +125,7 @@ test('every other change is refused to a viewer by the server’s word, not by a
   expect((await viewer.deadLetters.replay('tally')).stayed).toMatchObject([
     { reason: expect.stringContaining('may not publish') },
   ]);
+  await expect(viewer.setLogLevel('tally', 'debug')).rejects.toThrow('may not publish');
   await expect(clientAs('viewer', { cluster: 'other' })).rejects.toThrow('may not publish');
   expect(await viewer.status('tally')).toMatchObject({ status: 'active', deadLetters: 1 });
 });
