@@ -20,7 +20,11 @@ import type { Holdings, Host, WorkerExit, WorkerOrder, WorkerProcess } from './h
 import { LogFolders } from './log-folders.js';
 import { heapLimitFlag, ranOutOfHeap, WORKER_OVERHEAD_BYTES } from './worker-memory.js';
 
-export const WORKER_V8_FLAGS = ['--max-semi-space-size=16'];
+export const WORKER_V8_FLAGS = [
+  '--max-semi-space-size=16',
+  // A tuple's way is a long chain of small methods, which V8's usual budget leaves as calls.
+  '--max-inlined-bytecode-size-cumulative=3000',
+];
 const ADOPTED_POLL_MS = 100;
 const DEFAULT_DISK_BYTES = 2 * GB;
 const DEFAULT_LOGS_KEPT_MS = 10 * 60_000;

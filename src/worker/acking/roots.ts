@@ -45,7 +45,8 @@ export class Roots {
   weight = 0;
   /** Those that are due to be sent again. */
   readonly replays = new Queue<Root>();
-  private share = 1;
+  private mostCount = MAX_PENDING_ROOTS;
+  private mostWeight = MAX_PENDING_WEIGHT;
 
   constructor(
     private readonly clock: Clock,
@@ -54,11 +55,13 @@ export class Roots {
   ) {}
 
   get full(): boolean {
-    return this.count >= MAX_PENDING_ROOTS * this.share || this.weight >= MAX_PENDING_WEIGHT * this.share;
+    return this.count >= this.mostCount || this.weight >= this.mostWeight;
   }
 
   shareAmong(tasks: number): void {
-    this.share = Math.max(LEAST_SHARE, 1 / tasks);
+    const share = Math.max(LEAST_SHARE, 1 / tasks);
+    this.mostCount = Math.ceil(MAX_PENDING_ROOTS * share);
+    this.mostWeight = Math.ceil(MAX_PENDING_WEIGHT * share);
   }
 
   add(root: Root): void {

@@ -6,6 +6,7 @@ import type { Arrival } from '../executor/arrival.js';
 import type { Call } from '../executor/call.js';
 import type { StateTime } from '../state/store.js';
 import type { Component } from '../tuples/component.js';
+import { valueOf } from '../tuples/unflatten.js';
 import { REPLAYED } from './origins.js';
 
 /** One task's view of event time. It lets through the tuples that are on time, and notes how far each origin has come. */
@@ -40,7 +41,7 @@ export class EventGate implements StateTime {
     const time = eventTimeOf(value);
     if (Number.isNaN(time)) {
       call.reject(
-        `the field "${this.fields[input]}" holds ${quote(value)}, which is not a time: give epoch milliseconds, a Date or an ISO string`,
+        `the field "${this.fields[input]}" holds ${quote(valueOf(value))}, which is not a time: give epoch milliseconds, a Date or an ISO string`,
       );
       return false;
     }

@@ -107,15 +107,13 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
         call.timer = timer;
         this.alone = true;
         this.call(call);
+        executor.turn.spend();
       } else {
         if (underWay >= this.built.concurrency || !inbox.waiting) return false;
         if (!executor.hasRoom) return true;
         if (!inbox.take()) return false;
-        executor.rateLimit?.spend();
-        if (this.component.taps.in) this.showTaken();
-        this.call(new Call(this, 'execute', executor.wiring, inbox.arrival, inbox.index, inbox.key));
+        this.executeTaken(executor);
       }
-      executor.turn.spend();
     }
     return false;
   }
@@ -251,6 +249,22 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     this.component.taps.out?.(this.id, stream, values, 0);
   }
 
+  /** Goes on to further tuples for as long as each is done with at once, since then nothing else has come up. */
+  private executeTaken(executor: Executor): void {
+    const { inbox } = this;
+    const { wiring, turn, rateLimit } = executor;
+    const { onTimer, commit } = this.built.definition;
+    const goesOn = !onTimer && !commit;
+    let call: Call;
+    do {
+      rateLimit?.spend();
+      if (this.component.taps.in) this.showTaken();
+      call = new Call(this, 'execute', wiring, inbox.arrival, inbox.index, inbox.key);
+      this.call(call);
+      turn.spend();
+    } while (goesOn && call.state === 'returned' && !call.held && executor.hasRoom && inbox.take());
+  }
+
   private showTaken(): void {
     const { arrival, index } = this.inbox;
     const { stream } = this.component.inputs[arrival.input(index)]!;
@@ -291,6 +305,17 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
   private returned(call: Call): void {
     const { arrival, verdict } = call;
     call.state = 'returned';
+    if (!arrival || verdict || call.held) return this.settleReturned(call);
+    call.commit();
+    call.wiring.ack(arrival, call.index);
+    this.meter.executed++;
+    this.flushed = false;
+    if (call.key !== NO_KEY) this.inbox.release(call.key);
+  }
+
+  /** Any call but the usual one: an `execute` that leaves its tuple to be acked. */
+  private settleReturned(call: Call): void {
+    const { arrival, verdict } = call;
     if (verdict) {
       // A tuple that is failed or rejected has no output.
       call.effects = call.effects?.filter((effect) => !(effect instanceof Emission));
@@ -298,8 +323,7 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     }
     call.commit();
     if (verdict) this.holdings.judge(call.held!, verdict);
-    if (call.held) call.held.repay();
-    else if (arrival) call.wiring.ack(arrival, call.index);
+    call.held?.repay();
 
     if (arrival) this.meter.executed++;
     if (arrival || call.hook === 'flush') this.flushed = !arrival;
@@ -385,7 +409,7 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
 
   /** One coarse timer for all of the task's calls and holds, and none while it has neither. */
   private watchAges(): void {
-    if (this.cancelAging || this.closing.signal.aborted) return;
+    if (this.cancelAging || this.aborted) return;
     const stepMs = Math.min(1000, this.built.timeoutMs / 4);
     this.cancelAging = this.clock.after(stepMs, () => {
       this.cancelAging = undefined;

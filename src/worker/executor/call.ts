@@ -75,19 +75,9 @@ export class Call implements Output<unknown, Record<string, unknown>> {
   }
 
   emitTo(stream: string | undefined, tuple: unknown, options?: EmitOptions): void {
-    const { component } = this.port;
-    const anchors = options?.anchors?.map((held) => this.checkHeld(held));
-    if (!anchors) this.checkRunning('emit');
-    const emission = new Emission(component.stream(stream), tuple, options?.task, this.port.id);
-    options?.targets?.(this.wiring.router.address(emission));
-    if (this.state === 'running' && (this.unsentWeight += emission.weight + 64) > MAX_UNSENT_WEIGHT) {
-      throw tooMuchUnsent(component.name);
-    }
-    if (!anchors) return this.stage(emission);
-    if (anchors.some(({ state }) => state === 'acked'))
-      throw this.misuse('anchored to a tuple it had acked: emit first');
-    for (const anchor of anchors) anchor.owe();
-    this.stage({ emission, anchors });
+    if (options) return this.emitWith(stream, tuple, options);
+    this.checkRunning('emit');
+    this.stage(this.emissionOf(stream, tuple, undefined));
   }
 
   origin(): Origin {
@@ -149,6 +139,27 @@ export class Call implements Output<unknown, Record<string, unknown>> {
     call.stuck = stuck;
     call.timer = this.timer;
     return call;
+  }
+
+  private emitWith(stream: string | undefined, tuple: unknown, options: EmitOptions): void {
+    const anchors = options.anchors?.map((held) => this.checkHeld(held));
+    if (!anchors) this.checkRunning('emit');
+    const emission = this.emissionOf(stream, tuple, options.task);
+    options.targets?.(this.wiring.router.address(emission));
+    if (!anchors) return this.stage(emission);
+    if (anchors.some(({ state }) => state === 'acked'))
+      throw this.misuse('anchored to a tuple it had acked: emit first');
+    for (const anchor of anchors) anchor.owe();
+    this.stage({ emission, anchors });
+  }
+
+  private emissionOf(stream: string | undefined, tuple: unknown, task: number | undefined): Emission {
+    const { component, id } = this.port;
+    const emission = component.stream(stream).emit(tuple, task, id);
+    if (this.state === 'running' && (this.unsentWeight += emission.weight + 64) > MAX_UNSENT_WEIGHT) {
+      throw tooMuchUnsent(component.name);
+    }
+    return emission;
   }
 
   private judge(verdict: Verdict, held: Held | undefined): void {

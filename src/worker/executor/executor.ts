@@ -128,8 +128,13 @@ export class Executor {
   /** Gives one of its tasks a tuple from outside the graph, as the root of a tree. */
   inject(task: TaskRunner, input: number, tuple: unknown, tree: Tree | undefined): void {
     const { stream, width } = this.component.inputs[input]!;
-    const values = new Array<unknown>(width);
-    this.wiring.sendToSelf(task.id, input, { weight: stream.capture(tuple, values), values }, tree);
+    const { values, weight } = stream.capture(tuple, task.id);
+    this.wiring.sendToSelf(
+      task.id,
+      input,
+      { weight, values: Array.from({ length: width }, (_, i) => values[i]) },
+      tree,
+    );
     this.schedule();
   }
 

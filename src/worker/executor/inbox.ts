@@ -1,6 +1,6 @@
-import { hashKey } from '../../api/key-hash.js';
 import { Queue } from '../queue.js';
 import type { InStream } from '../tuples/component.js';
+import { keyOf } from '../tuples/key-of.js';
 import { END, type Arrival } from './arrival.js';
 import { NO_KEY } from './call.js';
 
@@ -44,18 +44,22 @@ export class Inbox {
   }
 
   take(): boolean {
-    if (this.concurrent && this.released.size > 0) {
+    if (this.concurrent) return this.takeInKeyOrder();
+    const run = this.runs.at(0);
+    return run !== undefined && this.give(run.arrival, this.advance(run), NO_KEY);
+  }
+
+  private takeInKeyOrder(): boolean {
+    if (this.released.size > 0) {
       const { arrival, index, key } = this.released.shift()!;
       return this.give(arrival, index, key);
     }
     for (let run; (run = this.runs.at(0));) {
-      const { arrival, index } = run;
-      run.index = arrival.next(index);
-      if (run.index === END) this.runs.shift();
-
-      const keyIndexes = this.concurrent ? this.inputs[arrival.input(index)]!.keyIndexes : undefined;
+      const { arrival } = run;
+      const index = this.advance(run);
+      const { keyIndexes } = this.inputs[arrival.input(index)]!;
       if (!keyIndexes) return this.give(arrival, index, NO_KEY);
-      const key = hashKey(arrival.values, arrival.offset(index), keyIndexes);
+      const key = keyOf(arrival.values, arrival.offset(index), keyIndexes);
       const queue = this.behind.get(key);
       if (!queue) {
         this.behind.set(key, new Queue());
@@ -80,9 +84,18 @@ export class Inbox {
     for (let next; (next = this.released.shift());) this.behind.delete(next.key);
   }
 
+  /** Moves the first run on, and returns the index that it was at. */
+  private advance(run: Place): number {
+    const { index } = run;
+    run.index = run.arrival.next(index);
+    if (run.index === END) this.runs.shift();
+    return index;
+  }
+
   private give(arrival: Arrival, index: number, key: number): true {
     arrival.taken();
-    this.arrival = arrival;
+    // Storing a reference costs more than comparing it.
+    if (this.arrival !== arrival) this.arrival = arrival;
     this.index = index;
     this.key = key;
     return true;

@@ -1,4 +1,5 @@
-import { hashKey, rehash } from '../../api/key-hash.js';
+import { rehash } from '../../api/key-hash.js';
+import { keyOf } from '../tuples/key-of.js';
 import type { Subscription } from '../tuples/out-stream.js';
 
 /** Returned by `pick` for the groupings that may choose several tasks. */
@@ -33,7 +34,7 @@ export class Route {
     const { grouping, keyIndexes, taskIds } = this.subscription;
     switch (grouping) {
       case 'byFields':
-        return taskIds.length === 1 ? 0 : hashKey(values, 0, keyIndexes) % taskIds.length;
+        return taskIds.length === 1 ? 0 : keyOf(values, 0, keyIndexes) % taskIds.length;
       case 'shuffle':
       case 'localOrShuffle': {
         const index = this.round[this.next]!;
@@ -43,7 +44,7 @@ export class Route {
       case 'global':
         return 0;
       case 'partialKey':
-        return this.lessUsed(hashKey(values, 0, keyIndexes), taskIds.length);
+        return this.lessUsed(keyOf(values, 0, keyIndexes), taskIds.length);
       case 'all':
       case 'direct':
       case 'custom':

@@ -2,7 +2,7 @@ import { fatal } from '../../api/errors.js';
 import type { SpoutEmitOptions, SpoutOutput } from '../../api/output.js';
 import { messageOf } from '../../platform/errors.js';
 import type { Component } from '../tuples/component.js';
-import { Emission } from '../tuples/emission.js';
+import type { Emission } from '../tuples/emission.js';
 
 export interface SpoutPort {
   readonly id: number;
@@ -31,7 +31,7 @@ export class SpoutOut implements SpoutOutput<unknown, Record<string, unknown>> {
     this.checkPolling('emit');
     let emission: Emission;
     try {
-      emission = new Emission(port.component.stream(stream), tuple, options?.task, port.id);
+      emission = port.component.stream(stream).emit(tuple, options?.task, port.id);
     } catch (error) {
       // The spout may already have moved past this tuple, so calling it again would skip the tuple in silence.
       throw fatal(messageOf(error), { cause: error });

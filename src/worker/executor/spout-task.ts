@@ -102,6 +102,8 @@ export abstract class SpoutTask extends TaskRunner implements SpoutPort, RootOwn
     }
     if (!this.catchUp(executor)) return true;
     if (!this.active || !this.sending) return false;
+    // Cut off from NATS, this worker may have been replaced.
+    if (!this.resting && !this.surroundings.connected()) this.rest(LONGEST_POLL_MS);
 
     while (!this.polling && !this.ended && !this.resting && this.notices.size === 0 && !this.backedUp) {
       if (executor.wiring.closed) return false;
@@ -202,8 +204,6 @@ export abstract class SpoutTask extends TaskRunner implements SpoutPort, RootOwn
   }
 
   private poll(): void {
-    // Cut off from NATS, this worker may have been replaced.
-    if (!this.surroundings.connected()) return this.rest(LONGEST_POLL_MS);
     this.polling = true;
     this.emittedInPoll = false;
     try {
@@ -216,9 +216,10 @@ export abstract class SpoutTask extends TaskRunner implements SpoutPort, RootOwn
   }
 
   private readonly readPosition = (): void => {
-    if (this.closing.signal.aborted) return this.endPoll();
+    if (this.aborted) return this.endPoll();
+    if (!this.definition.position) return this.pollReturned();
     try {
-      const position = this.definition.position?.(this.self);
+      const position = this.definition.position(this.self);
       if (isPromise(position)) this.await(position, this.polled, this.pollThrew);
       else this.polled(position);
     } catch (error) {
@@ -232,6 +233,10 @@ export abstract class SpoutTask extends TaskRunner implements SpoutPort, RootOwn
     } catch (error) {
       return this.pollThrew(error);
     }
+    this.pollReturned();
+  };
+
+  private pollReturned(): void {
     this.endPoll();
     this.pollStuck = undefined;
     this.ended = this.endCalled;
@@ -239,11 +244,11 @@ export abstract class SpoutTask extends TaskRunner implements SpoutPort, RootOwn
     if (this.ended) this.surroundings.progressed();
     else if (this.emittedInPoll) this.emptyPolls = 0;
     else this.rest(backoff(++this.emptyPolls, 0.5, LONGEST_POLL_MS));
-  };
+  }
 
   private readonly pollThrew = (error: unknown): void => {
     this.endPoll();
-    if (this.closing.signal.aborted) return;
+    if (this.aborted) return;
     this.meter.failures.threw++;
     if (!isFatal(error) && !this.canPollAgain(error)) return;
     this.endCalled = false;

@@ -37,6 +37,8 @@ export abstract class TaskRunner {
   protected readonly tracked: boolean;
   protected readonly roots: Roots;
   protected readonly closing = new AbortController();
+  /** The same as the signal says, and much quicker to read. */
+  protected aborted = false;
   private readonly author: Author;
   private waitingForRoom: (() => void)[] = [];
 
@@ -114,6 +116,7 @@ export abstract class TaskRunner {
 
   /** Tells the task's code to give up whatever it awaits. */
   abort(): void {
+    this.aborted = true;
     this.closing.abort();
     this.stopWaiting();
   }
@@ -125,7 +128,7 @@ export abstract class TaskRunner {
       executor.turn.spend();
       return Promise.resolve();
     }
-    if (this.closing.signal.aborted) return Promise.reject(this.closing.signal.reason as Error);
+    if (this.aborted) return Promise.reject(this.closing.signal.reason as Error);
     this.wake();
     return new Promise((resolve) => this.waitingForRoom.push(resolve));
   }

@@ -1,6 +1,6 @@
 import type { Random } from '../../platform/random.js';
 import { edgeHalf } from '../acking/edge.js';
-import { HEADER_SIZE } from './frames.js';
+import { HEADER_SIZE, NO_ROOT } from './frames.js';
 import type { Links } from './links.js';
 import type { Sender } from './sender.js';
 
@@ -11,7 +11,9 @@ const HEADER_WEIGHT = HEADER_SIZE * 4;
 /** The frame being filled for one executor downstream. */
 export class Batch {
   headers = new Int32Array(HEADER_SIZE * 16);
+  /** Made as long as the last frame's, since growing an array means copying it. */
   values: unknown[] = [];
+  valueCount = 0;
   count = 0;
   weight = 0;
   seedHigh = 0;
@@ -26,6 +28,12 @@ export class Batch {
     /** Whether running out of credit stops the executor. */
     readonly blocks: boolean,
   ) {}
+
+  growHeaders(): Int32Array {
+    const larger = new Int32Array(this.headers.length * 2);
+    larger.set(this.headers);
+    return (this.headers = larger);
+  }
 }
 
 /** Batches an executor's tuples by link, and knows whether every link has credit left. */
@@ -56,19 +64,17 @@ export class Outbox {
 
     const index = batch.count++;
     const at = index * HEADER_SIZE;
-    if (at === batch.headers.length) {
-      const larger = new Int32Array(at * 2);
-      larger.set(batch.headers);
-      batch.headers = larger;
-    }
-    batch.headers[at] = destination;
-    batch.headers[at + 1] = owner;
-    batch.headers[at + 2] = root;
+    const headers = at < batch.headers.length ? batch.headers : batch.growHeaders();
+    headers[at] = destination;
+    headers[at + 1] = owner;
+    headers[at + 2] = root;
     const { values } = tuple;
-    for (let i = 0; i < values.length; i++) batch.values.push(values[i]);
+    for (let i = 0; i < values.length; i++) batch.values[batch.valueCount++] = values[i];
     batch.weight += weight;
-    this.edgesHigh ^= edgeHalf(batch.seedHigh, index);
-    this.edgesLow ^= edgeHalf(batch.seedLow, index);
+    if (root !== NO_ROOT) {
+      this.edgesHigh ^= edgeHalf(batch.seedHigh, index);
+      this.edgesLow ^= edgeHalf(batch.seedLow, index);
+    }
 
     batch.weightCredit -= weight;
     if (--batch.tupleCredit <= 0 || batch.weightCredit <= 0) this.recount(batch);
@@ -87,6 +93,8 @@ export class Outbox {
   }
 
   private begin(batch: Batch): void {
+    batch.values = new Array<unknown>(batch.valueCount);
+    batch.valueCount = 0;
     batch.seedHigh = this.random.int32();
     batch.seedLow = this.random.int32();
     this.filling.push(batch);
@@ -96,6 +104,7 @@ export class Outbox {
     if (batch.count === 0) return;
     const { values, weight, seedHigh, seedLow } = batch;
     const headers = batch.headers.slice(0, batch.count * HEADER_SIZE);
+    values.length = batch.valueCount;
     batch.values = [];
     batch.count = batch.weight = 0;
     this.links.send(batch.sender, { kind: 'tuples', headers, values, weight, seedHigh, seedLow });

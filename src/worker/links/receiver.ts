@@ -3,7 +3,10 @@ import { LINK_WEIGHT_LIMIT } from './sender.js';
 
 /** A link holds about this much of its receiver's work, so that even a slow bolt drains quickly. */
 const PACE_MS = 200;
-export const MAX_WINDOW = 16_384;
+/** Past this many tuples it holds only a part of that, as every one that waits is work for the collector. */
+const AMPLE_WINDOW = 1024;
+const PART_PAST_AMPLE = 1 / 12;
+export const MAX_WINDOW = 8192;
 /** So that a sender need not keep many frames for want of a word. */
 const CONFIRM_EVERY = 64;
 
@@ -70,7 +73,8 @@ export class Receiver {
     this.pace = this.pace * Math.exp(-spans) + taken / Math.max(1, spans);
     this.grantedAt = now;
     this.asked = this.missing = false;
-    const window = Math.min(MAX_WINDOW, this.leastWindow + Math.floor(this.pace));
+    const paced = Math.min(this.pace, Math.max(AMPLE_WINDOW, this.pace * PART_PAST_AMPLE));
+    const window = Math.min(MAX_WINDOW, this.leastWindow + Math.floor(paced));
     return (this.granted = { type: 'credit', received, missing, tuplesTaken, weightTaken, window });
   }
 }

@@ -12,19 +12,13 @@ export function tooMuchUnsent(component: string): Error {
 
 /** A tuple that has passed `emit`, and has yet to be routed. */
 export class Emission implements Outgoing {
-  readonly values: unknown[];
-  readonly weight: number;
-  choices: Choices | undefined;
+  choices: Choices | undefined = undefined;
 
   constructor(
     readonly stream: OutStream,
-    tuple: unknown,
-    task: number | undefined,
+    readonly values: readonly unknown[],
+    readonly weight: number,
     /** The id of the task that emitted it. */
     readonly sender: number,
-  ) {
-    this.values = new Array<unknown>(stream.width);
-    this.weight = stream.capture(tuple, this.values);
-    this.choices = stream.choose(this.values, task);
-  }
+  ) {}
 }

@@ -3,8 +3,9 @@ import { MAX_TUPLE_BYTES } from '../../api/limits.js';
 import { quote, quoteAll } from '../../api/names.js';
 import type { Chooser } from '../../api/stream.js';
 import { encode } from '../../transport/codec.js';
+import { Emission } from './emission.js';
 import { CannotTravel, Snapshot } from './snapshot.js';
-import { tupleReader, type TupleReader } from './tuple-reader.js';
+import { tupleReader, tupleWriter, type TupleReader, type TupleWriter } from './tuple-code.js';
 
 /** One bolt's reading of a stream. */
 export interface Subscription {
@@ -26,6 +27,7 @@ export type Choices = readonly (readonly number[] | undefined)[];
 export class OutStream {
   readonly width: number;
   readonly read: TupleReader;
+  private readonly write: TupleWriter;
   private readonly snapshot = new Snapshot();
   private readonly direct: boolean;
   private readonly chosenAtEmit: boolean;
@@ -40,43 +42,36 @@ export class OutStream {
   ) {
     this.width = fields.length;
     this.read = tupleReader(fields);
+    this.write = tupleWriter(fields, this.snapshot, (tuple) => this.checkDeclared(tuple));
     this.direct = subscriptions.some(({ grouping }) => grouping === 'direct');
     this.chosenAtEmit = this.direct || subscriptions.some(({ grouping }) => grouping === 'custom');
   }
 
-  /** Writes a snapshot of the tuple's values into `values`, and returns their weight. */
-  capture(tuple: unknown, values: unknown[]): number {
-    if (typeof tuple !== 'object' || tuple === null) {
-      throw this.error(`emitted ${quote(tuple)}: emit an object with the fields ${quoteAll(this.fields)}`);
-    }
-    const { fields, snapshot } = this;
-    const record = tuple as Record<string, unknown>;
+  /** `task` is the receiver that the emitter named, and `sender` the emitter. */
+  emit(tuple: unknown, task: number | undefined, sender: number): Emission {
+    const emission = this.capture(tuple, sender);
+    if (task !== undefined || this.chosenAtEmit) emission.choices = this.choose(emission.values, task);
+    return emission;
+  }
+
+  /** Takes a snapshot of the tuple. */
+  capture(tuple: unknown, sender: number): Emission {
+    if (typeof tuple !== 'object' || tuple === null) throw this.notAnObject(tuple);
+    const { snapshot } = this;
     snapshot.weight = 0;
-    let index = 0;
+    let values: unknown[];
     try {
-      // Nearly every tuple has its fields in the declared order, and then one pass both checks and copies.
-      for (const key in record) {
-        if (key !== fields[index]) {
-          this.checkDeclared(record);
-          break;
-        }
-        values[index] = snapshot.take(record[key]);
-        index++;
-      }
-      for (; index < fields.length; index++) values[index] = snapshot.take(record[fields[index]!]);
+      values = this.write(tuple);
     } catch (error) {
-      if (!(error instanceof CannotTravel)) throw error;
-      throw this.error(
-        `cannot emit the field ${quote(fields[index])}, which holds ${error.message}: emit plain data`,
-      );
+      throw error instanceof CannotTravel ? this.cannotTravel(tuple, error) : error;
     }
-    if (snapshot.weight * 3 > MAX_TUPLE_BYTES) this.checkSize(values);
-    return snapshot.weight;
+    const { weight } = snapshot;
+    if (weight * 3 > MAX_TUPLE_BYTES) this.checkSize(values);
+    return new Emission(this, values, weight, sender);
   }
 
   /** Runs the groupings that depend on the user's code, so that their mistakes are errors at `emit`. */
-  choose(values: readonly unknown[], task: number | undefined): Choices | undefined {
-    if (task === undefined && !this.chosenAtEmit) return undefined;
+  private choose(values: readonly unknown[], task: number | undefined): Choices {
     if (task !== undefined && !this.direct && this.subscriptions.length > 0) {
       throw this.error(
         `named a task on the stream "${this.name}", which is not read with direct(): leave it out`,
@@ -113,7 +108,8 @@ export class OutStream {
   }
 
   private checkSize(values: readonly unknown[]): void {
-    const bytes = encode(values).length;
+    // A dead letter holds the tuple as it was emitted.
+    const bytes = Math.max(encode(values).length, encode(Object.values(this.read(values, 0))).length);
     if (bytes <= MAX_TUPLE_BYTES) return;
     const sizes = values.map((value) => encode(value).length);
     const largest = quote(this.fields[sizes.indexOf(Math.max(...sizes))]);
@@ -122,7 +118,25 @@ export class OutStream {
     );
   }
 
+  private notAnObject(tuple: unknown): Error {
+    return this.error(`emitted ${quote(tuple)}: emit an object with the fields ${quoteAll(this.fields)}`);
+  }
+
+  private cannotTravel(tuple: object, { message }: CannotTravel): Error {
+    const field = this.fields.find((field) => !travels((tuple as Record<string, unknown>)[field]));
+    return this.error(`cannot emit the field ${quote(field)}, which holds ${message}: emit plain data`);
+  }
+
   private error(complaint: string): Error {
     return new Error(`"${this.component}" ${complaint}`);
+  }
+}
+
+function travels(value: unknown): boolean {
+  try {
+    new Snapshot().take(value);
+    return true;
+  } catch {
+    return false;
   }
 }

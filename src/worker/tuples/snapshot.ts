@@ -1,7 +1,7 @@
 import { MAX_VALUE_DEPTH } from '../../api/limits.js';
 
-const NUMBER_WEIGHT = 9;
-const HEADER_WEIGHT = 6;
+export const NUMBER_WEIGHT = 9;
+export const HEADER_WEIGHT = 6;
 
 const TYPED_ARRAYS = new Set<unknown>(
   [

@@ -100,7 +100,7 @@ test('a mark needs no credit', () => {
 test.each([
   [1000, 1, 2],
   [10, 10, 40],
-  [0.1, 1000, 4000],
+  [0.1, 750, 1100],
 ])('a receiver that takes %d ms a tuple is sent from %i to %i ahead', (ms, least, most) => {
   const link = new Link();
   for (let step = 0; step < 20_000; step++) {

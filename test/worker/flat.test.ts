@@ -1,0 +1,75 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { hashKey } from '../../src/api/key-hash.js';
+import { decode, encode } from '../../src/transport/codec.js';
+import { keyOf } from '../../src/worker/tuples/key-of.js';
+import { OutStream } from '../../src/worker/tuples/out-stream.js';
+import { copyOf } from '../../src/worker/tuples/snapshot.js';
+
+const newStream = () => new OutStream('source', 'default', 0, ['value'], []);
+const range = (length: number) => Array.from({ length }, (_, i) => i);
+
+function expectToArrive(stream: OutStream, value: unknown) {
+  const [expected] = copyOf([value]) as unknown[];
+  const { values, weight } = stream.capture({ value }, 1);
+  const bytes = encode(values);
+  expect(bytes.length).toBeLessThanOrEqual(weight * 3);
+  for (const received of [values, decode(bytes) as unknown[]]) {
+    const arrived = stream.read(received, 0).value;
+    expect(arrived).toEqual(expected);
+    expect(JSON.stringify(Object.keys(Object(arrived)))).toBe(JSON.stringify(Object.keys(Object(expected))));
+    expect(keyOf(received, 0, [0])).toBe(hashKey([expected], 0, [0]));
+  }
+}
+
+test('any plain value arrives as its copy, and hashes as it, whatever came before it', () => {
+  const stream = newStream();
+  const text = fc.oneof(fc.string({ unit: 'binary' }), fc.string({ minLength: 90, maxLength: 100 }));
+  const value = fc.anything({
+    key: fc.oneof(
+      fc.constantFrom('a', 'b', '0', 'constructor', '"\n', '\ud800'),
+      fc.string({ maxLength: 3 }),
+    ),
+    values: [
+      text,
+      fc.constantFrom('\ud83d', '\ude00', null, undefined),
+      fc.double(),
+      fc.integer(),
+      fc.boolean(),
+    ],
+    withBigInt: true,
+    withMap: true,
+    withSet: true,
+    withNullPrototype: true,
+    maxDepth: 4,
+  });
+  fc.assert(
+    fc.property(value, (value) => expectToArrive(stream, value)),
+    { seed: 1, numRuns: 1000 },
+  );
+});
+
+test.each([
+  ['more values than there are codes', range(70_000)],
+  ['more text than is kept together', range(500).map((n) => `string number ${n}`)],
+  ['many shapes', range(40).map((n) => ({ [`key${n}`]: n }))],
+  ['more keys than are remembered', Object.fromEntries(range(2000).map((n) => [`key${n}`, n]))],
+  ['only an empty object', {}],
+])('a value with %s arrives whole, and so does the next', (_, value) => {
+  const stream = newStream();
+  for (const each of [{ a: 1 }, value, { a: 2 }, { b: [{ a: 'x' }] }]) expectToArrive(stream, each);
+});
+
+test('a getter that emits does not garble the value it is in', () => {
+  const stream = newStream();
+  const value = {
+    before: 'one',
+    get during() {
+      return stream.capture({ value: { other: ['two', 3] } }, 1).values.length;
+    },
+    after: 'four',
+  };
+  expect(stream.read(stream.capture({ value }, 1).values, 0)).toEqual({
+    value: { before: 'one', during: 1, after: 'four' },
+  });
+});
