@@ -10,7 +10,7 @@ import { longestPauseMs, lost, reach, repeated, strayKeys, tuplesByKey } from '.
 import { LANES, type Trouble } from './ledger-format.js';
 import { Ledger } from './ledger.js';
 
-const TOPOLOGY = fileURLToPath(new URL('topology.ts', import.meta.url));
+export const TOPOLOGY = fileURLToPath(new URL('topology.ts', import.meta.url));
 const PATIENCE_MS = 80_000;
 const STATUS_POLL_MS = 200;
 /** Of the spout, the relay and the sink. */

@@ -73,6 +73,8 @@ test.concurrent(
       expect(await cluster.run('update', 'words', FILE, '--arg', 'rate=250')).toMatch(
         /is updated\n.*on 3 workers/,
       );
+    // Recovery and checkpoints go on without it, until everything is restarted.
+    const killNimbus = () => cluster.nimbuses[0].kill();
     const kills = (count: number) => Array(count).fill(killOne);
 
     await progress(cluster, 'words');
@@ -81,6 +83,7 @@ test.concurrent(
       rebalance,
       ...kills(3),
       update,
+      killNimbus,
       ...kills(2),
       restartEverything,
       ...kills(2),

@@ -113,10 +113,12 @@ describe.concurrent('thread: true', () => {
   });
 
   for (const tally of [undefined, 'true'] as const) {
-    test(`${tally ? "keeps a stateful bolt's counts exact" : 'loses nothing'} through kill -9`, async () => {
+    test(`${tally ? "keeps a stateful bolt's counts exact" : 'loses nothing'} through a rebalance and kill -9`, async () => {
       const { cluster } = shared;
       const stream = await AuditedStream.start(cluster, { args: { thread: 'true', tally } });
-      await stream.flows(120);
+      await stream.flows(60);
+      await cluster.client.rebalance(stream.name, { parallelism: { [tally ? 'tally' : 'relay']: 3 } });
+      await stream.flows(60);
       await killWorkers(
         cluster
           .workers()

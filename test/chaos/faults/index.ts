@@ -4,6 +4,7 @@ import { hostCutOff } from './host-cut-off.js';
 import { hostKilled } from './host-killed.js';
 import { nimbusKilled } from './nimbus-killed.js';
 import { oneOfThreeFrozen, oneOfThreeKilled } from './one-of-three.js';
+import { rebalanced, updated } from './planned-change.js';
 import { poisonRetried, poisonSkipped } from './poison-tuple.js';
 import { serverRestarted } from './server-restarted.js';
 import { blockedLoop, slowBolt } from './slow-bolt.js';
@@ -20,6 +21,8 @@ export const FAULTS = [
   nimbusKilled,
   serverRestarted,
   everythingKilled,
+  rebalanced,
+  updated,
   alwaysFailing,
   oftenFailing,
   oneOfThreeKilled,
