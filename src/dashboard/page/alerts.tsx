@@ -51,6 +51,8 @@ export function alertsOf(
   }
   for (const { kind, message, advice, component } of metrics?.findings ?? []) {
     if (stuck.some((call) => call.component === component)) continue;
+    // While workers come and go, the status says so.
+    if (kind === 'silence' && status !== 'active' && status !== 'inactive') continue;
     const label = { bottleneck: 'Bottleneck', skew: 'Key skew', silence: 'Silent' }[kind];
     alerts.push({ tone: kind === 'skew' ? 'warn' : 'bad', label, message, advice, component });
   }
