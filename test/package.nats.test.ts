@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { cp, mkdir, symlink, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { cp, mkdir, readFile, symlink, writeFile } from 'node:fs/promises';
+import { join, relative } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, expect, test } from 'vitest';
@@ -9,6 +9,8 @@ import { PROJECT } from './support/cli-process.js';
 import { RealCluster } from './support/real-cluster.js';
 
 const INSTALL_LIMIT_MS = 300_000;
+
+const INSTALL = ['npm', 'install', '--prefer-offline', '--no-audit', '--no-fund'];
 
 const TOPOLOGY = `
 import { bolt, topology } from 'natstorm';
@@ -76,12 +78,13 @@ test.each([
   ['tarball', packed],
   ['git', () => `git+${pathToFileURL(source)}`],
 ])(
-  "installed from %s, the package runs, submits and type-checks a user's topology",
+  "installed from %s, the package runs, submits and type-checks a user's topology, and starts a project",
   async (origin, specifier) => {
     const cwd = join(cluster.folder, origin);
     await mkdir(cwd);
     await writeFile(join(cwd, 'package.json'), '{}');
-    await exec(cwd, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', await specifier());
+    const from = await specifier();
+    await exec(cwd, ...INSTALL, from);
     await writeFile(join(cwd, 'shout.mts'), TOPOLOGY);
     await writeFile(join(cwd, 'submit.mjs'), SUBMITTER);
     await writeFile(join(cwd, 'submit.mts'), SUBMITTER);
@@ -100,6 +103,25 @@ test.each([
     const types = ['--typeRoots', join(PROJECT, 'node_modules/@types'), '--types', 'node'];
     const strictly = ['--noEmit', '--strict', '--module', 'nodenext', '--target', 'es2022', ...types];
     await exec(cwd, join(PROJECT, 'node_modules/.bin/tsc'), ...strictly, 'shout.mts', 'submit.mts');
+
+    await exec(cwd, bin, 'init', 'starter');
+    const starter = join(cwd, 'starter');
+    const { natstorm } = JSON.parse(await readFile(join(starter, 'package.json'), 'utf8')).dependencies;
+    // Installing from git was shown above, and is slow.
+    if (origin === 'git') return expect(natstorm.split('#')[0]).toBe(from);
+    expect(natstorm).toBe(`file:${relative(starter, from)}`);
+    await exec(starter, ...INSTALL);
+    expect(await exec(starter, 'npm', 'start')).toContain('ada spent 15.00');
+    expect(await exec(starter, 'npm', 'test')).toContain('1 passed');
+
+    // pg is optional. Once the project has it, a natstorm that is installed elsewhere finds it.
+    await writeFile(
+      join(starter, 'db.ts'),
+      `import 'natstorm/postgres'; export { default } from './topology.js';`,
+    );
+    await expect(exec(starter, bin, 'run', 'db.ts')).rejects.toThrow('Could not resolve "pg"');
+    await symlink(join(PROJECT, 'node_modules/pg'), join(starter, 'node_modules/pg'));
+    expect(await exec(starter, bin, 'run', 'db.ts')).toContain('bob spent 4.50');
   },
   INSTALL_LIMIT_MS,
 );

@@ -11,6 +11,7 @@ import { busyLatency, quietLatency } from './latency.js';
 import { memory } from './memory.js';
 import { nullBolt, nullBoltUnacked } from './null-bolt.js';
 import { passThrough, passThroughNested } from './pass-through.js';
+import { postgres } from './postgres.js';
 import { rebalance } from './rebalance.js';
 import { recovery } from './recovery.js';
 import { scheduling } from './scheduling.js';
@@ -32,6 +33,7 @@ export const ROWS: readonly Row[] = [
   idle,
   checkpointed,
   largeState,
+  postgres,
   rebalance,
   growthInput,
   growthTasks,

@@ -163,6 +163,9 @@ export class LineReader {
         `${await this.placeOf(bad)} is not valid ${encoding.name}: pass the file's own encoding, as in { encoding: "latin1" } or { encoding: "utf-16le" }`,
       );
     }
+    if (chunk.start === this.firstLine && !text.includes('\n') && text.includes('\r')) {
+      throw this.file.error(`its lines end in a lone CR: save it with LF or CRLF, as "tr '\\r' '\\n'" does`);
+    }
     // A UTF-16 unit is at most three bytes of UTF-8. Only the last line can be longer than a stripe.
     if (text.length * 3 > MAX_LINE_BYTES) {
       const lastLine = text.slice(text.lastIndexOf('\n', text.length - 2) + 1).replace(/\r?\n$/, '');

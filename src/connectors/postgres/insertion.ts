@@ -6,6 +6,12 @@ const MAX_STATEMENT_CHARS = 16 * 1024 * 1024;
 
 export type Tuple = Readonly<Record<string, unknown>>;
 
+/** A statement's parameters, and the index after the last tuple in them. */
+export interface Values {
+  readonly values: string[];
+  readonly end: number;
+}
+
 export interface Conflict {
   /** Columns. It may be empty if conflicts are ignored. */
   readonly key: readonly string[];
@@ -45,8 +51,9 @@ export class Insertion {
     return `${this.select} where ${condition} ${this.onConflict}`;
   }
 
-  /** The parameters for the tuples from `start`, and where they end: at `limit`, or sooner if they are large. */
-  values(tuples: readonly Tuple[], start: number, limit: number): { values: string[]; end: number } {
+  /** For up to `count` tuples from `start`: fewer if they are large. */
+  values(tuples: readonly Tuple[], start: number, count: number): Values {
+    const limit = Math.min(start + count, tuples.length);
     const { fields, table } = this;
     let rows: string[][] = [];
     let end = start;

@@ -1,8 +1,9 @@
+import { setImmediate } from 'node:timers/promises';
 import type pg from 'pg';
 import type { SinkBatch } from '../../api/batch-sink.js';
 import { fatal } from '../../api/errors.js';
 import { quote, quoteAll } from '../../api/names.js';
-import type { Insertion, Tuple } from './insertion.js';
+import type { Insertion, Tuple, Values } from './insertion.js';
 import { LedgerEntry, openLedger } from './ledger.js';
 import { faultOfRow, query } from './query.js';
 
@@ -62,10 +63,19 @@ export class TableWriter {
     // A refusal halves the statement until the row to blame is alone. Each success doubles it again.
     let rows = MAX_STATEMENT_ROWS;
     let described = false;
+    let ahead: Values | undefined;
     for (let start = done; start < tuples.length;) {
-      const { values, end } = insertion.values(tuples, start, Math.min(start + rows, tuples.length));
+      const { values, end } = ahead ?? insertion.values(tuples, start, rows);
+      ahead = undefined;
       try {
-        if (!(await entry.write(insertion, values, end))) return false;
+        // The next statement's values are made while the database works on this one's.
+        const looksAhead = rows === MAX_STATEMENT_ROWS && end < tuples.length;
+        const [written, next] = await Promise.all([
+          entry.write(insertion, values, end),
+          looksAhead ? setImmediate().then(() => insertion.values(tuples, end, rows)) : undefined,
+        ]);
+        if (!written) return false;
+        ahead = next;
         rows = Math.min(2 * rows, MAX_STATEMENT_ROWS);
         start = end;
       } catch (error) {

@@ -14,7 +14,7 @@ import { describeReport, reportOf, type LoggedError } from '../../cluster/error-
 import type { TopologyRecord } from '../../cluster/topology-record.js';
 import { sleep } from '../../platform/clock.js';
 import { silentLog } from '../../platform/log.js';
-import { seededRandom } from '../../platform/random.js';
+import { seededRandom, systemRandom } from '../../platform/random.js';
 import { SimulatedClock } from '../../platform/simulated-clock.js';
 import { startLocalCluster, type LocalCluster } from '../local-cluster.js';
 import { assetIn } from './assets.js';
@@ -214,7 +214,11 @@ export class TopologyRun {
   }
 
   private async launch({ resources = {}, log = silentLog }: TestOptions): Promise<void> {
-    const platform = { clock: this.clock, random: seededRandom(1), log };
+    // Seeded, but for the end of each id: sinks remember a run's id, and would take the next test run for a repeat.
+    const random = seededRandom(1);
+    const [seededId, ending] = [random.id.bind(random), systemRandom().id()];
+    random.id = () => seededId() + ending;
+    const platform = { clock: this.clock, random, log };
     const workerOptions = { resources: new Map(Object.entries(resources)), tap: this.outputs.tap };
     this.local = await this.stepper.finish(startLocalCluster(platform, this.definitions, workerOptions));
     this.client = new Client(this.local.cluster);

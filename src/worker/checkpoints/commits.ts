@@ -63,9 +63,11 @@ export class Commits {
 
   /** With nothing sealed it must make way for a barrier or a drain, or relief could never come. */
   backedUp(tasks: number, draining: boolean): boolean {
-    if (this.weight * tasks < MAX_PENDING_WEIGHT) return false;
-    const barrierComing = this.begun > Math.max(this.lastBarrier, this.committed);
-    return this.sealed.length > 0 || !(barrierComing || draining);
+    const isWriting = this.sealed.length > 0;
+    if (isWriting && this.weight * tasks >= MAX_PENDING_WEIGHT) return true;
+    // No batch takes all the room, so that the next is checkpointed while this one is written.
+    if ((this.open?.weight ?? 0) * tasks < MAX_PENDING_WEIGHT / (isWriting ? 4 : 2)) return false;
+    return !draining && this.begun <= Math.max(this.lastBarrier, this.committed);
   }
 
   get caughtUp(): boolean {

@@ -117,7 +117,7 @@ describe('tasks', () => {
       .tuple(fc.constantFrom('', '\uFEFF'), fc.array(line, { maxLength: 25, size: 'max' }), fc.boolean())
       .map(([mark, lines, cut]) => {
         const text = mark + lines.map(([body, end], i) => `${i}:${body}${end}`).join('');
-        return cut ? text.trimEnd() : text;
+        return cut && !/^[^\n]*\r[^\n]*$/.test(text.trimEnd()) ? text.trimEnd() : text;
       }),
     encoding: fc.constantFrom(...(Object.keys(ENCODERS) as (keyof typeof ENCODERS)[])),
     count: fc.integer({ min: 1, max: 5 }),
@@ -261,6 +261,10 @@ describe('an error names the cause for', () => {
     const euros = Buffer.alloc(MAX_LINE_BYTES / 2, 0x80);
     expect(await fatalMessage(linesOf(euros, 'windows-1252'))).toMatch(/line 1 .* over the limit/);
     expect(await fatalMessage(linesOf(`a\n${'old Mac\r'.repeat(1e6)}`))).toMatch(/line 2 .* a lone CR/);
+  });
+
+  test('a file whose only line ends are lone CRs', async () => {
+    expect(await fatalMessage(linesOf('one\rtwo\r'))).toContain('its lines end in a lone CR');
   });
 
   test('a file that has shrunk or changed', async () => {

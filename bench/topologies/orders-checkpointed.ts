@@ -1,0 +1,3 @@
+import { savedOrders } from './orders.js';
+
+export default savedOrders('exactly-once');

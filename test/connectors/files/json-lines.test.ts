@@ -1,0 +1,159 @@
+import {
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  truncateSync,
+  writeFileSync,
+} from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { topology } from 'natstorm';
+import { jsonLines, jsonLinesSink } from 'natstorm/files';
+import { testTopology } from 'natstorm/testing';
+import { afterEach, beforeEach, describe, expect, test } from 'vitest';
+import { range, sorted } from '../../support/local-rig.js';
+
+let folder: string;
+beforeEach(() => void (folder = mkdtempSync(join(tmpdir(), 'natstorm-json-'))));
+afterEach(() => rmSync(folder, { recursive: true }));
+
+const write = (name, text) => writeFileSync(join(folder, name), text);
+const read = (name) => readFileSync(join(folder, name), 'utf8');
+const linesOf = (ns) => ns.map((n) => `{"n":${n}}\n`).join('');
+
+/** Resolves to the dead letters. */
+async function copy(from, to, { guarantee = undefined, tasks = 1, fields = ['n'] } = {}) {
+  const build = (t) => {
+    const read = t.spout('read', jsonLines(from, { fields }), { tasks });
+    t.bolt('write', jsonLinesSink(to), { inputs: [read.shuffle()], tasks });
+  };
+  const run = await testTopology(topology('copy', build, { guarantee }), { folder, waitLimit: '30s' });
+  await run.end();
+  return run.deadLetters();
+}
+
+describe.each(['at-least-once', 'exactly-once'])('%s', (guarantee) => {
+  test('blank lines are skipped, and each bad line is a dead letter with its file and place', async () => {
+    const lines = [
+      ['\uFEFF{"n": 1, "other": 12345678901234567891}'],
+      [''],
+      ['{"n": 2', 'is not JSON'],
+      [' \t'],
+      ['[{"n": 2}]', 'but an array'],
+      ['null', 'but a lone value'],
+      ['{"N": 2}', 'has none of the fields "n", "x"; its keys are "N"'],
+      ['{"n": [9007199254740993]}', 'would round to 9007199254740992'],
+      ['{"n": {"__proto__": 1}}', 'cannot be a tuple'],
+      [`{"n": ${'['.repeat(200)}${']'.repeat(200)}}`, 'levels of nesting'],
+      ['\uFEFF{"n": "9007199254740993", "x": 0.12345678901234567891}'],
+    ];
+    write('in.jsonl', lines.map(([line]) => line).join('\r\n'));
+    const letters = await copy('in.jsonl', 'out.jsonl', { guarantee, fields: ['n', 'x'] });
+    expect(read('out.jsonl')).toBe('{"n":1}\n{"n":"9007199254740993","x":0.12345678901234568}\n');
+    const file = join(folder, 'in.jsonl');
+    const bytes = readFileSync(file);
+    expect(letters.toSorted((a, b) => a.tuple.line - b.tuple.line)).toMatchObject(
+      lines.flatMap(([text, error], at) =>
+        error
+          ? {
+              component: 'read',
+              tuple: { file, line: at + 1, byte: bytes.indexOf(text), text },
+              error: expect.stringContaining(error),
+            }
+          : [],
+      ),
+    );
+  });
+
+  test('several tasks copy the files of a glob into a file each', async () => {
+    mkdirSync(join(folder, 'in/deep'), { recursive: true });
+    write('in/a.jsonl', linesOf(range(5000)));
+    write('in/deep/b.jsonl', `${linesOf([5000])}${'\n'.repeat(200_000)}bad\n`);
+    write('in/empty.jsonl', '');
+    write('in/other.txt', linesOf([-1]));
+    const letters = await copy('in/**/*.jsonl', 'out/part-{task}.jsonl', { guarantee, tasks: 3 });
+    const lines = range(3).flatMap((index) => read(`out/part-${index}.jsonl`).trimEnd().split('\n'));
+    expect(sorted(lines.map((line) => JSON.parse(line).n))).toEqual(range(5001));
+    expect(letters).toMatchObject([{ tuple: { file: join(folder, 'in/deep/b.jsonl'), line: 200_002 } }]);
+  });
+
+  test('the sink keeps what was in its file, and starts on a new line', async () => {
+    write('in.jsonl', linesOf([1]));
+    write('out.jsonl', 'kept');
+    await copy('in.jsonl', 'out.jsonl', { guarantee });
+    await copy('in.jsonl', 'out.jsonl', { guarantee });
+    expect(read('out.jsonl')).toBe(`kept\n${linesOf([1, 1])}`);
+  });
+});
+
+test.each([JSON.stringify([{ n: 1 }], null, 2), JSON.stringify({ n: 1 }, null, 2), '[{"n": 1},\n{"n": 2}]'])(
+  'one JSON document is refused as a whole: %j',
+  async (text) => {
+    write('in.json', text);
+    await expect(copy('in.json', 'out.jsonl')).rejects.toThrow('not JSON Lines');
+  },
+);
+
+test('tasks that would share a file are refused', async () => {
+  write('in.jsonl', '');
+  await expect(copy('in.jsonl', 'out.jsonl', { tasks: 2 })).rejects.toThrow('put {task} in the path');
+});
+
+describe('a committed batch', () => {
+  async function writer(task = 'write/0') {
+    const sink = jsonLinesSink('out.jsonl');
+    const self = await sink.prepare({ index: 0, count: 1, resolvePath: (name) => join(folder, name) });
+    return (checkpoint, ns) =>
+      sink.commit({ id: { run: 'r', task, checkpoint }, tuples: ns.map((n) => ({ n })) }, self);
+  }
+
+  test('is completed after being torn at any byte', async () => {
+    const commit = await writer();
+    await commit(1, [0]);
+    await commit(3, [1, 2]);
+    for (let size = linesOf([0]).length; size <= linesOf([0, 1, 2]).length; size++) {
+      truncateSync(join(folder, 'out.jsonl'), size);
+      await (
+        await writer()
+      )(3, [1, 2]);
+      expect(read('out.jsonl')).toBe(linesOf([0, 1, 2]));
+    }
+  });
+
+  test('is written once by writers that race, and leaves few notes', async () => {
+    await Promise.all(
+      range(4).map(async () => {
+        const commit = await writer();
+        for (const n of range(30)) await commit(n, [n]);
+      }),
+    );
+    await (
+      await writer()
+    )(5, [5]);
+    expect(read('out.jsonl')).toBe(linesOf(range(30)));
+    await (
+      await writer()
+    )(30, [30]);
+    expect(readdirSync(join(folder, '.out.jsonl.commits'))).toHaveLength(1);
+  });
+
+  test('goes to a new file after a rotation', async () => {
+    const commit = await writer();
+    await commit(1, [1]);
+    renameSync(join(folder, 'out.jsonl'), join(folder, 'old.jsonl'));
+    await commit(2, [2]);
+    expect([read('old.jsonl'), read('out.jsonl')]).toEqual([linesOf([1]), linesOf([2])]);
+  });
+
+  test("never overwrites another's lines", async () => {
+    const commit = await writer();
+    await commit(1, [1]);
+    await expect((await writer('other/0'))(1, [2])).rejects.toThrow('both write/0 and other/0 write to it');
+    write('out.jsonl', 'something else\n');
+    await expect(commit(1, [1])).rejects.toThrow('something else has changed it');
+    expect(read('out.jsonl')).toBe('something else\n');
+  });
+});
