@@ -1,6 +1,7 @@
 // Installs the programs that the tests need, if they are missing.
 import { fail, run } from './command.js';
 import { findChromium, findPostgres, runs } from './programs.js';
+import { canMakeEnvironments, hasPystorm, installPystorm } from './pystorm.js';
 
 const named = process.env.NATS_SERVER;
 if (named && !runs(named)) fail(`NATS_SERVER names ${named}, which does not run: correct it, or unset it.`);
@@ -15,6 +16,7 @@ const PROGRAMS = [
   { apt: 'postgresql', brew: 'postgresql@17', found: () => findPostgres() },
   { apt: 'redis-server', brew: 'redis', found: () => runs('redis-server') },
   { apt: 'chromium', brew: 'google-chrome', found: findChromium },
+  { apt: 'python3-venv', brew: 'python', found: canMakeEnvironments },
 ];
 
 function install(programs) {
@@ -39,3 +41,6 @@ if (missing.length > 0) {
   const left = stillMissing(missing);
   if (left.length > 0) fail(`${namesOf(left)} could not be installed: install by hand, and add to PATH.`);
 }
+
+if (!hasPystorm() && !installPystorm())
+  fail('pystorm could not be installed from PyPI: see the error above.');

@@ -6,6 +6,7 @@ import { cpuBound } from './cpu-bound.js';
 import { growthInput } from './growth-input.js';
 import { growthTasks } from './growth-tasks.js';
 import { idle } from './idle.js';
+import { jetStream } from './jetstream.js';
 import { largeState } from './large-state.js';
 import { busyLatency, quietLatency } from './latency.js';
 import { memory } from './memory.js';
@@ -33,6 +34,7 @@ export const ROWS: readonly Row[] = [
   idle,
   checkpointed,
   largeState,
+  jetStream,
   postgres,
   rebalance,
   growthInput,

@@ -1,0 +1,3 @@
+export type { ShellOptions } from './launch.js';
+export { shellBolt, type ShellBoltOptions } from './shell-bolt.js';
+export { shellSpout } from './shell-spout.js';

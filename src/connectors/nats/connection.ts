@@ -1,0 +1,44 @@
+import { fatal, TopologyError } from '../../api/errors.js';
+import { resource, type Resource } from '../../api/resource.js';
+import { accessOf, inheritedTarget, type NatsAccess, type NatsTarget } from '../../transport/nats/access.js';
+import { TaskConnection } from '../../transport/nats/task-connection.js';
+
+export interface ServerOptions {
+  /** URLs, in a list or parted by commas. The cluster's own servers by default. */
+  readonly servers?: string | readonly string[] | undefined;
+  /** Credentials and TLS files for `servers`. The cluster's are never sent there. */
+  readonly access?: NatsAccess | undefined;
+}
+
+export type Nats = Pick<TaskConnection, 'current' | 'inbox'>;
+
+const defined = new Map<string, Resource<Nats>>();
+
+/** One connection for each worker. Equal options give the same resource. */
+export function natsConnection({ servers, access }: ServerOptions = {}): Resource<Nats> {
+  if (servers === undefined && access) {
+    throw new TopologyError('"access" is for other NATS servers than the cluster\'s: name them in "servers"');
+  }
+  const key = JSON.stringify([servers, access]);
+  if (!defined.has(key)) {
+    const connection = resource<Nats>(servers === undefined ? 'nats' : `nats-${defined.size + 1}`, {
+      open: ({ log }) => new TaskConnection(targetOf(servers, access), log),
+      close: (nats) => (nats as TaskConnection).close(),
+    });
+    defined.set(key, connection);
+  }
+  return defined.get(key)!;
+}
+
+function targetOf(servers: ServerOptions['servers'], access: NatsAccess = {}): NatsTarget {
+  if (servers !== undefined) {
+    return {
+      servers: typeof servers === 'string' ? servers.split(',') : servers,
+      access: accessOf(access, {}),
+    };
+  }
+  if (process.env.NATS_URL) return inheritedTarget();
+  throw fatal(
+    'there is no NATS server to use, since "natstorm run" and tests start none: set NATS_URL, or give the connector "servers"',
+  );
+}

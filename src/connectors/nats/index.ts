@@ -1,0 +1,10 @@
+export type { NatsAccess } from '../../transport/nats/access.js';
+export { natsConnection, type Nats, type ServerOptions } from './connection.js';
+export type { Message } from './decoding.js';
+export { jetStreamSink, type JetStreamSinkOptions } from './jetstream-sink.js';
+export { jetStreamSpout, type JetStreamSpoutOptions } from './jetstream-spout.js';
+export { kvSink, type KvSinkOptions } from './kv-sink.js';
+export { replyBolt } from './reply-bolt.js';
+export { requestSpout, type RequestSpoutOptions } from './request-spout.js';
+export type { Requested } from './return-address.js';
+export { subjectSpout, type SubjectSpoutOptions } from './subject-spout.js';

@@ -1,0 +1,94 @@
+import { parseDuration, type Duration } from '../../api/duration.js';
+import { TopologyError } from '../../api/errors.js';
+import { eventTimeOf } from '../../api/event-time.js';
+import { hashKey } from '../../api/key-hash.js';
+import { quote } from '../../api/names.js';
+import type { SpoutOutput } from '../../api/output.js';
+import { spout, type Spout } from '../../api/spout.js';
+import type { Task } from '../../api/task.js';
+import { natsConnection, type ServerOptions } from './connection.js';
+import { decoderOf, emitNext, type DecodingOptions, type Received } from './decoding.js';
+import type { StreamPosition } from './stream-position.js';
+import { StreamReader, type ReadingPlan } from './stream-reader.js';
+import { checkFilter, coveringFilter, matcherOf } from './subjects.js';
+
+/** A quiet `nextTuple` returns this often, so that a position that has moved past others' messages is stored. */
+const QUIET_MS = 1000;
+const STREAM_NAME = /^[^\s.*>/\\]{1,255}$/;
+const FIRST_VALUE = [0];
+
+export interface JetStreamSpoutOptions<Tuple> extends DecodingOptions<Tuple>, ServerOptions {
+  readonly stream: string | undefined;
+  /** Reads only these. They may have wildcards. */
+  readonly subjects?: string | readonly string[] | undefined;
+  /** Where a new run starts: `'beginning'`, which is the default, `'now'`, or a time. */
+  readonly start?: 'beginning' | 'now' | Date | number | (string & {}) | undefined;
+  /** Reports messages that the stream removed before they were read, and goes on. By default that is fatal. */
+  readonly skipTrimmed?: boolean | undefined;
+  /** Once it has read all there is and been quiet this long, event time goes on without it. 5 s by default. */
+  readonly idleAfter?: Duration | undefined;
+}
+
+type Out = SpoutOutput<Record<string, unknown>>;
+
+/** Emits a tuple for each message of a JetStream stream. Each subject belongs to one task, and so keeps its order. */
+export function jetStreamSpout<Tuple = Record<string, unknown>>(
+  options: JetStreamSpoutOptions<Tuple>,
+): Spout<Tuple> {
+  const decode = decoderOf('jetStreamSpout', options);
+  const planFor = planner(options);
+  const fields: readonly string[] = options.fields;
+  const connection = natsConnection(options);
+  const idleMs = parseDuration(options.idleAfter ?? '5s', 'idleAfter');
+
+  const emit = (out: Out, reader: StreamReader): void => emitNext(decode, reader, out, options.stream);
+
+  async function awaitNext(out: Out, reader: StreamReader): Promise<void> {
+    if (reader.caughtUp) out.idle(idleMs);
+    if (!reader.failure) await reader.news.wait(QUIET_MS);
+    if (reader.backlog.size > 0) emit(out, reader);
+    else if (reader.failure) throw reader.failure;
+  }
+
+  return spout({
+    fields,
+    open: async (task: Task<StreamPosition>) =>
+      new StreamReader(task, await task.use(connection), planFor(task)).open(),
+    nextTuple: (out: Out, reader) => (reader.backlog.size > 0 ? emit(out, reader) : awaitNext(out, reader)),
+    position: (reader) => reader.position,
+    close: (reader) => reader.close(),
+  }) as Spout<Tuple>;
+}
+
+function planner<Tuple>(options: JetStreamSpoutOptions<Tuple>): (task: Task) => ReadingPlan {
+  const { stream, subjects = [], skipTrimmed = false } = options;
+  if (typeof stream !== 'string' || !STREAM_NAME.test(stream)) {
+    throw new TopologyError(
+      `the stream of jetStreamSpout is ${quote(stream)}: give a stream's name, such as "ORDERS"`,
+    );
+  }
+  const filters = [subjects].flat().map((filter) => checkFilter('jetStreamSpout', filter));
+  const filter = filters.length > 0 ? coveringFilter(filters) : undefined;
+  const matcher = filters.length > 1 ? matcherOf(filters) : undefined;
+  const start = startOf(options.start ?? 'beginning');
+  // The server takes a time in the future for "now".
+  const since = start instanceof Date ? start.getTime() : 0;
+
+  return ({ index, count }) => {
+    const owns = (subject: string): boolean => hashKey([subject], 0, FIRST_VALUE) % count === index;
+    const wants = (message: Received): boolean =>
+      message.time >= since &&
+      (count === 1 || owns(message.subject)) &&
+      (!matcher || matcher.test(message.subject));
+    return { stream, filter, start, skipTrimmed, wants };
+  };
+}
+
+function startOf(start: Date | number | string): ReadingPlan['start'] {
+  if (start === 'beginning' || start === 'now') return start;
+  const time = eventTimeOf(start);
+  if (time >= 0) return new Date(time);
+  throw new TopologyError(
+    `the start of jetStreamSpout is ${quote(start)}: give "beginning", "now", or a time such as "2030-01-31T12:00:00Z"`,
+  );
+}

@@ -1,0 +1,159 @@
+import { nanos, type ConsumerInfo, type Msg, type NatsConnection, type Subscription } from 'nats';
+import { quote } from '../../api/names.js';
+import { Received } from './decoding.js';
+import { callJetStream } from './jetstream-api.js';
+import type { Wakeup } from './wakeup.js';
+
+export const PULL_MESSAGES = 2000;
+export const PULL_BYTES = 4 * 1024 * 1024;
+const PULL_MS = 1000;
+const SILENT_WAITS = 5;
+/** How long the server keeps a consumer whose worker has crashed. */
+const LINGER_MS = 60_000;
+const PULL_EXPIRED = 408;
+
+/** The consumer is gone or has lost messages. Nothing is wrong with the stream: read on with a new one. */
+export class ConsumerLost extends Error {
+  constructor() {
+    super(
+      "the spout's consumers keep getting lost: check the server, and that its user may pull from the stream",
+    );
+  }
+}
+
+export interface ConsumerStart {
+  readonly stream: string;
+  readonly filter: string | undefined;
+  readonly from: number | Date;
+}
+
+/** A throwaway consumer with no acks, which sends a stream's messages in order, one bounded pull at a time. */
+export class PullConsumer {
+  /** How many matching messages lay beyond the last that was received. */
+  pending: number;
+  /** Whether the last pull ran out of time, rather than room. */
+  expired = false;
+  private delivered = 0;
+  private pulls = 0;
+  private wanted = 0;
+  private arrived: Msg[] = [];
+  private readonly subscription: Subscription;
+  private refusal: Error | undefined;
+
+  private constructor(
+    readonly connection: NatsConnection,
+    private readonly inbox: string,
+    private readonly wakeup: Wakeup,
+    readonly created: ConsumerInfo,
+  ) {
+    this.pending = created.num_pending;
+    this.subscription = connection.subscribe(`${inbox}.*`, {
+      callback: (error, message) => {
+        if (error) this.refusal = error;
+        else this.arrived.push(message);
+        wakeup.ring();
+      },
+    });
+  }
+
+  static async create(
+    connection: NatsConnection,
+    inbox: string,
+    wakeup: Wakeup,
+    { stream, filter, from }: ConsumerStart,
+  ): Promise<PullConsumer> {
+    const config = {
+      ...(from instanceof Date
+        ? { deliver_policy: 'by_start_time', opt_start_time: from.toISOString() }
+        : { deliver_policy: 'by_start_sequence', opt_start_seq: from }),
+      filter_subject: filter,
+      ack_policy: 'none',
+      mem_storage: true,
+      num_replicas: 1,
+      inactive_threshold: nanos(LINGER_MS),
+    };
+    const what = `read the stream ${quote(stream)}`;
+    const info = await callJetStream<ConsumerInfo>(connection, what, `CONSUMER.CREATE.${stream}`, {
+      stream_name: stream,
+      config,
+    });
+    return new PullConsumer(connection, inbox, wakeup, info);
+  }
+
+  get pulling(): boolean {
+    return this.wanted > 0;
+  }
+
+  pull(): void {
+    const { connection } = this;
+    const request = {
+      batch: PULL_MESSAGES,
+      max_bytes: Math.max(PULL_BYTES, 2 * (connection.info?.max_payload ?? 0)),
+      expires: nanos(PULL_MS),
+    };
+    connection.publish(`$JS.API.CONSUMER.MSG.NEXT.${this.path}`, JSON.stringify(request), {
+      reply: `${this.inbox}.${++this.pulls}`,
+    });
+    this.wanted = PULL_MESSAGES;
+    this.expired = false;
+  }
+
+  /** What has come of the pull since the last call, once anything has. */
+  async receive(signal: AbortSignal): Promise<Received[]> {
+    // Waits are counted, not timed, so that a blocked event loop costs only one.
+    for (let waits = 0; this.arrived.length === 0; waits++) {
+      signal.throwIfAborted();
+      if (this.refusal) throw this.refusal;
+      if (waits === SILENT_WAITS || this.connection.isClosed()) throw new ConsumerLost();
+      await this.wakeup.wait(PULL_MS);
+    }
+    const messages: Received[] = [];
+    for (const message of this.arrived.splice(0)) {
+      if (message.reply) messages.push(this.admit(message));
+      else if (message.subject === `${this.inbox}.${this.pulls}`) this.endPull(message);
+    }
+    return messages;
+  }
+
+  /** Between pulls: brings `pending` up to date, and checks that all that was sent has come. */
+  async refresh(): Promise<void> {
+    const info = await callJetStream<ConsumerInfo>(
+      this.connection,
+      'describe a consumer',
+      `CONSUMER.INFO.${this.path}`,
+    ).catch(() => undefined);
+    if (info?.delivered.consumer_seq !== this.delivered) throw new ConsumerLost();
+    this.pending = info.num_pending;
+  }
+
+  close(): void {
+    if (this.connection.isClosed()) return;
+    this.subscription.unsubscribe();
+    // Nobody waits for the answer, but some servers ignore a request that has nowhere to send one.
+    this.connection.publish(`$JS.API.CONSUMER.DELETE.${this.path}`, '', { reply: `${this.inbox}.0` });
+  }
+
+  private get path(): string {
+    return `${this.created.stream_name}.${this.created.name}`;
+  }
+
+  private admit(message: Msg): Received {
+    // $JS.ACK.[DOMAIN.ACCOUNT.]STREAM.CONSUMER.DELIVERIES.SEQUENCE.CONSUMER_SEQUENCE.NANOSECONDS.PENDING
+    const tokens = message.reply!.split('.');
+    const at = tokens.length === 9 ? 5 : 7;
+    if (Number(tokens[at + 1]) !== ++this.delivered) throw new ConsumerLost();
+    this.pending = Number(tokens[at + 3]);
+    this.wanted--;
+    return new Received(message, Number(tokens[at]), Number(tokens[at + 2]!.slice(0, -6)));
+  }
+
+  private endPull({ headers }: Msg): void {
+    const { code, description = '' } = headers ?? {};
+    this.wanted = 0;
+    this.expired = code === PULL_EXPIRED;
+    if (this.expired || /Exceeds MaxBytes|Batch Completed/i.test(description)) return;
+    if (/Exceeded/.test(description))
+      throw new Error(`JetStream refused a pull (${description}): raise that limit`);
+    throw new ConsumerLost();
+  }
+}

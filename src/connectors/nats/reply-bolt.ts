@@ -1,0 +1,27 @@
+import { bolt, type Bolt } from '../../api/bolt.js';
+import { fatal, messageOf } from '../../api/errors.js';
+import { toJson } from '../../api/json.js';
+import { quote } from '../../api/names.js';
+import type { Output } from '../../api/output.js';
+import { natsConnection, type ServerOptions } from './connection.js';
+import { sendNews, timeoutOf } from './return-address.js';
+
+/** Makes each tuple, less its `request`, a part of that request's answer. Give it its spout's `servers`, if any. */
+export function replyBolt(server: ServerOptions = {}): Bolt<{ request: string }, never> {
+  const connection = natsConnection(server);
+  return bolt({
+    concurrency: 256,
+    prepare: (task) => task.use(connection),
+    async execute({ request, ...part }: { request: string }, out: Output, nats) {
+      if (timeoutOf(request) === undefined) {
+        throw fatal(
+          `the field "request" holds ${quote(request)}: have each bolt pass it on from requestSpout, unchanged`,
+        );
+      }
+      // Never tried again, since a part that did arrive would count twice.
+      await sendNews(nats, request, 'part', toJson(part)).catch((error: unknown) =>
+        out.reject(`a part of the answer could not be sent: ${messageOf(error)}`),
+      );
+    },
+  });
+}

@@ -1,0 +1,35 @@
+import fc from 'fast-check';
+import { expect, it } from 'vitest';
+import { coveringFilter, matcherOf } from '../../../src/connectors/nats/subjects.js';
+
+it.each([
+  [['a.b'], 'a.b'],
+  [['a.b.c', 'a.x.c'], 'a.*.c'],
+  [['a.b', 'a.b.c'], 'a.>'],
+  [['a.>', 'a.b'], 'a.>'],
+  [['a', 'b.c'], '>'],
+])('covers %j with %s', (filters, covering) => expect(coveringFilter(filters)).toBe(covering));
+
+it('takes the characters of a filter as they are', () => {
+  const matcher = matcherOf(['a+(b).*', 'c.>']);
+  expect(['a+(b).x', 'aab.x', 'a+(b).x.y', 'c', 'c.d.e'].filter((subject) => matcher.test(subject))).toEqual([
+    'a+(b).x',
+    'c.d.e',
+  ]);
+});
+
+it('covers every subject that one of the filters matches', () => {
+  const tokens = (...choices) => fc.array(fc.constantFrom(...choices), { minLength: 1, maxLength: 3 });
+  const filter = fc
+    .tuple(tokens('a', 'b', '*'), fc.boolean())
+    .map(([list, open]) => (open ? list.with(-1, '>') : list).join('.'));
+  const property = fc.property(
+    fc.array(filter, { minLength: 1, maxLength: 3 }),
+    tokens('a', 'b'),
+    (filters, list) => {
+      fc.pre(matcherOf(filters).test(list.join('.')));
+      return matcherOf([coveringFilter(filters)]).test(list.join('.'));
+    },
+  );
+  fc.assert(property, { seed: 1, numRuns: 500 });
+});
