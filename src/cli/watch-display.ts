@@ -30,7 +30,7 @@ export function loadLines({ components }: MetricsReport): string[] {
     percent(own.blocked),
     otherMeasures(own).join(', '),
   ]);
-  return ['', ...table(['LOAD', 'IN/S', 'OUT/S', 'P50', 'P99', 'QUEUED', 'BUSY', 'BLOCKED', ''], rows)];
+  return ['', ...table(['COMPONENT', 'IN/S', 'OUT/S', 'P50', 'P99', 'QUEUED', 'BUSY', 'BLOCKED', ''], rows)];
 }
 
 /** A message's further lines are indented, so that none can pass for a line of the log. */

@@ -4,8 +4,8 @@ import uPlot from 'uplot';
 import { useWidth } from './use-width.js';
 
 const HEIGHT = 132;
-const LEAST_SPAN_S = 60;
-const FONT = '11px system-ui, sans-serif';
+const LEAST_SPAN_S = 30;
+const FONT = '11px Inter, system-ui, sans-serif';
 
 export interface Series {
   readonly label: string;
@@ -36,7 +36,7 @@ export function Chart({ title, times, series, show, most }: ChartProps): JSX.Ele
     const options: uPlot.Options = {
       width,
       height: HEIGHT,
-      padding: [8, 12, 0, 0],
+      padding: [10, 26, 0, 0],
       legend: { show: false },
       cursor: { y: false, drag: { x: false }, points: { show: false } },
       scales: {
@@ -47,7 +47,7 @@ export function Chart({ title, times, series, show, most }: ChartProps): JSX.Ele
         { ...axis, size: 24, space: 90, grid: { show: false }, values: (_, ticks) => ticks.map(clockTime) },
         {
           ...axis,
-          size: 56,
+          size: 52,
           space: 24,
           grid: { stroke: paint('line'), width: 1 },
           values: (_, ticks) => ticks.map(show),
@@ -83,7 +83,14 @@ export function Chart({ title, times, series, show, most }: ChartProps): JSX.Ele
 
 function lineIn(colour: string, filled: boolean): uPlot.Series {
   const fill = filled ? () => `${paint(colour)()}1f` : undefined;
-  return { stroke: paint(colour), fill, width: 1.75, points: { show: false } };
+  // Tuples out often equal tuples in, and a solid line would hide the other.
+  return {
+    stroke: paint(colour),
+    fill,
+    dash: colour === 'good' ? [5, 5] : undefined,
+    width: 1.75,
+    points: { show: false },
+  };
 }
 
 /** Looked up at each drawing, so that a chart follows a change between light and dark. */

@@ -6,8 +6,9 @@ const LEAST_SCALE = 0.72;
 /** Full boxes are worth some shrinking, but not more than this. */
 const ROOMY_SCALE = 0.85;
 const TALLEST = 560;
-const ROOMY = { width: 196, height: 88, ranksep: 44, nodesep: 22 };
-const COMPACT = { width: 128, height: 46, ranksep: 30, nodesep: 14 };
+const ARROW_GAP = 7;
+const ROOMY = { width: 196, height: 88, ranksep: 52, nodesep: 22 };
+const COMPACT = { width: 128, height: 46, ranksep: 36, nodesep: 14 };
 
 interface Point {
   readonly x: number;
@@ -62,7 +63,7 @@ function draw(components: readonly Shape[], room: number, compact: boolean, rank
   );
   for (const { name } of components) graph.setNode(idOf(name), { ...box });
   for (const { from, to, label } of links) {
-    const size = compact ? {} : { width: label.length * 6.2, height: 14, labelpos: 'c' };
+    const size = compact ? {} : { width: label.length * 6, height: 14, labelpos: 'c' };
     graph.setEdge(idOf(from), idOf(to), size);
   }
   layout(graph);
@@ -74,7 +75,9 @@ function draw(components: readonly Shape[], room: number, compact: boolean, rank
     const { points, x, y } = graph.edge(idOf(link.from), idOf(link.to)) as { points: Point[] } & Point;
     // Between neighbouring ranks, one curve is calmer than two.
     const bends = compact && points.length === 3 ? [] : points.slice(1, -1);
-    const route = [{ x: from.x + dx, y: from.y + dy }, ...bends, { x: to.x - dx, y: to.y - dy }];
+    const end =
+      rankdir === 'LR' ? { x: to.x - dx - ARROW_GAP, y: to.y } : { x: to.x, y: to.y - dy - ARROW_GAP };
+    const route = [{ x: from.x + dx, y: from.y + dy }, ...bends, end];
     return { ...link, path: curveThrough(route, rankdir), middle: { x, y } };
   });
   const corners = components.map(({ name }) => {

@@ -4,7 +4,7 @@ import type { ComponentMetrics } from '../../client/index.js';
 import { amount, duration, percent } from '../../client/metrics/quantities.js';
 import type { Alert } from './alerts.js';
 import { drawingFor, type Drawing, type Edge } from './graph-layout.js';
-import { LoadBar, Pill, rate, toneOf, type Tone } from './parts.js';
+import { LoadBar, loadInWords, Pill, rate, toneOf, type Tone } from './parts.js';
 import { useWidth } from './use-width.js';
 
 const LEGEND: readonly (readonly [Tone, string])[] = [
@@ -60,6 +60,16 @@ function Picture({
   // A blocked sender is held up only by those of its readers that have a queue.
   const isHeld = ({ from, to }: Edge): boolean =>
     toneOf(named.get(from)!) === 'held' && named.get(to)!.queued > 0;
+  const isNear = ({ from, to }: Edge): boolean => from === selected || to === selected;
+  const classOf = (edge: Edge): string =>
+    [
+      'edge',
+      isNear(edge) && 'near',
+      isHeld(edge) && 'held',
+      !named.get(edge.from)!.emittedPerSecond && 'still',
+    ]
+      .filter(Boolean)
+      .join(' ');
   return (
     <div
       class={compact ? 'picture compact' : 'picture'}
@@ -69,7 +79,7 @@ function Picture({
         <marker
           id="arrow"
           viewBox="0 0 8 8"
-          refX="8"
+          refX="5"
           refY="4"
           markerWidth="8"
           markerHeight="8"
@@ -78,19 +88,19 @@ function Picture({
         >
           <path d="M0 0 8 4 0 8z" />
         </marker>
-        {edges.map((edge) => (
-          <g
-            class={`edge ${isHeld(edge) ? 'held' : ''} ${named.get(edge.from)!.emittedPerSecond ? '' : 'still'}`}
-          >
-            <title>{`${edge.from} → ${edge.to}: ${edge.label}`}</title>
-            <path d={edge.path} marker-end="url(#arrow)" />
-            {!compact && (
-              <text x={edge.middle.x} y={edge.middle.y - 7}>
-                {edge.label}
-              </text>
-            )}
-          </g>
-        ))}
+        {edges
+          .toSorted((a, b) => Number(isNear(a)) - Number(isNear(b)))
+          .map((edge) => (
+            <g class={classOf(edge)}>
+              <title>{`${edge.from} → ${edge.to}: ${edge.label}`}</title>
+              <path d={edge.path} marker-end="url(#arrow)" />
+              {!compact && (
+                <text x={edge.middle.x} y={edge.middle.y - 7}>
+                  {edge.label}
+                </text>
+              )}
+            </g>
+          ))}
       </svg>
       {components.map((own) => {
         const { x, y } = corners.get(own.name)!;
@@ -148,9 +158,7 @@ function Detail({ own }: { own: ComponentMetrics }): JSX.Element {
           </span>
           <LoadBar load={own} />
           <span class="line">
-            <span class="share">
-              {toneOf(own) === 'held' ? `${percent(own.blocked)} blocked` : `${percent(own.busy)} busy`}
-            </span>
+            <span class="share">{loadInWords(own)}</span>
             <span>{waiting}</span>
           </span>
         </>

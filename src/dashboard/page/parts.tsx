@@ -21,6 +21,11 @@ export function toneOf({ busy, blocked }: Load): Tone {
   return blocked >= HELD_BACK ? 'held' : 'good';
 }
 
+/** The share of time that gives a load its colour. */
+export function loadInWords(load: Load): string {
+  return toneOf(load) === 'held' ? `${percent(load.blocked)} blocked` : `${percent(load.busy)} busy`;
+}
+
 export function Pill({ tone, children }: { tone: Tone; children: ComponentChildren }): JSX.Element {
   return <span class={`pill ${tone}`}>{children}</span>;
 }

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import type { ClusterReport, MetricsReport, TopologyReport, WorkerReport } from '../../../client/index.js';
 import { percent, showSize } from '../../../client/metrics/quantities.js';
-import { Empty, optional, Pill, toneOf } from '../parts.js';
+import { Empty, loadInWords, optional, Pill, toneOf } from '../parts.js';
 
 interface PlacementProps {
   readonly report: TopologyReport;
@@ -54,7 +54,7 @@ function Worker({ worker, metrics, choose }: PlacementProps & { worker: WorkerRe
             <button class={`executor ${load ? toneOf(load) : 'quiet'}`} onClick={() => choose(component)}>
               <span class="line">
                 <b>{component}</b>
-                {load && <span class="share">{percent(load.busy)} busy</span>}
+                {load && <span class="share">{loadInWords(load)}</span>}
               </span>
               <span class="faint">
                 {tasks.length === 1 ? 'task' : 'tasks'} {tasks.join(' ')}
