@@ -10,7 +10,7 @@ const CLIMBING = 1.05;
 const STRETCH_SECONDS = 1;
 const QUIET_COMPILER_CORES = 0.15;
 /** Warming up ends after this many times the length of a window, come what may. */
-const MOST_WINDOWS = 5;
+const MOST_WINDOWS = 11;
 
 /** Of all the system's processes together. `compilerCores` shows whether its JVMs were warm. */
 export type Window = { rate: number; cores: number; compilerCores: number; memoryMb: number };

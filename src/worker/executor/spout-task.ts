@@ -1,4 +1,3 @@
-import { backoff } from '../../actors/backoff.js';
 import type { BuiltSpout } from '../../api/blueprint.js';
 import { isFatal } from '../../api/errors.js';
 import type { Stuck } from '../../cluster/heartbeats.js';
@@ -18,6 +17,8 @@ import type { Surroundings } from './surroundings.js';
 import { isPromise, TaskRunner, type TaskContext } from './task-runner.js';
 
 const LONGEST_POLL_MS = 50;
+/** After an empty poll it rests for this part of the time that the source has been quiet. */
+const REST_SHARE = 1 / 4;
 /** How long a close waits for an aborted `nextTuple`. */
 const ABORT_GRACE_MS = 100;
 
@@ -43,7 +44,7 @@ export abstract class SpoutTask extends TaskRunner implements SpoutPort, RootOwn
   protected emittedInPoll = false;
   /** When it counts as idle from, if it has called `out.idle` since it last emitted. */
   protected idleFrom: number | undefined;
-  private emptyPolls = 0;
+  private quietMs = 0;
   private resting = false;
   private pollStuck: Stuck | undefined;
   private onPollEnd: (() => void) | undefined;
@@ -242,8 +243,14 @@ export abstract class SpoutTask extends TaskRunner implements SpoutPort, RootOwn
     this.ended = this.endCalled;
     this.pollEnded();
     if (this.ended) this.surroundings.progressed();
-    else if (this.emittedInPoll) this.emptyPolls = 0;
-    else this.rest(backoff(++this.emptyPolls, 0.5, LONGEST_POLL_MS));
+    else if (this.emittedInPoll) this.quietMs = 0;
+    else this.backOff();
+  }
+
+  private backOff(): void {
+    const ms = Math.min(LONGEST_POLL_MS, Math.max(1, Math.floor(this.quietMs * REST_SHARE)));
+    this.quietMs += ms;
+    this.rest(ms);
   }
 
   private readonly pollThrew = (error: unknown): void => {
