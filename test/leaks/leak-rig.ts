@@ -62,7 +62,7 @@ export class LeakRig {
     return now as LeakRig['atStart'];
   }
 
-  async weigh(daemon: Daemon): Promise<{ held: number; rss: number; handles: number }> {
+  async weigh(daemon: Daemon): Promise<{ data: number; code: number; handles: number }> {
     const count = (this.weighings.get(daemon) ?? 0) + 1;
     this.weighings.set(daemon, count);
     daemon.process.signal('SIGUSR2');

@@ -6,7 +6,8 @@ import { LeakRig } from './leak-rig.js';
 const CYCLES = 100;
 /** Daemons compile and cache as they first meet each path. That is no leak, so it comes before the count. */
 const WARM_UP = 10;
-const SLACK = { held: 1024 * 1024, store: 16 * 1024 * 1024 };
+/** Nimbus remembers its last 1,000 answers, and JetStream frees its files a block at a time. */
+const SLACK = { data: 256 * 1024, store: 16 * 1024 * 1024 };
 
 for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => process.exit(130));
 const rig = await LeakRig.start();
@@ -27,10 +28,10 @@ async function measure() {
       slack: SLACK.store,
     },
     ...Object.fromEntries(
-      Object.entries({ Nimbus: nimbus, supervisor }).flatMap(([name, { held, rss, handles }]) => [
-        [`${name}: bytes held`, { value: held, slack: SLACK.held }],
+      Object.entries({ Nimbus: nimbus, supervisor }).flatMap(([name, { data, code, handles }]) => [
+        [`${name}: bytes of live data`, { value: data, slack: SLACK.data }],
         [`${name}: timers and sockets`, { value: handles, slack: 10 }],
-        [`${name}: resident bytes`, { value: rss, slack: Infinity }],
+        [`${name}: bytes of compiled code`, { value: code, slack: Infinity }],
       ]),
     ),
   };
