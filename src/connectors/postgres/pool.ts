@@ -21,8 +21,8 @@ export function postgresPool(name = 'postgres', options: PostgresPoolOptions = {
         connectionTimeoutMillis: 30_000,
         keepAlive: true,
         keepAliveInitialDelayMillis: 10_000,
-        ...addressFor(name, options),
         ...config,
+        ...addressFor(name, options),
         // eslint-disable-next-line @typescript-eslint/no-misused-promises -- the pool awaits it
         async onConnect(client) {
           // A connection that breaks also emits its error, which would end the worker if nobody listened.

@@ -1,3 +1,5 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { eventually } from '../../support/cli-process.js';
 import { TestPostgres } from '../../support/postgres-server.js';
@@ -33,7 +35,9 @@ test.each(['at-least-once', 'exactly-once'])(
       await eventually('more rows', async () => (await count()) > before + 1000);
     }
 
-    const { workers } = await cluster.client.submit({ file: `test/connectors/postgres/fixtures/${name}.ts` });
+    const output = join(cluster.folder, `${name}.jsonl`);
+    const file = `test/connectors/postgres/fixtures/${name}.ts`;
+    const { workers } = await cluster.client.submit({ file, args: { output } });
     await flowing();
     expect(workers).toHaveLength(3);
     expect((await pools()).sort()).toEqual(workers.map(({ pid }) => `natstorm postgres ${pid}`).sort());
@@ -49,7 +53,8 @@ test.each(['at-least-once', 'exactly-once'])(
         .sort(),
     ).toEqual(workers.map(({ pid }) => pid).sort());
 
-    // First the spout's worker, which also coordinates, then one that only writes.
+    // First the spout's worker, which also coordinates, then the one that also writes the file.
+    expect(workers[1].executors.map(({ component }) => component)).toContain('file');
     for (const { pid } of workers.slice(0, 2)) {
       await killWorkers(cluster.workers().filter((worker) => worker.pid === pid));
       await flowing();
@@ -64,6 +69,10 @@ test.each(['at-least-once', 'exactly-once'])(
     const letters = await cluster.client.deadLetters.list(name);
     expect(new Set(letters.map(({ tuple }) => tuple.n))).toEqual(new Set([100]));
     if (name === 'exactly-once') expect([rows, letters.length]).toEqual([last, 1]);
+    const lines = readFileSync(output, 'utf8').trimEnd().split('\n');
+    const expected = Array.from({ length: last + 1 }, (_, n) => `{"n":${n}}`);
+    const found = new Set(lines);
+    expect(name === 'exactly-once' ? lines : expected.filter((line) => found.has(line))).toEqual(expected);
     expect(JSON.stringify(errors) + cluster.workerOutput(name)).not.toContain('hunter2');
   },
 );

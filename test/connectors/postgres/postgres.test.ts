@@ -304,6 +304,12 @@ describe('the pool', () => {
     await pool.close(own);
   });
 
+  test('takes the environment when its own URL is an absent arg', async () => {
+    const own = await postgresPool('shop', { connectionString: undefined }).open({});
+    expect(own.options.connectionString).toBe(db.url);
+    await own.end();
+  });
+
   test('names the variable that it lacks', () => {
     expect(() => postgresPool('shop', { urlVariable: 'SHOP_URL' }).open({})).toThrow('set SHOP_URL');
   });
