@@ -67,8 +67,9 @@ test.each([
     const cluster = await RealCluster.start({ supervisors: 1, server, access, daemonArgs: flags, env });
     onTestFinished(() => cluster.stop());
 
-    const submit = await cluster.spawn(['submit', 'test/security/fixtures/tally.ts', ...flags], { env })
-      .exited;
+    const submit = await cluster.spawn(['submit', 'test/security/fixtures/connected-tally.ts', ...flags], {
+      env,
+    }).exited;
     expect(submit).toMatchObject({ code: 0, stderr: '' });
     await eventually(
       'the thread’s state',
