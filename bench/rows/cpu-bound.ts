@@ -6,18 +6,14 @@ const ROUNDS = 150_000;
 
 async function rateOn(trial: Trial, workers: number, relays: number): Promise<number> {
   const args = { rounds: String(ROUNDS), relays: String(relays), thread: String(relays > workers) };
-  const { rate } = await numbersFlatOut(
-    { ...trial, seconds: trial.seconds / 2 },
-    { workers, args },
-    (probe) => {
-      const [threads, processes] = [probe.meters('relay').length, probe.pids('relay').length];
-      if (threads !== relays || processes !== workers) {
-        throw new Error(
-          `the bolt ran on ${threads} threads of ${processes} workers, not ${relays} of ${workers}`,
-        );
-      }
-    },
-  );
+  const { rate } = await numbersFlatOut(trial, { workers, args }, (probe) => {
+    const [threads, processes] = [probe.meters('relay').length, probe.pids('relay').length];
+    if (threads !== relays || processes !== workers) {
+      throw new Error(
+        `the bolt ran on ${threads} threads of ${processes} workers, not ${relays} of ${workers}`,
+      );
+    }
+  });
   return rate;
 }
 

@@ -44,7 +44,8 @@ export const growthInput: Row = {
     { work: '… memory for ten times the input', figure: 'memoryGrowth', unit: '×', target: { atMost: 1.1 } },
   ],
   async measure(trial) {
-    const copies = Math.ceil(trial.seconds);
+    // Enough that even the shorter run lasts until the heap has reached its working size.
+    const copies = Math.ceil(trial.seconds * 3);
     const [small, large] = [await countFile(trial, copies), await countFile(trial, 10 * copies)];
     return { ...small, copies, timeGrowth: large.ms / small.ms, memoryGrowth: large.peakMb / small.peakMb };
   },

@@ -137,3 +137,35 @@ test.each([
   });
   await expect(done).rejects.toThrow(message);
 });
+
+test('many executors in one worker all work at once, and each key keeps its task', async () => {
+  const rig = new LocalRig();
+  let [underWay, most] = [0, 0];
+  const tasksOf = new Map<number, Set<number>>();
+  const slow = bolt({
+    fields: ['key'],
+    async execute({ n }, out) {
+      most = Math.max(most, ++underWay);
+      await rig.sleep(1000);
+      underWay--;
+      out.emit({ key: n % 50 });
+    },
+  });
+  let received = 0;
+  const keyed = bolt({
+    prepare: (task) => task.index,
+    execute: ({ key }, _out, index) => (
+      received++,
+      tasksOf.set(key, (tasksOf.get(key) ?? new Set()).add(index))
+    ),
+  });
+  await rig.complete(
+    (t) => {
+      const keys = t.bolt('slow', slow, { inputs: [t.spout('n', numbers(600)).shuffle()], parallelism: 120 });
+      t.bolt('keyed', keyed, { inputs: [keys.byFields('key')], parallelism: 30 });
+    },
+    { workers: 2 },
+  );
+  expect({ most, received }).toEqual({ most: 120, received: 600 });
+  expect([...tasksOf.values()].map(({ size }) => size)).toEqual(range(50).map(() => 1));
+});

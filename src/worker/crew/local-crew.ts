@@ -14,7 +14,7 @@ import { BoltTask } from '../executor/bolt-task.js';
 import { Executor } from '../executor/executor.js';
 import { SpoutTask } from '../executor/spout-task.js';
 import type { Surroundings } from '../executor/surroundings.js';
-import { Layout } from '../layout.js';
+import { Layout, sharesOf } from '../layout.js';
 import type { Messaging } from '../links/links.js';
 import type { Component } from '../tuples/component.js';
 import { NOT_RUNNING, type Crew, type Standing, type Vitals } from './crew.js';
@@ -223,22 +223,16 @@ export class LocalCrew implements Crew {
 
     const { run, generation, workers } = shift.record;
     const scope = { cluster: this.cluster, run, generation };
-    const layout = new Layout(workers, shift.assigned[0]!.tasks[0]!);
+    const hasThread = (component: string): boolean => this.components.get(component)!.built.spec.thread;
+    const layout = new Layout(workers, shift.assigned[0]!.tasks[0]!, hasThread);
     if (shift.maker.from) {
       const checkpoints = new Checkpoints(this.surroundings.blobs, run);
       shift.saver = new Saver(checkpoints, pool.tasks as unknown as Participant[], this.surroundings);
     }
     this.pristine = undefined;
-    shift.executors = shift.assigned.map(({ component, tasks }) => {
+    shift.executors = sharesOf(shift.assigned, hasThread).map(({ tasks, executors }) => {
       const runners = tasks.map((id) => pool.get(id)!);
-      return new Executor(
-        scope,
-        layout,
-        this.components.get(component)!,
-        runners,
-        this.surroundings,
-        shift.saver,
-      );
+      return new Executor(scope, layout, runners, executors, this.surroundings, shift.saver);
     });
     if (shift.order) this.follow(shift.order, []);
     void this.confirmSubscriptions(shift);

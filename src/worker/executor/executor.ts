@@ -33,6 +33,7 @@ export class Executor {
   /** The last step it has carried out, and whether it then had no tree pending. */
   passed = { step: 0, clean: false };
 
+  private readonly component: Component;
   private readonly links: Links;
   private readonly ackerLinks: Links;
   private readonly upstream: readonly Receiver[];
@@ -50,16 +51,17 @@ export class Executor {
   constructor(
     scope: LinkScope,
     layout: Layout,
-    private readonly component: Component,
     readonly tasks: readonly TaskRunner[],
+    /** How many assigned executors it stands for. */
+    folded: number,
     private readonly surroundings: Surroundings,
     /** Set in a checkpointed topology, whose tasks are all Participants. */
     private readonly saver: Saver | undefined,
   ) {
     const { clock } = surroundings.platform;
-    const { built } = component;
-    const id = tasks[0]!.id;
-    const concurrency = built.kind === 'bolt' ? built.concurrency : 1;
+    const { id, component } = tasks[0]!;
+    const { built } = (this.component = component);
+    const concurrency = folded * (built.kind === 'bolt' ? built.concurrency : 1);
     this.links = new Links(scope, id, tasks.length > 1 ? concurrency + SHARED_WINDOW : concurrency, {
       frame: (frame, receiver) => this.receive(frame, receiver),
       credit: (peer) => this.credited(peer),
@@ -179,8 +181,9 @@ export class Executor {
   private readonly takeTurn = (): void => {
     this.scheduled = false;
     if (this.closed) return;
-    this.runTasks();
+    const now = this.runTasks();
     if (this.closed) return;
+    if (this.turn.runsOn(now, this.runnable.length > 0 && !this.blocked)) return this.schedule();
     this.wiring.flush();
     this.grantCredit();
     if (this.saver) this.passBarrier(this.saver);
@@ -188,8 +191,8 @@ export class Executor {
     if (this.turn.over && this.runnable.length > 0) this.schedule();
   };
 
-  /** Round-robin: a task that got to make a call goes behind those that did not. */
-  private runTasks(): void {
+  /** Round-robin: a task that got to make a call goes behind those that did not. Returns the time. */
+  private runTasks(): number {
     const { clock } = this.surroundings.platform;
     let now = clock.monotonic();
     this.turn.begin(now);
@@ -211,6 +214,7 @@ export class Executor {
     }
     this.runnable.push(...served);
     this.blockedTime.set(now, Number(this.blocked));
+    return now;
   }
 
   private grantCredit(): void {

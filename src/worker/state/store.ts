@@ -32,7 +32,7 @@ export class Store implements State<StateKey, unknown> {
   }
 
   get(key: StateKey): unknown {
-    const entry = this.find(key);
+    const entry = this.lookUp(key);
     return entry && this.holds(entry) ? this.lend(entry) : undefined;
   }
 
@@ -139,7 +139,10 @@ export class Store implements State<StateKey, unknown> {
 
   private find(key: StateKey): Entry | undefined {
     const { last } = this;
-    if (last !== undefined && last.key === key) return last;
+    return last !== undefined && last.key === key ? last : this.lookUp(key);
+  }
+
+  private lookUp(key: StateKey): Entry | undefined {
     const entry = this.byKey.get(key);
     if (entry) return (this.last = entry);
     const storable = this.storable(key);
