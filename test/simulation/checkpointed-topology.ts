@@ -50,7 +50,7 @@ function executeOf(stage: Stage, work) {
     if (!poisoned && !befalls(stage, 'throw')) return;
     const rollsBack = stage.readies || (stage.name === 'count' && stage.inPlace);
     ledger.befell(owner, id, rollsBack ? 'throw that rolls back' : 'throw undone in place');
-    if (poisoned) ledger.poisoned.set(id, owner.component);
+    if (poisoned) ledger.poisoned.set(`${owner.component} ${id}`, owner.component);
     throw new Error('a mishap');
   }
 

@@ -12,7 +12,7 @@ import {
 } from '../../cluster/topology-record.js';
 import { sleep, type Cancel } from '../../platform/clock.js';
 import { messageOf } from '../../platform/errors.js';
-import { hasFault } from '../../transport/transport.js';
+import { hasFault, TransportError } from '../../transport/transport.js';
 import { Checkpointer, type CheckpointPlan } from '../checkpoints/checkpointer.js';
 import type { Surroundings } from '../executor/surroundings.js';
 import { goalOf, type Goal } from './goal.js';
@@ -347,6 +347,8 @@ export class Coordinator {
       },
       { quiet },
     );
+    // A stale read may predate the run. If the record really is gone, the worker finds that too, and stops this.
+    if (!after && !this.stopped) throw new TransportError('unavailable', `topology "${name}" has no record`);
     return ours(after) && !this.stopped;
   }
 }

@@ -3,6 +3,7 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { warningsOf } from '../../../src/api/validate.js';
 import { buildBlueprint } from '../../../src/api/blueprint.js';
 import { topology } from '../../../src/api/topology.js';
+import { Topologies } from '../../../src/cluster/topologies.js';
 import { Nimbus } from '../../../src/nimbus/nimbus.js';
 import { LocalRig, NAME, never, numbers, range, sorted } from '../../support/local-rig.js';
 import { counted, counter, paced, table } from './stages.js';
@@ -187,6 +188,23 @@ describe('checkpoints', () => {
     await rig.advance(5500);
     expect(out.rows.length).toBeGreaterThan(400);
     expect(sorted(await rig.positions())).toEqual([5, out.rows.length - 5]);
+  });
+
+  test('go on after a stale read finds no record', async () => {
+    const [rig, out] = [new LocalRig(), table()];
+    await rig.chain(paced(rig, numbers(400)), counter(), out.bolt);
+    const { change } = Topologies.prototype;
+    let misses = 0;
+    // Only a checkpoint's write is quiet.
+    const spy = vi
+      .spyOn(Topologies.prototype, 'change')
+      .mockImplementation(async function (name, how, options) {
+        return options?.quiet && misses++ === 0 ? undefined : change.call(this, name, how, options);
+      });
+    onTestFinished(() => spy.mockRestore());
+    await rig.wait();
+    expect(misses).toBeGreaterThan(1);
+    expect(out.rows).toEqual(counted(400));
   });
 
   test('are swept when old, and an idle topology writes none', async () => {
