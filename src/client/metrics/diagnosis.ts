@@ -33,7 +33,7 @@ export function diagnose(measured: Measurements): Finding[] {
 
 /** A component that is at a limit of its own. */
 function limitOf(own: ComponentMetrics, measured: Measurements, skewed: boolean): Finding | undefined {
-  const { name, kind, busy, running, rateLimit, latencyMs } = own;
+  const { kind, busy, running, rateLimit, latencyMs } = own;
   const holding = heldBackBy(own, measured);
   const found = (cause: string, advice: string): Finding => bottleneck(own, cause + holding, advice);
   if (own.stuck && holding)
