@@ -10,10 +10,11 @@ import { jetStream } from './jetstream.js';
 import { largeState } from './large-state.js';
 import { busyLatency, quietLatency } from './latency.js';
 import { memory } from './memory.js';
+import { metrics } from './metrics.js';
 import { nullBolt, nullBoltUnacked } from './null-bolt.js';
 import { passThrough, passThroughNested } from './pass-through.js';
+import { rebalance, update } from './pauses.js';
 import { postgres } from './postgres.js';
-import { rebalance } from './rebalance.js';
 import { recovery } from './recovery.js';
 import { scheduling } from './scheduling.js';
 import { wordCount } from './word-count.js';
@@ -37,6 +38,8 @@ export const ROWS: readonly Row[] = [
   jetStream,
   postgres,
   rebalance,
+  update,
+  metrics,
   growthInput,
   growthTasks,
   scheduling,

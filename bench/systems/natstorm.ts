@@ -31,11 +31,15 @@ export interface RunningOnNatstorm extends Running {
   readonly workerPids: readonly number[];
 }
 
+export function fileOf(topology: string): string {
+  return fileURLToPath(new URL(`../topologies/${topology}.ts`, import.meta.url));
+}
+
 /** natstorm with its defaults. Each job gets a new cluster: nats-server, Nimbus and one supervisor. */
 export const natstorm = {
   name: 'natstorm',
   async run<T>(job: Job, watch: (running: RunningOnNatstorm) => Promise<T>): Promise<T> {
-    const file = fileURLToPath(new URL(`../topologies/${job.topology}.ts`, import.meta.url));
+    const file = fileOf(job.topology);
     const bundle = await bundleFile({ file, workers: job.workers, args: job.args });
     const { name } = bundle;
     const cluster = await RealCluster.start({ supervisors: 1 });
