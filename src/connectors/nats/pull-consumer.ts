@@ -11,6 +11,7 @@ const SILENT_WAITS = 5;
 /** How long the server keeps a consumer whose worker has crashed. */
 const LINGER_MS = 60_000;
 const PULL_EXPIRED = 408;
+const [DOT, ZERO] = ['.'.charCodeAt(0), '0'.charCodeAt(0)];
 
 /** The consumer is gone or has lost messages. Nothing is wrong with the stream: read on with a new one. */
 export class ConsumerLost extends Error {
@@ -35,6 +36,8 @@ export class PullConsumer {
   expired = false;
   private delivered = 0;
   private pulls = 0;
+  /** Where the numbers begin in a message's reply subject. */
+  private numbersAt = 0;
   private wanted = 0;
   private arrived: Msg[] = [];
   private readonly subscription: Subscription;
@@ -139,12 +142,16 @@ export class PullConsumer {
 
   private admit(message: Msg): Received {
     // $JS.ACK.[DOMAIN.ACCOUNT.]STREAM.CONSUMER.DELIVERIES.SEQUENCE.CONSUMER_SEQUENCE.NANOSECONDS.PENDING
-    const tokens = message.reply!.split('.');
-    const at = tokens.length === 9 ? 5 : 7;
-    if (Number(tokens[at + 1]) !== ++this.delivered) throw new ConsumerLost();
-    this.pending = Number(tokens[at + 3]);
+    const reply = message.reply!;
+    this.numbersAt ||= reply.lastIndexOf(`.${this.path}.`) + this.path.length + 2;
+    const sequenceAt = reply.indexOf('.', this.numbersAt) + 1;
+    const deliveryAt = reply.indexOf('.', sequenceAt) + 1;
+    const timeAt = reply.indexOf('.', deliveryAt) + 1;
+    const pendingAt = reply.indexOf('.', timeAt) + 1;
+    if (numberAt(reply, deliveryAt) !== ++this.delivered) throw new ConsumerLost();
+    this.pending = numberAt(reply, pendingAt);
     this.wanted--;
-    return new Received(message, Number(tokens[at]), Number(tokens[at + 2]!.slice(0, -6)));
+    return new Received(message, numberAt(reply, sequenceAt), numberAt(reply, timeAt, pendingAt - 7));
   }
 
   private endPull({ headers }: Msg): void {
@@ -156,4 +163,12 @@ export class PullConsumer {
       throw new Error(`JetStream refused a pull (${description}): raise that limit`);
     throw new ConsumerLost();
   }
+}
+
+/** The digits from there to the next dot. This runs for every message, and splitting would make nine strings. */
+function numberAt(text: string, start: number, end = text.length): number {
+  let number = 0;
+  for (let at = start; at < end && text.charCodeAt(at) !== DOT; at++)
+    number = number * 10 + text.charCodeAt(at) - ZERO;
+  return number;
 }
