@@ -73,3 +73,11 @@ test('a getter that emits does not garble the value it is in', () => {
     value: { before: 'one', during: 1, after: 'four' },
   });
 });
+
+test('a string that starts with a byte order mark survives a decoder that drops a leading one', () => {
+  const stream = newStream();
+  const value = { first: '\ufeffid', second: 'name' };
+  const [flat] = stream.capture({ value }, 1).values as string[][];
+  const decoded = flat.map((text) => new TextDecoder().decode(Buffer.from(text)));
+  expect(stream.read([decoded], 0)).toEqual({ value });
+});

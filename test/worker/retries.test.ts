@@ -228,3 +228,37 @@ async function fillStore({ cluster }: LocalRig) {
     while (await added());
   }
 }
+
+test.each([
+  ['at-least-once', 'before'],
+  ['at-least-once', 'after'],
+  ['exactly-once', 'before'],
+  ['exactly-once', 'after'],
+])('under %s, an emit %s a timeout is not lost to the acks that follow it', async (guarantee, when) => {
+  const [rig, out] = [new LocalRig(), sink()];
+  let calls = 0;
+  async function tick(out, batch) {
+    const taken = batch.splice(0);
+    const emit = () => taken.forEach(({ n }) => out.emit({ n }));
+    if (when === 'before') emit();
+    if (taken.length > 0 && calls++ === 0) await rig.sleep(5200);
+    if (when === 'after') emit();
+    for (const { held } of taken) out.ack(held);
+  }
+  const batcher = bolt({
+    fields: ['n'],
+    timeout: '4s',
+    tickEvery: '10ms',
+    prepare: () => [],
+    execute: ({ n }, out, batch) => void batch.push({ n, held: out.hold() }),
+    tick,
+  });
+  await rig.complete(
+    (t) => {
+      const batches = t.bolt('batch', batcher, { inputs: [t.spout('source', numbers(5)).shuffle()] });
+      t.bolt('sink', out.bolt, { inputs: [batches.shuffle()] });
+    },
+    { guarantee },
+  );
+  expect(sorted(out.ns())).toEqual(range(5));
+});

@@ -23,11 +23,13 @@ export class Shelf<Value> {
 
   /** Gives the caller a value of its own: a copy if it is to be kept, or else the value, which is removed. */
   read(id: string, keep: boolean): Value {
-    const value = this.copied.get(id) ?? this.state.get(id)!;
     if (keep) {
+      const value = this.copied.get(id) ?? this.state.get(id)!;
       if (typeof value === 'object') this.copied.set(id, value);
       return copy(value);
     }
+    // The caller may change it, which state can undo only if it has handed the value out itself.
+    const value = this.state.get(id)!;
     this.copied.delete(id);
     this.state.delete(id);
     return value;

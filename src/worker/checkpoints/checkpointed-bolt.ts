@@ -136,13 +136,8 @@ export class CheckpointedBolt extends BoltTask implements Participant {
       segment,
       chain: { component, index: this.context.index, segments: state.stamps },
     };
-    const sightings = [...(gate?.highest ?? [])].map(([id, highest]) => ({
-      component,
-      origin: this.nameOrigin(id),
-      highest,
-    }));
+    const sightings = gate?.takeSightings(this.nameOrigin) ?? [];
     const overcome = [...this.overcome];
-    gate?.highest.clear();
     this.overcome.clear();
     this.wake();
     return { changed, sightings, overcome };
@@ -209,10 +204,14 @@ export class CheckpointedBolt extends BoltTask implements Participant {
     return this.commits.addTuple(arrival.input(index), arrival.read(index), arrival.averageWeight);
   }
 
-  /** A call can be made again in place only if nothing of it is left: no output, no change, no code still running. */
+  /**
+   * A call can be made again in place only if nothing of it is left: no output, no change, no code still running,
+   * and no tuple that it held, which its bolt has put in a batch that the retry would add to.
+   */
   protected override undo(call: Call, error: unknown, stillRunning: boolean): boolean {
     const { stateful } = this.built.spec;
-    if (isFatal(error) || (!call.hasSent && (!stateful || (!stillRunning && this.state.journal.undoCall()))))
+    const leftTraces = call.hasSent || call.held !== undefined;
+    if (isFatal(error) || (!leftTraces && (!stateful || (!stillRunning && this.state.journal.undoCall()))))
       return true;
     const { arrival, index, hook } = call;
     const component = this.component.name;

@@ -30,7 +30,14 @@ export const savedSchema = z.object({
   chains: z.array(chainSchema),
   bytes: count,
   positions: z.array(storedPositionSchema),
-  sightings: z.array(z.object({ component: z.string(), origin: z.string(), highest: z.number() })),
+  sightings: z.array(
+    z.object({
+      component: z.string(),
+      origin: z.string(),
+      highest: z.number(),
+      lowest: z.number().optional(),
+    }),
+  ),
   idle: z.array(z.string()),
   /** The marks of the setbacks that are now behind them. */
   overcome: z.array(z.string()),

@@ -4,6 +4,23 @@ import { NO_ORIGIN, type TimedBolt } from './watermarks.js';
 /** In the header of a replayed dead letter. It says nothing of how far any source has come. */
 export const REPLAYED = -1;
 
+/** In the header of a tuple that no spout task led to. */
+export const NO_TASK = 0;
+
+/** For the header of a tuple that was made from this origin's tuples and others', and may have the time of any. */
+export function blended(origin: number): number {
+  return origin > NO_TASK ? REPLAYED - origin : origin;
+}
+
+export function unblended(origin: number): number {
+  return origin < REPLAYED ? REPLAYED - origin : origin;
+}
+
+/** Whether the tuple's time may be that of any of several origins. */
+export function isBlended(origin: number): boolean {
+  return origin <= NO_TASK && origin !== REPLAYED;
+}
+
 /** Outlasts an update, which may renumber the tasks. */
 export function taskName(component: string, index: number): string {
   return `${component}/${index}`;

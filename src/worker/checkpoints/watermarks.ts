@@ -2,6 +2,8 @@ import type { EventClock, OriginTime } from '../../cluster/checkpoint-record.js'
 
 /** The origin of tuples that no spout task led to, such as those emitted by `tick`. */
 export const NO_ORIGIN = '';
+/** Keeps the highest time among blended tuples, which holds nothing back but counts once all is idle. */
+const BLENDED = '*';
 
 /** Where the tuples of a bolt with `time` come from. */
 export interface TimedBolt {
@@ -17,6 +19,8 @@ export interface Sighting {
   readonly component: string;
   readonly origin: string;
   readonly highest: number;
+  /** Set for blended tuples, whose times may be other origins'. */
+  readonly lowest?: number | undefined;
 }
 
 /** What one barrier found. */
@@ -54,7 +58,7 @@ export class Watermarks {
     const previous = before.get(name);
     const origins = new Map(previous?.origins.map((time) => [time.origin, time]));
     const seen = sightings.filter(({ component }) => component === name);
-    for (const { origin, highest } of seen) {
+    for (const { origin, highest } of unblend(seen)) {
       if (highest <= (origins.get(origin)?.highest ?? -Infinity)) continue;
       origins.set(origin, { origin, highest, watermark: before.get(origin)?.watermark });
     }
@@ -88,6 +92,19 @@ export class Watermarks {
       origins: [...origins.values()],
     };
   }
+}
+
+/** Of the origins that went into blended tuples, all that is known is that each has reached the lowest of those. */
+function unblend(sightings: readonly Sighting[]): OriginTime[] {
+  const floor = sightings.reduce((floor, { lowest = Infinity }) => Math.min(floor, lowest), Infinity);
+  return sightings.flatMap(({ origin, highest, lowest }) =>
+    lowest === undefined
+      ? { origin, highest }
+      : [
+          { origin, highest: floor },
+          { origin: BLENDED, highest },
+        ],
+  );
 }
 
 /** A timed bolt's output trails its own watermark, by no more than it did when it last emitted. */

@@ -64,7 +64,7 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     this.cancelTick?.();
     this.cancelAging?.();
     for (const cancel of this.retries.values()) cancel();
-    for (const call of this.awaited) call.abandon(this.closing.signal.reason);
+    for (const call of this.awaited) call.abandon(this.closing.signal.reason, true);
   }
 
   async close(): Promise<void> {
@@ -142,7 +142,7 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
       : [...this.awaited].filter(({ hasSent }) => this.tracked || !hasSent);
     const stuck = [...this.retries.keys(), ...running].filter((call) => call.stuck && call.arrival);
     for (const call of stuck) {
-      call.abandon(new Error('skipped'));
+      call.abandon(new Error('skipped'), true);
       this.reject(call, call.stuck!.message);
     }
     this.wake();
@@ -335,7 +335,7 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     const { arrival, hook } = call;
     this.meter.failures[stillRunning ? 'timedOut' : 'threw']++;
     const undone = this.undo(call, error, stillRunning);
-    call.abandon(error);
+    call.abandon(error, stillRunning);
     if (!undone) return;
     const stuck = this.threw(error, { hook, tuple: arrival?.describe(call.index) }, call.stuck);
     if (arrival && call.wiring.closed) return this.vacate(call);

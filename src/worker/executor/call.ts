@@ -32,6 +32,7 @@ export interface BoltPort {
 }
 
 const ACK: Verdict = { kind: 'ack', reason: '' };
+const TOO_LATE: Verdict = { kind: 'fail', reason: 'it was acked by a call that had been given up on' };
 export const NO_KEY = -1;
 
 /** One call of a bolt's hook, and the `out` that the hook is given. */
@@ -51,6 +52,8 @@ export class Call implements Output<unknown, Record<string, unknown>> {
   /** Whether some of its effects have been let through. */
   hasSent = false;
   private unsentWeight = 0;
+  /** Whether it was abandoned while its code ran. Its emits go nowhere, so its acks cannot be trusted. */
+  private cutOff = false;
   private aborter: AbortController | undefined;
 
   constructor(
@@ -93,7 +96,7 @@ export class Call implements Output<unknown, Record<string, unknown>> {
   }
 
   ack(held: Held): void {
-    this.stage({ held: this.checkHeld(held), verdict: ACK });
+    this.stage({ held: this.checkHeld(held), verdict: this.cutOff ? TOO_LATE : ACK });
   }
 
   fail(reason: string, held?: Held): void {
@@ -122,8 +125,9 @@ export class Call implements Output<unknown, Record<string, unknown>> {
   }
 
   /** Undoes it, as far as can be. From now on its code can only deal with other held tuples. */
-  abandon(reason: unknown): void {
+  abandon(reason: unknown, stillRunning: boolean): void {
     this.state = 'abandoned';
+    this.cutOff = stillRunning;
     this.held?.drop();
     // The bolt may have forgotten the held tuples that this call was done with, so they are replayed.
     for (const effect of this.effects ?? []) {

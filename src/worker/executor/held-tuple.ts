@@ -20,6 +20,11 @@ export class HeldTuple {
     private readonly changed: (held: HeldTuple) => void,
   ) {}
 
+  /** Only for a tuple that is not tracked. */
+  get origin(): number {
+    return this.arrival.owner(this.index);
+  }
+
   owe(): void {
     this.debts++;
   }

@@ -13,6 +13,7 @@ export class Holdings {
   /** Dead letters that are still being stored. */
   unburied = 0;
   private readonly unsettled = new Set<HeldTuple>();
+  private blends = 0;
 
   constructor(
     /** Whether a tuple with several anchors has to be tracked for each. */
@@ -50,6 +51,8 @@ export class Holdings {
   sendAnchored(emission: Emission, anchors: readonly HeldTuple[], wiring: Wiring | undefined): void {
     const open = anchors.filter(({ state }) => state === 'open');
     if (open.length > 1 && this.tracked) wiring!.sendRoot(emission, new Junction(open));
+    else if (open.some((held) => held.origin !== open[0]!.origin))
+      wiring!.sendBlended(emission, this.nextOrigin(open));
     else if (open.length > 0) wiring!.sendChild(emission, open[0]!.arrival, open[0]!.index);
     for (const anchor of anchors) anchor.repay();
   }
@@ -65,6 +68,12 @@ export class Holdings {
   /** At the end of a generation, when their trees replay. */
   dropAll(): void {
     for (const held of this.unsettled) held.drop();
+  }
+
+  /** A tuple can name only one origin, so they take turns, and event time hears of each. */
+  private nextOrigin(anchors: readonly HeldTuple[]): number {
+    const origins = [...new Set(anchors.map(({ origin }) => origin))].sort((a, b) => a - b);
+    return origins[this.blends++ % origins.length]!;
   }
 
   private bury(held: HeldTuple, error: string): void {

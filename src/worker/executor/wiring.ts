@@ -1,6 +1,6 @@
 import { Acker, type Tree } from '../acking/acker.js';
 import { Acks } from '../acking/acks.js';
-import { REPLAYED } from '../checkpoints/origins.js';
+import { blended, NO_TASK, REPLAYED } from '../checkpoints/origins.js';
 import { fingerprintOf } from '../checkpoints/setbacks.js';
 import type { Layout } from '../layout.js';
 import { destinationOf, NO_ROOT } from '../links/frames.js';
@@ -11,8 +11,6 @@ import type { Emission } from '../tuples/emission.js';
 import type { Arrival } from './arrival.js';
 import { Router } from './router.js';
 import type { Surroundings } from './surroundings.js';
-
-const NO_TASK = 0;
 
 /** An executor's way of sending tuples and keeping their trees right. It lasts for one generation. */
 export class Wiring {
@@ -65,6 +63,11 @@ export class Wiring {
 
   sendUntracked(emission: Emission, spoutTask = NO_TASK): void {
     this.router.send(emission, this.ownOrigin ?? spoutTask, NO_ROOT);
+  }
+
+  /** Sends an untracked tuple that was made from the tuples of this origin and of others. */
+  sendBlended(emission: Emission, origin: number): void {
+    this.sendUntracked(emission, blended(origin));
   }
 
   /** Sends a tuple as part of the tree of one that arrived. Once the generation is over, that tree replays. */

@@ -8,6 +8,8 @@
 export type Flat = readonly [shapes: string, codes: string, text: string, ...rest: unknown[]];
 
 export const REST_START = 3;
+/** `text` starts with this. Without its native part the codec drops a leading U+FEFF, which would shift every string. */
+export const TEXT_LEAD = ' ';
 
 /** A lower code is the length of the next string in `text`. */
 export const FROM_REST = 96;

@@ -1,5 +1,5 @@
 import { MAX_VALUE_DEPTH } from '../../api/limits.js';
-import { ARRAY, FROM_REST, MAX_SHAPES, OBJECT, REST_START, type Flat } from './flat.js';
+import { ARRAY, FROM_REST, MAX_SHAPES, OBJECT, REST_START, TEXT_LEAD, type Flat } from './flat.js';
 import { ShapeTree, type Shape } from './shape-tree.js';
 import { HEADER_WEIGHT, NUMBER_WEIGHT, type Snapshot } from './snapshot.js';
 
@@ -40,7 +40,7 @@ export class Flattener {
   private flatten(value: object): unknown[] | undefined {
     const flat = (this.flat = new Array<unknown>(REST_START));
     this.length = this.shapeCount = 0;
-    this.text = '';
+    this.text = TEXT_LEAD;
     codesInUse = true;
     try {
       if (!this.put(value, 0)) return undefined;

@@ -1,5 +1,5 @@
 import { compileFunction } from 'node:vm';
-import { ARRAY, FROM_REST, isFlat, OBJECT, REST_START, type Flat } from './flat.js';
+import { ARRAY, FROM_REST, isFlat, OBJECT, REST_START, TEXT_LEAD, type Flat } from './flat.js';
 import { copyOf } from './snapshot.js';
 
 type Builder = (source: Unflattening) => object;
@@ -22,7 +22,7 @@ class Unflattening {
   private readonly codes: string;
   private readonly text: string;
   private codeAt = 0;
-  private textAt = 0;
+  private textAt = TEXT_LEAD.length;
   private restAt = REST_START;
 
   constructor(private readonly flat: Flat) {

@@ -1,7 +1,7 @@
 import { bolt, iterableSpout, topology, windowedBolt } from 'natstorm';
 import { testBolt, testTopology } from 'natstorm/testing';
 import { expect, test } from 'vitest';
-import { never } from '../../support/local-rig.js';
+import { never, range } from '../../support/local-rig.js';
 import { timedSpout } from '../../support/timed-spout.js';
 
 const time = { field: 'at' };
@@ -154,4 +154,37 @@ test.each([
   ]);
   await run.end();
   expect(run.output().slice(2)).toEqual([{ key: 'far', at: from + 1e9 }]);
+});
+
+test.each([
+  ['to their whole batch', (batch) => ({ anchors: batch.map(({ held }) => held) })],
+  ['to nothing', () => undefined],
+])('tuples that a batching bolt anchors %s are not late for lagging another task', async (_, options) => {
+  function send(out, batch) {
+    for (const { tuple } of batch) out.emit(tuple, options(batch));
+    for (const { held } of batch.splice(0)) out.ack(held);
+  }
+  const batcher = bolt({
+    fields: ['at'],
+    tickEvery: '200ms',
+    prepare: () => [],
+    execute: (tuple, out, batch) => void batch.push({ tuple, held: out.hold() }),
+    tick: send,
+    flush: send,
+  });
+  // Each task brings 100 s of event time in 5 s, and one is far ahead of the other.
+  const scripts = [0, 500_000].map((from, task) =>
+    range(100).map((n) => [n * 50 + task * 10, { at: from + n * 1000 }]),
+  );
+  const run = await testTopology(
+    topology('time', (t) => {
+      const source = t.spout('source', timedSpout(['at'], scripts, 'idle'), { parallelism: 2 });
+      const batches = t.bolt('batch', batcher, { inputs: [source.shuffle()] });
+      t.bolt('windows', counter('10s'), { inputs: [batches.shuffle()] });
+    }),
+  );
+  await run.advance('4500ms');
+  expect(starts(run)).toContain(0);
+  await run.advance('10s');
+  expect(run.output('windows').map(({ count }) => count)).toEqual(range(20).map(() => 10));
 });

@@ -120,3 +120,24 @@ test('a poison tuple that differs on every replay still becomes a dead letter', 
   expect(await rig.wait()).toMatchObject({ deadLetters: 1 });
   expect(out.rows).toEqual(counted(without(10, 5)));
 });
+
+test('a throw after hold does not leave the tuple in its batch twice', async () => {
+  const [rig, out] = [new LocalRig(), table()];
+  let outage = 2;
+  function flush(out, batch) {
+    if (batch.held.length > 0) out.emit({ sum: batch.sum }, { anchors: batch.held });
+    for (const held of batch.held.splice(0)) out.ack(held);
+    batch.sum = 0;
+  }
+  function execute({ n }, out, batch) {
+    batch.held.push(out.hold());
+    batch.sum += n;
+    if (batch.held.length < 4) return;
+    if (outage-- > 0) throw new Error('down');
+    flush(out, batch);
+  }
+  const sums = bolt({ fields: ['sum'], prepare: () => ({ held: [], sum: 0 }), execute, flush });
+  await rig.chain(numbers(10), sums, out.bolt);
+  await rig.wait();
+  expect(out.rows.reduce((total, { sum }) => total + sum, 0)).toBe(45);
+});
