@@ -18,7 +18,8 @@ function substitute(this: Record<string, unknown>, key: string, value: unknown):
   return value;
 }
 
-const LONG_INTEGER = /(?<![\w."])-?\d{16,}(?![\w."])/g;
+/** In JSON. Strings are matched so that the digits inside them are passed over. */
+export const STRING_OR_LONG_INTEGER = /"[^"\\]*(?:\\.[^"\\]*)*"|(?<![\d.eE+-])-?\d{16,}(?![\d.eE])/g;
 
 /** The given fields of a JSON object. If there is none, it throws an error that completes "the input …". */
 export function tupleFromJson(text: string, fields: readonly string[]): Record<string, unknown> {
@@ -43,16 +44,26 @@ export function tupleFromJson(text: string, fields: readonly string[]): Record<s
       `has none of the fields ${quoteAll(fields)}; its keys are ${quoteAll(Object.keys(parsed).slice(0, 20))}`,
     );
   }
-  if (/\d{16}/.test(text)) checkDigitsKept(text, JSON.stringify(tuple));
+  if (/\d{16}/.test(text)) checkDigitsKept(text, tuple);
   return tuple;
 }
 
 /** JSON.parse rounds a 64-bit id in silence, and two ids may then be one. */
-function checkDigitsKept(text: string, kept: string): void {
-  const numbers = new Set(kept.match(LONG_INTEGER)?.map(Number));
-  for (const digits of text.match(LONG_INTEGER) ?? []) {
-    const number = Number(digits);
-    if (!numbers.has(number) || String(number) === digits) continue;
-    throw new Error(`holds ${digits}, which JavaScript would round to ${number}: write it as a string`);
+function checkDigitsKept(text: string, tuple: object): void {
+  let kept: Set<number> | undefined;
+  for (const token of text.match(STRING_OR_LONG_INTEGER) ?? []) {
+    if (token.startsWith('"')) continue;
+    const number = Number(token);
+    if (String(number) === token || !(kept ??= numbersIn(tuple)).has(number)) continue;
+    // From 1e21 on, String gives an exponent.
+    if (number.toLocaleString('en', { useGrouping: false }) === token) continue;
+    throw new Error(`holds ${token}, which JavaScript would round to ${number}: write it as a string`);
   }
+}
+
+function numbersIn(value: unknown, numbers = new Set<number>()): Set<number> {
+  if (typeof value === 'number') numbers.add(value);
+  else if (typeof value === 'object')
+    for (const member of Object.values(value ?? {})) numbersIn(member, numbers);
+  return numbers;
 }

@@ -1,14 +1,17 @@
 /** Storm's multilang protocol on a pipe: each message is JSON, followed by a line that says "end". */
-import { toJson } from '../../api/json.js';
+import { randomUUID } from 'node:crypto';
+import { STRING_OR_LONG_INTEGER, toJson } from '../../api/json.js';
 import { quote } from '../../api/names.js';
 
 /** Above the limit on a tuple, even when JSON escapes every character of it. */
 const MAX_MESSAGE_LENGTH = 16 * 1024 * 1024;
 
-/** Other languages have 64-bit integers, which cross as BigInts: a number would round them. */
-const BIG = '\0bigint:';
-const STRING_OR_LONG_INTEGER = /"[^"\\]*(?:\\.[^"\\]*)*"|(?<![\d.eE+-])-?\d{16,}(?![\d.eE])/g;
-const MARKED = /"\\u0000bigint:(-?\d+)"/g;
+/**
+ * Other languages have 64-bit integers, which cross as BigInts: a number would round them. Inside this process they
+ * pass through JSON as strings with this mark, which is random so that no tuple's text has it.
+ */
+const BIG = `${randomUUID()}:`;
+const MARKED = new RegExp(`"${BIG}(-?\\d+)"`, 'g');
 
 export type ChildMessage = Readonly<Record<string, unknown>>;
 

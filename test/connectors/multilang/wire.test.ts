@@ -34,3 +34,8 @@ it.each(['hello\n', '{"a": }\nend\n', 'end\n'])('refuses %j', (text) => {
 it('refuses a message with no end', () => {
   expect(() => readAll('{', 'x'.repeat(17 * 1024 * 1024))).toThrow('sent a message of over');
 });
+
+it('keeps as text a string that looks like the mark of a BigInt', () => {
+  const message = { tuple: ['\0bigint:12', '\0bigint:x', 2n ** 63n] };
+  expect([...new MessageReader().read(encodeMessage(message))]).toEqual([message]);
+});
