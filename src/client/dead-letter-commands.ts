@@ -1,8 +1,8 @@
+import { maskText } from '../api/masking.js';
 import { checkName } from '../api/names.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { DeadLetter } from '../cluster/dead-letters.js';
 import type { WaitOptions } from './follow.js';
-import { maskText } from './masking.js';
 import { replayDeadLetters, type ReplayResult } from './replay.js';
 
 /** Letters are kept by a topology's name, and outlive it. None of this needs Nimbus. */

@@ -1,5 +1,6 @@
+import { maskText } from '../api/masking.js';
 import { LOG_LEVELS, type LogChunk, type LogLevel } from '../cluster/log-messages.js';
-import { maskText, maskValues } from './masking.js';
+import { maskValues } from './masking.js';
 
 export interface LogLine {
   readonly at: number;

@@ -1,3 +1,4 @@
+import { maskText } from '../api/masking.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { DeadLetter } from '../cluster/dead-letters.js';
 import type { TopologyRecord } from '../cluster/topology-record.js';
@@ -5,7 +6,6 @@ import { statusOf } from '../cluster/topology-status.js';
 import { messageOf } from '../platform/errors.js';
 import { CommandError } from './errors.js';
 import { follow, type WaitOptions } from './follow.js';
-import { maskText } from './masking.js';
 import { readRecord, readSubmission } from './reading.js';
 import { replayRouter, type ReplayRoute } from './replay-route.js';
 

@@ -1,6 +1,7 @@
 import { headers, type Msg } from 'nats';
 import { messageOf } from '../../api/errors.js';
 import { toJson } from '../../api/json.js';
+import { maskText } from '../../api/masking.js';
 import type { Task } from '../../api/task.js';
 import { Received } from './decoding.js';
 
@@ -69,10 +70,11 @@ export class OpenRequests {
   }
 
   /** As NATS services report errors, so that their clients see one. */
-  fail(number: number, code: number, error: string): void {
+  fail(number: number, code: number, reason: string): void {
     const request = this.open.get(number);
     if (!request) return;
     this.remove(request);
+    const error = maskText(reason);
     const fields = headers();
     fields.set('Nats-Service-Error', error.replace(/\s+/g, ' ').slice(0, 1000));
     fields.set('Nats-Service-Error-Code', String(code));

@@ -22,6 +22,7 @@ async function serve(guarantee, options = {}) {
     concurrency: 4,
     async execute({ request, n, trouble }, out) {
       if (trouble === 'throw') throw new Error('it\nbroke');
+      if (trouble === 'leak') throw new Error('no luck with redis://:hunter2@cache');
       if (trouble === 'reject' || trouble === 'fail') return out[trouble]('it broke');
       if (trouble === 'stall') await new Promise((resolve) => stalled.push(resolve));
       out.emit({ request, square: trouble === 'huge' ? 'x'.repeat(600_000) : n * n });
@@ -65,6 +66,7 @@ describe.each(['at-least-once', 'exactly-once'])('%s', (guarantee) => {
     expect(await ask('{"parts": ')).toMatch(/^400 .*not JSON/);
     expect(await ask({ parts: 5, trouble: 'throw' })).toBe('500 square: it broke');
     expect(await ask({ parts: 5, trouble: 'reject' })).toBe('500 square: it broke');
+    expect(await ask({ parts: 5, trouble: 'leak' })).toBe('500 square: no luck with redis://:***@cache');
     expect(await ask({ parts: 2, trouble: 'huge' })).toMatch(/^500 .*max_payload/);
     expect(await ask({ parts: 3 })).toEqual(squares(3));
     expect(await rig.deadLetters()).toEqual([]);
