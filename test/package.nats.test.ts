@@ -119,7 +119,7 @@ test.each([
       join(starter, 'db.ts'),
       `import 'natstorm/postgres'; export { default } from './topology.js';`,
     );
-    await expect(exec(starter, bin, 'run', 'db.ts')).rejects.toThrow('Could not resolve "pg"');
+    await expect(exec(starter, bin, 'run', 'db.ts')).rejects.toThrow('run "npm install pg"');
     await symlink(join(PROJECT, 'node_modules/pg'), join(starter, 'node_modules/pg'));
     expect(await exec(starter, bin, 'run', 'db.ts')).toContain('bob spent 4.50');
   },

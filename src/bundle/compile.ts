@@ -72,10 +72,16 @@ function portablePath(path: string, project: string): string {
 function explain(errors: readonly Message[], entry: string): TopologyError {
   const project = dirname(entry);
   const { text, location } = errors[0]!;
+  const missing = /^Could not resolve "(.*)"$/.exec(text)?.[1];
+  if (missing && location && resolve(project, location.file).startsWith(OWN_CODE)) {
+    return new TopologyError(
+      `${relative(project, entry)}: a connector that it imports needs the package "${missing}": run "npm install ${missing}"`,
+    );
+  }
   const place = location
     ? `${portablePath(location.file, project)}:${location.line}`
     : relative(project, entry);
-  const remedy = text.startsWith('Could not resolve') ? ': correct the name, or install the package' : '';
+  const remedy = missing ? ': correct the name, or install the package' : '';
   const more = errors.length > 1 ? ` (and ${errors.length - 1} more)` : '';
   return new TopologyError(`${place}: ${text}${remedy}${more}`);
 }

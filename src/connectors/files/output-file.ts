@@ -11,6 +11,11 @@ import type { CommitBatch } from '../../api/state.js';
 const FORMAT = 1;
 const LINE_FEED = Buffer.from('\n');
 
+const LASTING_FAILURES = new Map([
+  ['EISDIR', 'it is a folder: give the path of a file'],
+  ['EACCES', 'permission is denied: let the user that runs the workers write there'],
+]);
+
 type BatchId = CommitBatch<unknown>['id'];
 
 interface Note {
@@ -28,10 +33,16 @@ export class OutputFile {
   }
 
   static async create(path: string): Promise<OutputFile> {
-    await mkdir(dirname(path), { recursive: true });
-    await writeFile(path, '', { flag: 'a' });
+    const output = new OutputFile(path);
+    try {
+      await mkdir(dirname(path), { recursive: true });
+      await writeFile(path, '', { flag: 'a' });
+    } catch (error) {
+      const cause = LASTING_FAILURES.get((error as NodeJS.ErrnoException).code ?? '');
+      throw cause ? output.error(cause) : error;
+    }
     await syncFolder(dirname(path));
-    return new OutputFile(path);
+    return output;
   }
 
   append(lines: Buffer): Promise<void> {

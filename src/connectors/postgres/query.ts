@@ -7,10 +7,7 @@ export async function query<Row extends pg.QueryResultRow>(
   values: unknown[],
   signal: AbortSignal,
 ): Promise<pg.QueryResult<Row>> {
-  const client = await pool.connect().catch((cause: NodeJS.ErrnoException) => {
-    // Node gives no message when it has tried several addresses.
-    throw new Error(`cannot connect to PostgreSQL: ${cause.message || cause.code}`, { cause });
-  });
+  const client = await connect(pool);
   let released = false;
   const release = (close: boolean): void => {
     if (!released) client.release(close);
@@ -28,6 +25,20 @@ export async function query<Row extends pg.QueryResultRow>(
   } finally {
     signal.removeEventListener('abort', abort);
     release(false);
+  }
+}
+
+async function connect(pool: pg.Pool): Promise<pg.PoolClient> {
+  try {
+    return await pool.connect();
+  } catch (cause) {
+    const { message, code } = cause as NodeJS.ErrnoException;
+    // Node gives no message when it has tried several addresses.
+    const reason =
+      code === 'ERR_INVALID_URL'
+        ? 'its URL is malformed: check the port, and percent-encode any "#", "/" or "?" in the password'
+        : message || code;
+    throw new Error(`cannot connect to PostgreSQL: ${reason}`, { cause });
   }
 }
 

@@ -102,6 +102,11 @@ test('tasks that would share a file are refused', async () => {
   await expect(copy('in.jsonl', 'out.jsonl', { tasks: 2 })).rejects.toThrow('put {task} in the path');
 });
 
+test('a folder in place of the output file is refused', async () => {
+  write('in.jsonl', '');
+  await expect(copy('in.jsonl', '.')).rejects.toThrow('it is a folder: give the path of a file');
+});
+
 describe('a committed batch', () => {
   async function writer(task = 'write/0') {
     const sink = jsonLinesSink('out.jsonl');

@@ -237,6 +237,11 @@ describe('a committed batch', () => {
     expect(await db.column('select n from t')).toEqual([`${2 ** 40}`]);
   });
 
+  test('names the cause if a password in the URL is not encoded', async () => {
+    vi.stubEnv('DATABASE_URL', 'postgres://app:hun#ter2@127.0.0.1/shop');
+    await expect(writer()).rejects.toThrow('percent-encode');
+  });
+
   test('needs no right to create tables once the ledger is there, and says how to make it', async () => {
     await db.query(
       'create role clerk login; grant usage on schema public to clerk; grant insert on t to clerk',
