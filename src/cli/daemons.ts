@@ -70,9 +70,9 @@ export async function startNimbus(
   // Before Nimbus starts, so that a port that is taken leaves no lease to run out.
   if (flags.dev || flags.uiPort !== undefined) {
     const { startDashboard } = await import('./dashboard.js');
-    notice.push(
-      await startDashboard(await joinCluster('natstorm dashboard', flags, platform), flags, health),
-    );
+    const { uiPort, uiHost, uiName } = flags;
+    const setup = { target: targetOf(flags), cluster: flags.cluster, uiPort, uiHost, uiName };
+    notice.push(await startDashboard(setup, platform.log));
   }
   const nimbus = new Nimbus(cluster, { host: hostname(), pid: process.pid, checkBundle });
   await nimbus.start();

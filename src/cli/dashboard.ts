@@ -1,35 +1,40 @@
 import { randomBytes } from 'node:crypto';
-import { Client } from '../client/client.js';
-import type { Cluster } from '../cluster/cluster.js';
-import { PortTaken } from '../dashboard/listen.js';
-import { serveDashboard } from '../dashboard/server.js';
-import type { Health } from './health.js';
+import type { Log } from '../platform/log.js';
+import { startThread } from '../platform/threads.js';
+import type { NatsTarget } from '../transport/nats/access.js';
 
 const TOKEN = /^[!-~]{16,}$/;
 
 export interface DashboardFlags {
+  /** Without it, the usual port is taken, or else any. */
   readonly uiPort?: number | undefined;
   readonly uiHost?: string | undefined;
   readonly uiName?: readonly string[] | undefined;
 }
 
-/** Resolves to the line that says where it is. Without `uiPort` it takes the usual port, or else any. */
-export async function startDashboard(
-  cluster: Cluster,
-  flags: DashboardFlags,
-  health: Health,
-): Promise<string> {
+export interface DashboardSetup extends DashboardFlags {
+  readonly target: NatsTarget;
+  readonly cluster: string;
+  readonly token: string;
+}
+
+/**
+ * Resolves to the line that says where it is. It has a thread of its own, since a scrape of many thousands
+ * of tasks takes long enough to cost Nimbus its lease.
+ */
+export async function startDashboard(setup: Omit<DashboardSetup, 'token'>, log: Log): Promise<string> {
   const given = process.env.NATSTORM_UI_TOKEN;
   if (given && !TOKEN.test(given))
     throw new Error('NATSTORM_UI_TOKEN is too easy to guess, or has spaces: use 16 or more ASCII characters');
   const token = given || randomBytes(18).toString('base64url');
-  const options = { host: flags.uiHost, names: flags.uiName, token, health: health.check };
-  const serveOn = (port: number): ReturnType<typeof serveDashboard> =>
-    serveDashboard(new Client(cluster), { ...options, port });
-  const { url } = await serveOn(flags.uiPort ?? 8080).catch((error: unknown) => {
-    if (flags.uiPort === undefined && error instanceof PortTaken) return serveOn(0);
-    throw error;
+  const thread = startThread(new URL('./dashboard-thread.js', import.meta.url), { ...setup, token });
+  const url = await new Promise<string>((resolve, reject) => {
+    thread.onMessage((url) => resolve(url as string));
+    void thread.ended.then(reject);
   });
+  void thread.ended.then((err) =>
+    log.error({ err }, 'the dashboard has stopped: restart Nimbus to have it back'),
+  );
   // A token that the operator chose stays out of the daemon's output.
   return `the dashboard is at ${url}/${given ? '' : `#token=${token}`}`;
 }

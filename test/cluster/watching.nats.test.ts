@@ -101,6 +101,12 @@ test("Nimbus serves the API and metrics, and the daemons' health follows NATS", 
   expect((await kill({ authorization: `Bearer ${token}` })).status).toBe(404);
   expect(await (await fetch(`${ui}/metrics`)).text()).toContain('natstorm_slots{supervisor="s2"} 4');
 
+  const second = await cluster.cli('nimbus', '--ui-port', new URL(ui).port);
+  expect(second).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/^natstorm: port \d+ is taken.*--ui-port$/m),
+  });
+
   const statuses = async () =>
     (await Promise.all([ui, `http://127.0.0.1:${healthPort}`].map((url) => fetch(`${url}/healthz`))))
       .map(({ status }) => status)

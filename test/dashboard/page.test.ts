@@ -15,16 +15,24 @@ beforeAll(async () => {
   const executablePath = program.startsWith('/')
     ? program
     : execFileSync('which', [program], { encoding: 'utf8' }).trim();
-  // No name resolves, so the browser reaches nothing but the dashboard.
-  const args = ['--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1', '--no-proxy-server'];
+  // One name leads to loopback and no other resolves, so the browser reaches nothing but the dashboard.
+  const args = [
+    '--host-resolver-rules=MAP storm.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1',
+    '--no-proxy-server',
+  ];
   [rig, browser] = await Promise.all([startDashboardRig(), chromium.launch({ executablePath, args })]);
-  dashboard = await serveDashboard(rig.client, { port: 0, token: TOKEN, health: async () => undefined });
+  dashboard = await serveDashboard(rig.client, {
+    port: 0,
+    token: TOKEN,
+    names: ['storm.test'],
+    health: async () => undefined,
+  });
   await rig.submitShop('shop');
 });
 afterAll(() => Promise.all([browser?.close(), dashboard?.close(), rig?.stop()]));
 
 /** The test fails if the page throws, breaks its content policy, or asks for anything from elsewhere. */
-async function visit(hash: string) {
+async function visit(hash: string, url = dashboard.url) {
   const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
   const faults = [];
   page.on('pageerror', (error) => faults.push(error.message));
@@ -32,12 +40,12 @@ async function visit(hash: string) {
     'console',
     (message) => /Content.Security|Trusted/.test(message.text()) && faults.push(message.text()),
   );
-  page.on('request', (request) => request.url().startsWith(dashboard.url) || faults.push(request.url()));
+  page.on('request', (request) => request.url().startsWith(url) || faults.push(request.url()));
   onTestFinished(async () => {
     await page.close();
     expect(faults).toEqual([]);
   });
-  await page.goto(`${dashboard.url}/${hash}`);
+  await page.goto(`${url}/${hash}`);
   const tab = async (name: string) => (
     await page.getByRole('tab', { name }).click(),
     page.getByRole('tabpanel')
@@ -113,6 +121,35 @@ test('the buttons deactivate, rebalance, activate and kill, once given the token
   await confirm('Kill');
   await page.getByRole('heading', { name: 'Hosts' }).waitFor();
   expect((await rig.client.list()).map(({ name }) => name)).toEqual(['shop']);
+});
+
+test('through a proxy the page shows nothing before the token; then a stuck tuple is skipped and purged', async () => {
+  const broken = bolt({
+    execute() {
+      throw new Error(MARKUP);
+    },
+  });
+  await rig.submit(
+    topology(
+      'stuck',
+      (t) => void t.bolt('broken', broken, { inputs: [t.spout('one', numbers(1)).shuffle()] }),
+    ),
+  );
+  const { page, tab, confirm, press } = await visit(
+    '#/topologies/stuck',
+    dashboard.url.replace('127.0.0.1', 'storm.test'),
+  );
+  await page.getByLabel('Token').fill(TOKEN);
+  expect(await page.content()).not.toContain('broken');
+  await press('Open');
+  await page.getByLabel('Alerts').getByText(`broken.execute: ${MARKUP}`).waitFor();
+  await press('Skip');
+  await confirm('Skip');
+  await (await tab('Dead letters')).getByText('{"n":0}').waitFor();
+  await press('Purge');
+  await confirm('Purge');
+  await page.getByRole('dialog').waitFor({ state: 'detached' });
+  expect(await rig.client.deadLetters.list('stuck')).toEqual([]);
 });
 
 test('thirty components are drawn apart and in view, and the token in a link is taken out of it', async () => {

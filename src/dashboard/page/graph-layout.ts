@@ -21,6 +21,7 @@ export interface Edge {
   readonly label: string;
   /** For an SVG path. */
   readonly path: string;
+  /** Where the label goes: on the side that the line does not come from. */
   readonly middle: Point;
 }
 
@@ -78,7 +79,7 @@ function draw(components: readonly Shape[], room: number, compact: boolean, rank
     const end =
       rankdir === 'LR' ? { x: to.x - dx - ARROW_GAP, y: to.y } : { x: to.x, y: to.y - dy - ARROW_GAP };
     const route = [{ x: from.x + dx, y: from.y + dy }, ...bends, end];
-    return { ...link, path: curveThrough(route, rankdir), middle: { x, y } };
+    return { ...link, path: curveThrough(route, rankdir), middle: { x, y: y > from.y + 1 ? y + 15 : y - 7 } };
   });
   const corners = components.map(({ name }) => {
     const { x, y } = centreOf(name);

@@ -95,7 +95,7 @@ function Picture({
               <title>{`${edge.from} → ${edge.to}: ${edge.label}`}</title>
               <path d={edge.path} marker-end="url(#arrow)" />
               {!compact && (
-                <text x={edge.middle.x} y={edge.middle.y - 7}>
+                <text x={edge.middle.x} y={edge.middle.y}>
                   {edge.label}
                 </text>
               )}

@@ -100,7 +100,9 @@ export function Time({ at }: { at: number }): JSX.Element {
 }
 
 export function ago(at: number): string {
-  return `${duration(Math.max(1, Math.round((Date.now() - at) / 1000)) * 1000)} ago`;
+  const ms = Math.max(1000, Date.now() - at);
+  const unit = [86_400_000, 3_600_000, 60_000, 1000].find((length) => ms >= length)!;
+  return `${duration(ms - (ms % unit))} ago`;
 }
 
 export function rate(perSecond: number): string {

@@ -202,6 +202,7 @@ export class Executor {
     for (const task of tasks) {
       const callsBefore = this.turn.calls;
       task.queued = false;
+      task.meter.endQuickRun();
       task.beginStint(now);
       const wantsMore = task.run(this);
       if (this.turn.calls > callsBefore) now = clock.monotonic();

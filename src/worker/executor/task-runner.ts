@@ -201,7 +201,7 @@ export abstract class TaskRunner {
       (settled: (outcome: unknown, now: number) => void) =>
       (outcome: unknown): void => {
         activity.awaited(rank, -1);
-        const now = this.clock.monotonic();
+        const now = this.meter.endOfAwait();
         settled(outcome, now);
         this.executor?.resume(this, now);
       };

@@ -4,6 +4,10 @@ import { Histogram } from './histogram.js';
 import { OwnMetrics } from './own-metrics.js';
 import { Stopwatch } from './stopwatch.js';
 
+/** Awaited calls that end this close together wait for nothing, and a clock reading for each would slow them. */
+const QUICK_MS = 0.005;
+const QUICK_RUN = 32;
+
 /** The tuple trees that a spout task started in one stint. They share a reading of the clock. */
 export interface Cohort {
   readonly startedAt: number;
@@ -28,6 +32,8 @@ export class TaskMeter {
   private readonly busy = new Stopwatch();
   private runningMs = 0;
   private executedBefore = 0;
+  /** Awaited calls are passing `length` to a reading of the clock. `untimed` began and ended between two. */
+  private readonly quick = { length: 1, left: 0, untimed: 0, eachMs: 0, gapMs: 0 };
   private cohort: Cohort | undefined;
   private readonly finishing: Cohort[] = [];
   private blocked = new Stopwatch();
@@ -72,9 +78,35 @@ export class TaskMeter {
     if (this.finishing.length > 0) this.timeTrees();
   }
 
+  /** The time at which an awaited call has ended. In a run of quick ones, that is the last reading. */
+  endOfAwait(): number {
+    const { quick, busy } = this;
+    if (quick.left-- > 0) return busy.since;
+    const now = this.clock.monotonic();
+    quick.gapMs = now - busy.since;
+    const eachMs = quick.gapMs / quick.length;
+    if (eachMs < QUICK_MS) quick.eachMs = eachMs;
+    quick.length = eachMs < QUICK_MS ? QUICK_RUN : 1;
+    quick.left = quick.length - 1;
+    return now;
+  }
+
   /** A call of `execute` that was awaited has returned. */
   awaitedFor(ms: number): void {
-    this.latency.add(ms, 1);
+    const { quick } = this;
+    if (ms === 0) return void quick.untimed++;
+    // One that began at the reading before shares the time with those that passed untimed.
+    const calls = ms === quick.gapMs ? quick.untimed + 1 : 1;
+    quick.untimed -= calls - 1;
+    this.latency.add(ms / calls, calls);
+  }
+
+  /** Call at each turn, since the calls that outlast one may have waited for anything. */
+  endQuickRun(): void {
+    const { quick } = this;
+    if (quick.untimed > 0) this.latency.add(quick.eachMs, quick.untimed);
+    quick.length = 1;
+    quick.left = quick.untimed = 0;
   }
 
   treeStarted(): Cohort {
@@ -95,6 +127,7 @@ export class TaskMeter {
 
   read(): Omit<TaskReading, 'task' | 'component' | keyof Levels> {
     const { executed, emitted, replayed, failures, runningMs, own } = this;
+    this.endQuickRun();
     this.shareOut(this.clock.monotonic());
     return {
       executed,
@@ -112,7 +145,7 @@ export class TaskMeter {
   /** Calls can be under way while the executor is blocked. That time is busy, so that the three add up. */
   private shareOut(now: number): void {
     const { shares, last } = this;
-    const busyMs = this.busy.read(now);
+    const busyMs = Math.max(shares.busyMs, this.busy.read(now));
     const spareMs = Math.max(0, now - last.at - (busyMs - shares.busyMs));
     const blockedMs = this.blocked.read(now);
     const waitedMs = Math.min(spareMs, blockedMs - last.blockedMs);

@@ -70,6 +70,20 @@ test('a bolt with concurrency is as busy as the share of it that is in use', asy
   expect(report.findings).toEqual([]);
 });
 
+test('slow awaited calls keep their times among quick ones', async () => {
+  const rig = new LocalRig();
+  const cached = bolt({ execute: async ({ n }) => void (n % 50 === 7 && (await rig.sleep(100))) });
+  await rig.submit((t) => {
+    const source = t.spout('source', numbers(5000, { end: false }));
+    t.bolt('cached', cached, { inputs: [source.shuffle()], concurrency: 4 });
+  });
+  await rig.advance(10_000);
+  const { workers } = await rig.drive(rig.client.totals(NAME));
+  const { latencyMs } = workers.flatMap(({ tasks }) => tasks).find(({ task }) => task === 2);
+  expect(latencyMs).toMatchObject({ count: 5000, sum: near(100 * 100, 0.001) });
+  expect(latencyMs.buckets.map(([, count]) => count)).toEqual([4900, 100]);
+});
+
 test('failures are counted by cause', async () => {
   const rig = new LocalRig();
   const seen = new Set();
