@@ -6,18 +6,17 @@ import {
   CLOSE_LIMIT_MS,
   moved,
   taskTest,
-  withPositions,
   type Outcome,
   type TopologyRecord,
 } from '../../cluster/topology-record.js';
-import { sleep, type Cancel } from '../../platform/clock.js';
+import { sleep } from '../../platform/clock.js';
 import { messageOf } from '../../platform/errors.js';
-import { hasFault, TransportError } from '../../transport/transport.js';
 import { Checkpointer, type CheckpointPlan } from '../checkpoints/checkpointer.js';
 import type { Surroundings } from '../executor/surroundings.js';
+import { FencedRecord } from './fenced-record.js';
 import { goalOf, type Goal } from './goal.js';
-import { coordinatorAddress, ordersAddress, type Order, type Report } from './messages.js';
-import { Roll } from './roll.js';
+import { Orders, type Instruction } from './orders.js';
+import type { Roll } from './roll.js';
 
 const STORE_POSITIONS_MS = 1000;
 /** What the checkpoint after a drain is given, even if the drain has used up its limit. */
@@ -41,8 +40,8 @@ export class Coordinator {
   private readonly roll: Roll;
   private readonly storing: Routine;
   private readonly checkpointer: Checkpointer | undefined;
-  private readonly stopListening: Cancel;
-  private order: Order;
+  private readonly orders: Orders;
+  private readonly fenced: FencedRecord;
   private pursued = '';
   private flowed = false;
   private stopped = false;
@@ -55,21 +54,24 @@ export class Coordinator {
     private readonly fail: Surroundings['fail'],
   ) {
     this.generation = record.generation;
-    this.roll = new Roll(record.workers.map(({ token }) => token!));
-    this.order = { generation: this.generation, step: 0, mode: 'wait' };
-    this.stopListening = cluster.actors.spawn(coordinatorAddress(cluster.addresses, record.run), (report) =>
-      this.hear(report),
+    this.orders = new Orders(cluster, record, (report) => {
+      this.checkpointer?.hear(report);
+      this.onNews?.();
+    });
+    this.roll = this.orders.roll;
+    this.fenced = new FencedRecord(cluster, record, this.roll);
+    this.storing = new Routine(cluster, 'store positions', STORE_POSITIONS_MS, () =>
+      this.fenced.storePositions(this.record),
     );
-    this.storing = new Routine(cluster, 'store positions', STORE_POSITIONS_MS, () => this.storePositions());
     if (plan.checkpoints && !record.closing) {
       this.checkpointer = new Checkpointer(cluster, record, plan.checkpoints, {
         roll: this.roll,
-        commit: (change) => this.tryCommit(change, true),
+        commit: (change) => this.fenced.commit(change, true),
       });
       this.checkpointer.run().catch((error: unknown) => this.stopped || fail(reportOf(error)));
     } else this.storing.nudge();
     // Reports sent before this actor existed are lost; any order has them sent again.
-    this.issue({ mode: 'wait' });
+    this.orders.issue({ mode: 'wait' });
     void this.lead();
   }
 
@@ -80,7 +82,8 @@ export class Coordinator {
 
   stop(): void {
     this.stopped = true;
-    this.stopListening();
+    this.orders.stop();
+    this.fenced.stop();
     void this.storing.stop();
     this.checkpointer?.stop();
     this.onNews?.();
@@ -142,7 +145,7 @@ export class Coordinator {
         // If the move has been called off, the tasks that were released still need a generation to open them.
         return this.commit((record) =>
           record.move?.id === move!.id
-            ? moved(this.positioned(record))
+            ? moved(this.fenced.positioned(record))
             : { ...record, generation: this.generation + 1 },
         );
 
@@ -188,7 +191,7 @@ export class Coordinator {
    * Sends waves of marks through the graph until one finds no tree pending anywhere. One wave is not enough:
    * it makes bolts flush, which may emit or fail tuples behind it. False if the deadline came first.
    */
-  private async drain(order: Omit<Order, 'generation' | 'step'>, deadline: number): Promise<boolean> {
+  private async drain(order: Instruction, deadline: number): Promise<boolean> {
     for (let waves = 1; await this.carryOut(order, deadline); waves++) {
       if (this.roll.all(({ clean }) => clean)) return this.checkpoint(deadline);
       await sleep(this.cluster.clock, backoff(waves, 1, 100));
@@ -198,9 +201,9 @@ export class Coordinator {
 
   /** A worker whose record shows another move ignores the order, so then there is nothing to wait for. */
   private async release(move: string): Promise<void> {
-    const step = this.issue({ mode: 'release', move });
+    const step = this.orders.issue({ mode: 'release', move });
     await this.until(
-      () => this.record.move?.id !== move || this.roll.all(({ done }) => done === step),
+      () => this.record.move?.id !== move || this.orders.isDone(step),
       this.cluster.clock.monotonic() + CLOSE_LIMIT_MS,
     );
   }
@@ -214,27 +217,9 @@ export class Coordinator {
     return this.until(() => checkpointer.isWritten(number), limit);
   }
 
-  private carryOut(order: Omit<Order, 'generation' | 'step'>, deadline = Infinity): Promise<boolean> {
-    const step = this.issue(order);
-    return this.until(() => this.roll.all(({ done }) => done === step), deadline);
-  }
-
-  private issue(order: Omit<Order, 'generation' | 'step'>): number {
-    this.order = { ...order, generation: this.generation, step: this.order.step + 1 };
-    for (const token of this.roll.tokens) this.send(token);
-    return this.order.step;
-  }
-
-  private send(token: string): void {
-    const { actors, addresses } = this.cluster;
-    if (!this.stopped) actors.tell(ordersAddress(addresses, this.record.run, token), this.order);
-  }
-
-  private hear(report: Report): void {
-    if (report.generation !== this.generation || !this.roll.enter(report)) return;
-    if (report.heard < this.order.step) this.send(report.token);
-    this.checkpointer?.hear(report);
-    this.onNews?.();
+  private carryOut(order: Instruction, deadline = Infinity): Promise<boolean> {
+    const step = this.orders.issue(order);
+    return this.until(() => this.orders.isDone(step), deadline);
   }
 
   private async until(holds: () => boolean, deadline = Infinity): Promise<boolean> {
@@ -251,7 +236,7 @@ export class Coordinator {
       for (;;) {
         // Tasks that have been released can only be seen through to the next generation.
         const superseded =
-          this.purpose !== this.pursued && (this.order.mode !== 'release' || this.record.closing);
+          this.purpose !== this.pursued && (this.orders.mode !== 'release' || this.record.closing);
         if (this.stopped || superseded) throw new Superseded();
         if (holds()) return true;
         if (late || (deadline !== Infinity && this.heldUp)) return false;
@@ -269,7 +254,7 @@ export class Coordinator {
   /** Whether the drain for an update waits on a call that only the new code can mend. */
   private get heldUp(): boolean {
     return (
-      this.order.mode !== 'release' &&
+      this.orders.mode !== 'release' &&
       this.pursued.startsWith('move') &&
       this.roll.each(({ stuck }) => stuck).includes(true)
     );
@@ -300,55 +285,6 @@ export class Coordinator {
 
   private async commit(change: (record: TopologyRecord) => TopologyRecord): Promise<void> {
     // Its generation is over, or this very write has ended it. The worker will stop it.
-    if (!(await this.tryCommit(change, false))) await this.until(() => false);
-  }
-
-  private async tryCommit(
-    change: (record: TopologyRecord) => TopologyRecord,
-    quiet: boolean,
-  ): Promise<boolean> {
-    for (let failures = 1; !this.stopped; failures++) {
-      try {
-        return await this.changeFenced(change, quiet);
-      } catch (error) {
-        if (!hasFault(error, 'unavailable', 'no-responders', 'full')) throw error;
-        await sleep(this.cluster.clock, backoff(failures, 50, 1000));
-      }
-    }
-    return false;
-  }
-
-  private async storePositions(): Promise<void> {
-    const differ = (record: TopologyRecord): boolean =>
-      JSON.stringify(this.positioned(record).positions) !== JSON.stringify(record.positions);
-    if (this.record.started && differ(this.record))
-      await this.changeFenced((record) => differ(record) && record, true);
-  }
-
-  private positioned(record: TopologyRecord): TopologyRecord {
-    // The old code might not understand the new code's positions.
-    if (record.fallback) return record;
-    return withPositions(record, this.roll.each(({ positions }) => positions).flat());
-  }
-
-  /** Whether the record is still of this generation afterwards. */
-  private async changeFenced(
-    change: (record: TopologyRecord) => TopologyRecord | false,
-    quiet: boolean,
-  ): Promise<boolean> {
-    const { name, run } = this.record;
-    const ours = (record: TopologyRecord | undefined): record is TopologyRecord =>
-      record?.run === run && record.generation === this.generation && !record.outcome;
-    const after = await this.cluster.topologies.change(
-      name,
-      (record) => {
-        const changed = ours(record) && !this.stopped && change(record);
-        return changed ? this.positioned(changed) : undefined;
-      },
-      { quiet },
-    );
-    // A stale read may predate the run. If the record really is gone, the worker finds that too, and stops this.
-    if (!after && !this.stopped) throw new TransportError('unavailable', `topology "${name}" has no record`);
-    return ours(after) && !this.stopped;
+    if (!(await this.fenced.commit(change, false))) await this.until(() => false);
   }
 }

@@ -2,7 +2,6 @@ import type { BuiltBolt } from '../../api/blueprint.js';
 import { isFatal } from '../../api/errors.js';
 import type { Timer } from '../../api/state.js';
 import type { Stuck } from '../../cluster/heartbeats.js';
-import { finishesWithin, type Cancel } from '../../platform/clock.js';
 import { Root, type RootOwner } from '../acking/roots.js';
 import { flows, type Order } from '../coordination/messages.js';
 import type { Levels } from '../metrics/task-meter.js';
@@ -10,6 +9,7 @@ import type { Component } from '../tuples/component.js';
 import { Emission } from '../tuples/emission.js';
 import type { Arrival } from './arrival.js';
 import { Call, NO_KEY, type BoltHook, type BoltPort, type Effect } from './call.js';
+import { CallsUnderWay } from './calls-under-way.js';
 import type { Executor } from './executor.js';
 import type { HeldTuple } from './held-tuple.js';
 import { Holdings } from './holdings.js';
@@ -17,9 +17,8 @@ import { Inbox } from './inbox.js';
 import { letterOf, type Letter } from './letter.js';
 import type { Surroundings } from './surroundings.js';
 import { isPromise, TaskRunner, type TaskContext } from './task-runner.js';
-
-/** How long a close waits for calls that it has aborted. */
-const ABORT_GRACE_MS = 1000;
+import { Ticker } from './ticker.js';
+import { Timeouts } from './timeouts.js';
 
 type PlainHook = Exclude<BoltHook, 'execute' | 'onTimer'>;
 
@@ -28,10 +27,9 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
   protected readonly built: BuiltBolt;
   private readonly inbox: Inbox;
   private readonly holdings: Holdings;
-  /** The calls whose promises are pending. */
-  private readonly awaited = new Set<Call>();
-  /** The calls that have thrown and will be made again, each with the way to call that off. */
-  private readonly retries = new Map<Call, Cancel>();
+  private readonly calls: CallsUnderWay;
+  private readonly timeouts: Timeouts;
+  private readonly ticker: Ticker | undefined;
   /** The hook that runs next, alone, ahead of any more tuples. */
   private due: PlainHook | undefined;
   private alone = false;
@@ -39,20 +37,37 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
   protected finished = false;
   /** Whether a wave has passed since the topology last ran. From then on, only held tuples keep ticks coming. */
   protected drained = false;
-  private cancelTick: Cancel | undefined;
-  private cancelAging: Cancel | undefined;
-  private onIdle: (() => void) | undefined;
 
   constructor(component: Component<BuiltBolt>, context: TaskContext, surroundings: Surroundings) {
     super(component, context, surroundings);
     this.built = component.built;
-    this.inbox = new Inbox(component.inputs, this.built.concurrency > 1);
+    const { concurrency, tickMs, timeoutMs } = this.built;
+    const wake = (): void => this.wake();
+    this.inbox = new Inbox(component.inputs, concurrency > 1);
     const bury = async (input: number, tuple: Letter['tuple'], reason: string): Promise<void> => {
       const { caller } = component.inputs[input]!;
       if (caller && (await caller.tell(tuple[caller.field], reason, this.task).catch(context.report))) return;
       return this.bury(letterOf(surroundings.stampLetter(), component, context.index, input, tuple, reason));
     };
-    this.holdings = new Holdings(this.tracked, this.meter.failures, bury, () => this.wake());
+    this.holdings = new Holdings(this.tracked, this.meter.failures, bury, wake);
+    this.calls = new CallsUnderWay(this.clock);
+    this.timeouts = new Timeouts(this.clock, timeoutMs, this.calls, this.holdings, {
+      waitsForRoom: () => this.isWaitingForRoom,
+      isBlocked: () => !this.executor || this.executor.blocked,
+      callTimedOut: (call, error) => {
+        this.callThrew(call, error, true);
+        this.wake();
+      },
+      holdsTimedOut: (message) => surroundings.report({ message, component: component.name, task: this.id }),
+    });
+    if (tickMs !== undefined)
+      this.ticker = new Ticker(
+        this.clock,
+        tickMs,
+        () => this.wantsTicks(),
+        () => this.offerTick(),
+        wake,
+      );
   }
 
   async open(): Promise<void> {
@@ -61,20 +76,13 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
 
   override abort(): void {
     super.abort();
-    this.cancelTick?.();
-    this.cancelAging?.();
-    for (const cancel of this.retries.values()) cancel();
-    for (const call of this.awaited) call.abandon(this.closing.signal.reason, true);
+    this.ticker?.stop();
+    this.timeouts.stop();
+    this.calls.abort(this.closing.signal.reason);
   }
 
   async close(): Promise<void> {
-    if (this.awaited.size > 0) {
-      await finishesWithin(
-        this.clock,
-        ABORT_GRACE_MS,
-        new Promise<void>((resolve) => (this.onIdle = resolve)),
-      );
-    }
+    if (this.calls.anyRunning) await this.calls.windDown();
     await this.built.definition.cleanup?.(this.self);
   }
 
@@ -82,7 +90,7 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     super.detach();
     this.inbox.clear();
     this.holdings.dropAll();
-    for (const call of this.retries.keys()) if (call.arrival) this.giveUp(call);
+    for (const call of this.calls.waitingToRetry) if (call.arrival) this.giveUp(call);
   }
 
   enqueue(arrival: Arrival, first: number): void {
@@ -93,12 +101,11 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
   run(executor: Executor): boolean {
     if (executor.order.mode === 'run') this.drained = false;
     if (!this.catchUp(executor)) return true;
-    if (this.built.tickMs !== undefined && !this.cancelTick)
-      this.scheduleTick(this.built.tickMs, executor.order);
+    this.ticker?.keepGoing();
 
     const { inbox } = this;
     while (!this.alone && !this.backedUp && !executor.wiring.closed) {
-      const underWay = this.awaited.size + this.retries.size;
+      const underWay = this.calls.size;
       const timer = underWay === 0 && !this.due ? this.dueTimer(executor.order) : undefined;
       if (this.due || timer) {
         if (underWay > 0) return false;
@@ -131,7 +138,7 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
   }
 
   stuck(): Stuck[] {
-    return [...this.retries.keys(), ...this.awaited].flatMap(({ stuck }) => stuck ?? []);
+    return this.calls.stuck();
   }
 
   /** Makes dead letters of the tuples that it is retrying, and returns how many. */
@@ -139,8 +146,8 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     // A stateful call that is still running may have changed state.
     const running = this.built.spec.stateful
       ? []
-      : [...this.awaited].filter(({ hasSent }) => this.tracked || !hasSent);
-    const stuck = [...this.retries.keys(), ...running].filter((call) => call.stuck && call.arrival);
+      : this.calls.running.filter(({ hasSent }) => this.tracked || !hasSent);
+    const stuck = [...this.calls.waitingToRetry, ...running].filter((call) => call.stuck && call.arrival);
     for (const call of stuck) {
       call.abandon(new Error('skipped'), true);
       this.reject(call, call.stuck!.message);
@@ -154,7 +161,7 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     if (call.state === 'abandoned') held.drop();
     // Until the call returns, what it emits is anchored here.
     held.owe();
-    this.watchAges();
+    this.timeouts.watch();
     return held;
   }
 
@@ -181,11 +188,11 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
   }
 
   protected get busy(): boolean {
-    return this.due !== undefined || this.awaited.size + this.retries.size > 0;
+    return this.due !== undefined || this.calls.size > 0;
   }
 
   protected override get occupancy(): number {
-    const underWay = this.awaited.size + this.retries.size;
+    const underWay = this.calls.size;
     if (underWay === 0 || this.isWaitingForRoom) return 0;
     return this.alone ? 1 : underWay / this.built.concurrency;
   }
@@ -284,21 +291,16 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
 
   private awaitCall(call: Call, result: PromiseLike<unknown>): void {
     const beganAt = this.meter.stintFrom;
-    this.awaited.add(call);
-    this.watchAges();
-    const stillWanted = (): boolean => {
-      this.awaited.delete(call);
-      if (this.awaited.size === 0) this.onIdle?.();
-      return call.state === 'running';
-    };
+    this.calls.await(call);
+    this.timeouts.watch();
     this.await(
       result,
       (_, now) => {
-        if (!stillWanted()) return;
+        if (!this.calls.settled(call)) return;
         if (call.arrival) this.meter.awaitedFor(now - beganAt);
         this.returned(call);
       },
-      (error) => stillWanted() && this.callThrew(call, error),
+      (error) => this.calls.settled(call) && this.callThrew(call, error),
     );
   }
 
@@ -342,15 +344,12 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     if (arrival && stuck.attempts >= this.attemptsFor(call) && !isFatal(error))
       return this.reject(call, stuck.message);
 
-    const retry = call.again(stuck);
-    const cancel = this.clock.after(this.retryDelayMs(stuck), () => {
-      this.retries.delete(retry);
+    this.calls.retry(call.again(stuck), this.retryDelayMs(stuck), (retry) => {
       this.beginStint(this.clock.monotonic());
       this.call(retry);
       this.endStint(this.clock.monotonic());
       this.wake();
     });
-    this.retries.set(retry, cancel);
   }
 
   private reject(call: Call, reason: string): void {
@@ -362,9 +361,7 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
   }
 
   private giveUp(call: Call): void {
-    this.retries.get(call)?.();
-    this.retries.delete(call);
-    this.awaited.delete(call);
+    this.calls.forget(call);
     this.vacate(call);
   }
 
@@ -374,7 +371,7 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     if (hook === 'execute') return;
     this.alone = false;
     if (this.due === hook) this.due = undefined;
-    if (hook === 'tick') this.cancelTick = undefined;
+    if (hook === 'tick') this.ticker!.tickEnded();
     this.wake();
   }
 
@@ -394,45 +391,14 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     return false;
   }
 
-  private wantsTicks({ mode }: Order): boolean {
-    return flows(mode) && !this.finished && (!this.pausesTicks || this.holdings.size > 0);
+  private wantsTicks(): boolean {
+    if (!this.executor || !flows(this.executor.order.mode) || this.finished) return false;
+    return !this.pausesTicks || this.holdings.size > 0;
   }
 
-  private scheduleTick(ms: number, order: Order): void {
-    if (!this.wantsTicks(order)) return;
-    this.cancelTick = this.clock.after(ms, () => {
-      if (!this.due && this.executor && this.wantsTicks(this.executor.order)) this.due = 'tick';
-      else this.cancelTick = undefined;
-      this.wake();
-    });
-  }
-
-  /** One coarse timer for all of the task's calls and holds, and none while it has neither. */
-  private watchAges(): void {
-    if (this.cancelAging || this.aborted) return;
-    const stepMs = Math.min(1000, this.built.timeoutMs / 4);
-    this.cancelAging = this.clock.after(stepMs, () => {
-      this.cancelAging = undefined;
-      this.age(stepMs);
-      if (this.awaited.size + this.holdings.size > 0) this.watchAges();
-    });
-  }
-
-  private age(ms: number): void {
-    const { timeoutMs } = this.built;
-    const advice = `for longer than its timeout of ${timeoutMs} ms`;
-    if (this.isWaitingForRoom) return;
-    for (const call of this.awaited) {
-      if (call.hook === 'finish' || (call.ageMs += ms) <= timeoutMs) continue;
-      this.awaited.delete(call);
-      this.callThrew(call, new Error(`the call ran ${advice}: heed out.signal, or raise the timeout`), true);
-      this.wake();
-    }
-    const heldUp =
-      !this.executor || this.executor.blocked || this.holdings.backedUp || this.stuck().length > 0;
-    const message = `a tuple was held ${advice}, and is replayed: ack it sooner, or raise the timeout`;
-    if (!heldUp && this.holdings.age(ms, timeoutMs, message) > 0) {
-      this.surroundings.report({ message, component: this.component.name, task: this.id });
-    }
+  private offerTick(): boolean {
+    if (this.due) return false;
+    this.due = 'tick';
+    return true;
   }
 }
