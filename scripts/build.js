@@ -1,8 +1,10 @@
-// Compiles src/ to dist/, file by file, and bundles the dashboard's page. Types are checked, and their declarations written, by tsc.
+// Compiles src/ to dist/, file by file, and bundles the programs and the dashboard's page.
+// Types are checked, and their declarations written, by tsc.
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { build } from 'esbuild';
 import { bundlePage } from './bundle-page.js';
+import { bundlePrograms } from './bundle-programs.js';
 import { root } from './command.js';
 
 const [src, dist] = [join(root, 'src'), join(root, 'dist')];
@@ -30,8 +32,9 @@ const compiling = build({
   target: 'node20.19',
   write: false,
 });
-const [compiled, bundled] = await Promise.all([
+const [compiled, ...bundled] = await Promise.all([
   compiling,
+  bundlePrograms(src, dist),
   bundlePage(join(src, page), join(dist, page)),
 ]).catch((error) => {
   // esbuild has already printed the errors that it found in the source.
@@ -39,10 +42,12 @@ const [compiled, bundled] = await Promise.all([
   throw error;
 });
 
-const outputFiles = [...compiled.outputFiles, ...bundled];
-for (const { path, contents } of outputFiles) replace(path, contents);
+// A program's bundle takes the place of its module.
+const built = new Map(
+  [compiled.outputFiles, ...bundled].flat().map(({ path, contents }) => [path, contents]),
+);
+for (const [path, contents] of built) replace(path, contents);
 
-const built = new Set(outputFiles.map(({ path }) => path));
 for (const path of filesUnder(dist, /\.(js|d\.ts)$/)) {
   if (!built.has(path.replace(/\.d\.ts$/, '.js'))) rmSync(path, { force: true });
 }

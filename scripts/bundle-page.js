@@ -1,8 +1,8 @@
 // Bundles the dashboard's page, so that its libraries need not be installed with natstorm.
-import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { build } from 'esbuild';
 import { root } from './command.js';
+import { licencesOf } from './licences.js';
 
 /** Resolves to the files to write. */
 export async function bundlePage(source, outdir) {
@@ -18,15 +18,5 @@ export async function bundlePage(source, outdir) {
     metafile: true,
     write: false,
   });
-  const packages = Object.keys(metafile.inputs).flatMap(
-    (path) => /.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? [],
-  );
-  const licences = [...new Set(packages)].map((folder) => {
-    const file = readdirSync(join(root, folder)).find((name) => /^licen[cs]e/i.test(name));
-    return `${folder.split('node_modules/').at(-1)}\n\n${readFileSync(join(root, folder, file), 'utf8')}`;
-  });
-  return [
-    ...outputFiles,
-    { path: join(outdir, 'licences.txt'), contents: Buffer.from(licences.join('\n\n')) },
-  ];
+  return [...outputFiles, licencesOf([metafile], outdir)];
 }
