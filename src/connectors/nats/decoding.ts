@@ -73,7 +73,7 @@ export function decoderOf<Tuple>(connector: string, { fields, parse }: DecodingO
   }
   const names: readonly string[] = fields;
   return (message) => {
-    if (!parse) return tupleFromJson(message.text(), names);
+    if (!parse) return fromJson(message.text(), names);
     const value: unknown = parse(message);
     if (value === undefined) return undefined;
     if (typeof value !== 'object' || value === null || Array.isArray(value)) {
@@ -85,6 +85,14 @@ export function decoderOf<Tuple>(connector: string, { fields, parse }: DecodingO
       tuple[name] = Object.hasOwn(value, name) ? (value as typeof tuple)[name] : undefined;
     return tuple;
   };
+}
+
+function fromJson(text: string, fields: readonly string[]): Record<string, unknown> {
+  try {
+    return tupleFromJson(text, fields);
+  } catch (cause) {
+    throw new Error(`it ${messageOf(cause)}`, { cause });
+  }
 }
 
 /**

@@ -80,7 +80,7 @@ function planner<Tuple>(options: JetStreamSpoutOptions<Tuple>): (task: Task) => 
       message.time >= since &&
       (count === 1 || owns(message.subject)) &&
       (!matcher || matcher.test(message.subject));
-    return { stream, filter, start, skipTrimmed, wants };
+    return { stream, filters, filter, start, skipTrimmed, wants };
   };
 }
 

@@ -7,6 +7,7 @@ import type { Received } from './decoding.js';
 import { streamInfo } from './jetstream-api.js';
 import { ConsumerLost, PULL_BYTES, PULL_MESSAGES, PullConsumer } from './pull-consumer.js';
 import { checkRewindable, checkSameStream, describeTrim, type StreamPosition } from './stream-position.js';
+import { checkFiltersCanMatch } from './stream-subjects.js';
 import { Wakeup } from './wakeup.js';
 
 const RETRY_MS = 250;
@@ -15,6 +16,8 @@ const LAG_REFRESH_MS = 1000;
 
 export interface ReadingPlan {
   readonly stream: string;
+  /** The filters that were asked for, and the one that covers them all. */
+  readonly filters: readonly string[];
   readonly filter: string | undefined;
   readonly start: 'beginning' | 'now' | Date;
   readonly skipTrimmed: boolean;
@@ -57,10 +60,11 @@ export class StreamReader {
   }
 
   async open(): Promise<this> {
-    const { stream, start } = this.plan;
+    const { stream, filters, start } = this.plan;
     const connection = await this.nats.current();
     const info = await streamInfo(connection, stream);
     checkRewindable(info);
+    if (!this.task.position) await checkFiltersCanMatch(connection, info, filters);
     this.starting = !this.task.position && start !== 'now';
     this.reached = this.task.position ?? {
       stream,

@@ -33,6 +33,18 @@ export function matcherOf(filters: readonly string[]): RegExp {
   return new RegExp(`^(?:${patterns.join('|')})$`, 's');
 }
 
+/** Whether some subject matches both filters. */
+export function overlap(one: string, other: string): boolean {
+  const [left, right] = [one.split('.'), other.split('.')];
+  for (const [at, token] of left.entries()) {
+    const opposite = right[at];
+    if (opposite === undefined) return false;
+    if (token === '>' || opposite === '>') return true;
+    if (token !== opposite && token !== '*' && opposite !== '*') return false;
+  }
+  return left.length === right.length;
+}
+
 /** One filter that takes in all of these, since a consumer on nats-server 2.9 has only one. */
 export function coveringFilter(filters: readonly string[]): string {
   const lists = filters.map((filter) => filter.split('.'));

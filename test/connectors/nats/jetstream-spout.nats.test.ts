@@ -72,6 +72,18 @@ it('reads only the subjects asked for', async () => {
   expect(got.ns()).toEqual([0, 2, 3, 5, 6, 8]);
 });
 
+it('refuses a filter that can match nothing, but not one for a subject that the stream once took', async () => {
+  const stream = await nats.stream();
+  await expect(read({ stream, subjects: [`${stream}.a`, 'misspelt.*'] })).rejects.toThrow(
+    `can match "misspelt.*", as it takes "${stream}.>"`,
+  );
+  await nats.fill(() => `${stream}.a`, [7]);
+  await nats.admin.streams.update(stream, { subjects: [`${stream}.b`] });
+  const { got, has } = await read({ stream, subjects: `${stream}.a` });
+  await has(1);
+  expect(got.ns()).toEqual([7]);
+});
+
 it.each(['now', 'a past time', 'a time after the last message'])('starts at %s', async (when) => {
   const stream = await nats.stream();
   const fill = (ns) => nats.fill(() => `${stream}.a`, ns);

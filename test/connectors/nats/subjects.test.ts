@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { coveringFilter, matcherOf } from '../../../src/connectors/nats/subjects.js';
+import { coveringFilter, matcherOf, overlap } from '../../../src/connectors/nats/subjects.js';
 
 it.each([
   [['a.b'], 'a.b'],
@@ -9,6 +9,16 @@ it.each([
   [['a.>', 'a.b'], 'a.>'],
   [['a', 'b.c'], '>'],
 ])('covers %j with %s', (filters, covering) => expect(coveringFilter(filters)).toBe(covering));
+
+it.each([
+  ['a.*', '*.b', true],
+  ['a.>', 'a.b.c', true],
+  ['a.>', 'a', false],
+  ['a.*', 'a.b.c', false],
+  ['a.>', 'b.>', false],
+])('%s and %s overlap: %s', (one, other, expected) =>
+  expect([overlap(one, other), overlap(other, one)]).toEqual([expected, expected]),
+);
 
 it('takes the characters of a filter as they are', () => {
   const matcher = matcherOf(['a+(b).*', 'c.>']);
