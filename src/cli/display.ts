@@ -92,7 +92,7 @@ export function statusLines({
   const workerRows = workers.map((worker) => [
     slotName(worker),
     worker.pid ?? '-',
-    worker.rssBytes === undefined ? '-' : `${Math.round(worker.rssBytes / 2 ** 20)} MiB`,
+    worker.rssBytes === undefined ? '-' : showSize(worker.rssBytes),
     worker.executors.map(({ component, tasks }) => `${component}[${tasks.join(',')}]`).join(' '),
   ]);
   return [

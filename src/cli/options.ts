@@ -65,5 +65,8 @@ export function jsonOption(): Option {
 }
 
 export function drainLimitOption(): Option {
-  return new Option('--drain-limit <duration>', 'how long tuples under way get to finish (default: 60s)');
+  return new Option(
+    '--drain-limit <duration>',
+    'how long tuples under way get to finish, or 0 to stop at once (default: 60s)',
+  );
 }

@@ -1,3 +1,5 @@
+import { maskText } from '../api/masking.js';
+
 const CLEAR_LINE = '\r\x1b[K';
 /** Control characters, and those that break a line or reorder it. */
 const UNPRINTABLE = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
@@ -38,7 +40,7 @@ export function notify(line: string): void {
 }
 
 export function complain(message: string): void {
-  notify(`natstorm: ${message.replace(/\s*\n\s*/g, ' ')}`);
+  notify(`natstorm: ${maskText(message).replace(/\s*\n\s*/g, ' ')}`);
 }
 
 /** A line that the next output replaces. Only a terminal gets it. */

@@ -1,4 +1,4 @@
-import { checkName } from '../api/names.js';
+import { checkName, quote } from '../api/names.js';
 import type { Cluster } from '../cluster/cluster.js';
 import {
   MAX_LOG_LINES,
@@ -39,6 +39,11 @@ export async function* readLogs(
   const { lines = DEFAULT_LINES, follow, worker, signal } = options;
   if (!Number.isInteger(lines) || lines < 0 || lines > MAX_LOG_LINES)
     throw new CommandError(`the number of lines must be a whole number from 0 to ${MAX_LOG_LINES}`);
+  if (worker !== undefined && !/^[^:]+:\d+$/.test(worker)) {
+    throw new CommandError(
+      `the worker is ${quote(worker)}: give it as SUPERVISOR:SLOT, as "natstorm status" shows it`,
+    );
+  }
   const tail = new LogTail(cluster, checkName('topology', name), lines, worker);
   const record = (await cluster.topologies.get(name))?.value;
   const first = await tail.poll();

@@ -27,9 +27,15 @@ export async function replayDeadLetters(
   options: WaitOptions,
 ): Promise<ReplayResult> {
   const record = await readRecord(cluster, name);
-  if (statusOf(record) !== 'active') {
+  const status = statusOf(record);
+  if (status !== 'active') {
+    const remedy = record.outcome
+      ? 'submit it again'
+      : status === 'inactive'
+        ? 'activate it'
+        : 'wait until it is';
     throw new CommandError(
-      `topology "${name}" is ${statusOf(record)}, and only an active one takes dead letters: activate it, or submit it again`,
+      `topology "${name}" is ${status}, and only an active one takes dead letters: ${remedy}`,
     );
   }
   const route = replayRouter((await readSubmission(cluster, record)).graph);

@@ -1,4 +1,5 @@
-export const DEFAULT_PORT = 4222;
+import { DEFAULT_PORT } from '../transport/nats/server-address.js';
+
 export const DEFAULT_SERVER = `nats://127.0.0.1:${DEFAULT_PORT}`;
 
 export function serverList(given: string | readonly string[] | undefined): string[] {

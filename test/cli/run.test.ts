@@ -95,6 +95,7 @@ test.each([
   [['run'], /missing required argument 'file'/],
   [['run', 'absent.ts'], /absent\.ts: there is no such file/],
   [['run', NUMBERS, '--arg', 'count'], /name=value/],
+  [['run', NUMBERS, '--arg', 'postgres://app:hunter2@db'], /'postgres:\/\/app:\*\*\*@db'/],
   [['submit', NUMBERS, '--print-request', '--workers', '1.5'], /whole number from 1 to 1000/],
 ])('natstorm %j gets one line', async (args, line) => {
   expectFailure(await runCli(args), line);

@@ -92,6 +92,7 @@ test('the level changes live, and outlasts a worker, whose last output can be re
   const messages = (await logged({ lines: 10_000 })).map(({ message }) => message);
   for (const { pid } of dead) expect(messages).toContain(`a worker has started, with pid ${pid}`);
   expect(await logged({ lines: 3, worker: 's1:0' })).toMatchObject([{ worker: 's1:0' }, {}, {}]);
+  await expect(logged({ worker: '0' })).rejects.toThrow('give it as SUPERVISOR:SLOT');
   await expect(cluster.client.logs('never').next()).rejects.toThrow('there is no topology "never"');
 });
 

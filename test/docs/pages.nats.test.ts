@@ -49,6 +49,7 @@ test("the README's topology counts words, in one process and on a cluster", asyn
   for await (const { command, stdout } of follow('README.md')) outputs[command] = stdout;
   expect(outputs.run.trim().split('\n').sort()).toEqual(['be 2', 'not 1', 'or 1', 'to 2']);
   expect(outputs.submit).toContain('completed');
+  expect(outputs.logs).toContain('not 1');
 });
 
 test("the tutorial's sum holds through a kill -9 and an update", async () => {

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { MAX_WORKERS } from '../../api/limits.js';
-import { DEFAULT_PORT } from '../../client/server-list.js';
+import { DEFAULT_PORT } from '../../transport/nats/server-address.js';
 import type { DaemonFlags, SupervisorFlags } from '../daemons.js';
 import type { DevFlags } from '../dev.js';
 import { cores, list, wholeNumber } from '../options.js';

@@ -11,7 +11,7 @@ export interface ServerAddress {
   readonly credentials: { readonly user?: string; readonly pass?: string; readonly token?: string };
 }
 
-const DEFAULT_PORT = 4222;
+export const DEFAULT_PORT = 4222;
 
 /** Hides the password in `user:password@host`, or the token in `token@host`, even in a malformed URL. */
 export function maskUrl(url: string): string {
