@@ -17,6 +17,9 @@ export class Store implements State<StateKey, unknown> {
   live = 0;
   private readonly byKey = new Map<StateKey, Entry>();
   private readonly expiries = new Heap<{ at: number; entry: Entry }>((a, b) => a.at < b.at);
+  /** Entries that had expired by `lapsedBy`. They stay until a checkpoint, since a timer that is due may read them. */
+  private readonly lapsed = new Set<Entry>();
+  private lapsedBy = -Infinity;
   /** A `set` nearly always follows a `get` of the same key. */
   private last: Entry | undefined;
 
@@ -27,8 +30,8 @@ export class Store implements State<StateKey, unknown> {
   ) {}
 
   get size(): number {
-    this.expire();
-    return this.live;
+    this.lapse(Math.min(this.time.now(), this.time.passed()));
+    return this.live - this.lapsed.size;
   }
 
   get(key: StateKey): unknown {
@@ -108,6 +111,7 @@ export class Store implements State<StateKey, unknown> {
   assign(entry: Entry, value: unknown, expiresAt: number | undefined): void {
     if (entry.value === ABSENT) this.live++;
     if (value === ABSENT) this.live--;
+    if (this.lapsed.size > 0) this.lapsed.delete(entry);
     entry.value = value;
     entry.expiresAt = expiresAt;
     if (expiresAt === undefined || entry.expiring) return;
@@ -121,20 +125,32 @@ export class Store implements State<StateKey, unknown> {
     this.last = undefined;
   }
 
+  /** Deletes what has expired. Call only when no timer is due. */
   expire(): void {
-    const passed = this.time.passed();
-    for (let next; (next = this.expiries.first) && next.at <= passed;) {
+    this.lapse(this.time.passed());
+    for (const entry of this.lapsed) {
+      this.journal.touch(entry);
+      this.assign(entry, ABSENT, undefined);
+    }
+  }
+
+  /** Makes `lapsed` the entries that have expired by this time. */
+  private lapse(time: number): void {
+    if (time < this.lapsedBy) for (const entry of this.lapsed) this.requeue(entry);
+    this.lapsedBy = time;
+    for (let next; (next = this.expiries.first) && next.at <= time;) {
       const { entry } = next;
       this.expiries.removeFirst();
       entry.expiring = false;
       if (entry.value === ABSENT) continue;
       // One that has been set since goes back into the queue.
-      if ((entry.expiresAt ?? Infinity) > passed) this.assign(entry, entry.value, entry.expiresAt);
-      else {
-        this.journal.touch(entry);
-        this.assign(entry, ABSENT, undefined);
-      }
+      if ((entry.expiresAt ?? Infinity) > time) this.requeue(entry);
+      else this.lapsed.add(entry);
     }
+  }
+
+  private requeue(entry: Entry): void {
+    this.assign(entry, entry.value, entry.expiresAt);
   }
 
   private find(key: StateKey): Entry | undefined {

@@ -188,3 +188,29 @@ test.each([
   await run.advance('10s');
   expect(run.output('windows').map(({ count }) => count)).toEqual(range(20).map(() => 10));
 });
+
+test('reading the size of a state takes nothing from the timers that are due', async () => {
+  const run = await testBolt(
+    bolt({
+      time,
+      fields: ['size', 'value'],
+      prepare: (task) => ({ timers: task.timers, seen: task.state('seen', { ttl: '10s' }) }),
+      execute({ key, at }, _out, { timers, seen }) {
+        if (!key) return;
+        seen.set(key, at);
+        timers.set(key, at + 9000);
+      },
+      onTimer: ({ key }, out, { seen }) => out.emit({ size: seen.size, value: seen.get(key) }),
+    }),
+  );
+  await run.send([
+    { key: 'a', at: 0 },
+    { key: 'b', at: 5000 },
+    { key: '', at: 60_000 },
+  ]);
+  await run.advance('3s');
+  expect(run.output()).toEqual([
+    { size: 2, value: 0 },
+    { size: 1, value: 5000 },
+  ]);
+});

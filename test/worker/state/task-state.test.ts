@@ -183,3 +183,13 @@ test('an object kept from an earlier call is saved when it is set again, and tha
 test('a key that is an object is refused', () => {
   expect(() => new Saved().open().set({}, 1)).toThrow(/a key of the state "plain" is of type object/);
 });
+
+test('size changes nothing for a call at an earlier time, as when a tick comes before a due timer', () => {
+  let [now, watermark] = [0, 0];
+  const store = new TaskState({ now: () => now, passed: () => watermark }).open('seen', { ttl: '50ms' });
+  store.set('a', 1);
+  now = watermark = 100;
+  expect(store.size).toBe(0);
+  now = 40;
+  expect([store.get('a'), store.size]).toEqual([1, 1]);
+});
