@@ -28,6 +28,8 @@ const eventClockSchema = z.object({
   component: name,
   watermark: z.number().optional(),
   origins: z.array(originSchema),
+  /** How far behind the watermark its windows and timers have reached, if at all. */
+  reachMs: z.number().optional(),
 });
 export type EventClock = z.infer<typeof eventClockSchema>;
 

@@ -1,9 +1,9 @@
-import type { State, Timer, Timers } from '../state.js';
+import type { State, Timer } from '../state.js';
 import type { Task } from '../task.js';
 import type { Contents } from './contents.js';
 import { copy } from './copy.js';
 import type { WindowKey } from './window-key.js';
-import type { Closed, Windows } from './windows.js';
+import type { Closed, Windows, WindowTimers } from './windows.js';
 
 interface Session {
   start: number;
@@ -22,7 +22,7 @@ interface Sessions {
 /** Each key has one timer, due no later than its first session's end. A tuple that extends a session leaves it be. */
 export class SessionWindows implements Windows {
   private readonly byKey: State<string, Sessions>;
-  private readonly timers: Timers;
+  private readonly timers: WindowTimers;
 
   constructor(
     task: Task,
@@ -30,7 +30,8 @@ export class SessionWindows implements Windows {
     private readonly contents: Contents,
   ) {
     this.byKey = task.state('window-open');
-    this.timers = task.timers;
+    this.timers = task.timers as WindowTimers;
+    this.timers.reachBack(gap);
   }
 
   add(key: WindowKey, time: number, tuple: unknown): undefined {
@@ -49,10 +50,12 @@ export class SessionWindows implements Windows {
     session.end = Math.max(session.end, end);
 
     const next = list[index + 1];
-    if (!next || next.start >= end) return;
-    this.contents.absorb(session.pane, next.pane);
-    session.end = next.end;
-    list.splice(index + 1, 1);
+    if (next && next.start < end) {
+      this.contents.absorb(session.pane, next.pane);
+      session.end = next.end;
+      list.splice(index + 1, 1);
+    }
+    this.timers.reachBack(session.end - session.start);
   }
 
   onTimer({ key: id, at }: Timer): Closed | undefined {

@@ -1,10 +1,10 @@
-import type { State, Timer, Timers } from '../state.js';
+import type { State, Timer } from '../state.js';
 import type { Task } from '../task.js';
 import type { Contents } from './contents.js';
 import { copy } from './copy.js';
 import { firstEnd, paneStart, type Stride } from './shape.js';
 import type { WindowKey } from './window-key.js';
-import type { Closed, Windows } from './windows.js';
+import type { Closed, Windows, WindowTimers } from './windows.js';
 
 interface Open {
   readonly key: WindowKey;
@@ -19,7 +19,7 @@ interface Open {
 export class TimeWindows implements Windows {
   /** Each has a timer of the same name. */
   private readonly open: State<string, Open>;
-  private readonly timers: Timers;
+  private readonly timers: WindowTimers;
 
   constructor(
     task: Task,
@@ -27,7 +27,8 @@ export class TimeWindows implements Windows {
     private readonly contents: Contents,
   ) {
     this.open = task.state('window-open');
-    this.timers = task.timers;
+    this.timers = task.timers as WindowTimers;
+    this.timers.reachBack(stride.length);
   }
 
   add(key: WindowKey, time: number, tuple: unknown): undefined {

@@ -1,4 +1,4 @@
-import type { Timer } from '../state.js';
+import type { Timer, Timers } from '../state.js';
 import type { PaneUse } from './contents.js';
 import type { WindowKey } from './window-key.js';
 
@@ -8,6 +8,12 @@ export interface Closed {
   readonly end: number;
   readonly key: unknown;
   readonly panes: readonly PaneUse[];
+}
+
+/** What a task's timers offer to windows, and not to users. */
+export interface WindowTimers extends Timers {
+  /** Says that what a timer emits may have a time this much before the timer's own. */
+  reachBack(ms: number): void;
 }
 
 /** One task's open windows, of one shape. */

@@ -72,7 +72,7 @@ export class CheckpointedBolt extends BoltTask implements Participant {
       this.gate.watermark =
         clocks.find((clock) => clock.component === component.name)?.watermark ?? -Infinity;
     this.finished = this.state.system('__task').has('finished');
-    this.timers = new TimerStore(this.state.system('__timers'), this.time, () => this.wake());
+    this.timers = new TimerStore(this.state.system('__timers'), this.time, (at) => this.timerSet(at));
     await this.state.journal.pinning(() => super.open());
     this.commits = new Commits(this.state.system('__commits'), {
       component,
@@ -137,10 +137,11 @@ export class CheckpointedBolt extends BoltTask implements Participant {
       chain: { component, index: this.context.index, segments: state.stamps },
     };
     const sightings = gate?.takeSightings(this.nameOrigin) ?? [];
+    const reaches = gate ? [{ component, ms: this.timers.reachMs }] : [];
     const overcome = [...this.overcome];
     this.overcome.clear();
     this.wake();
-    return { changed, sightings, overcome };
+    return { changed, sightings, reaches, overcome };
   }
 
   protected override get task(): Task {
@@ -232,6 +233,12 @@ export class CheckpointedBolt extends BoltTask implements Participant {
     this.overcome.add(mark);
     if (setback.givenUp) call.reject(setback.message);
     return setback.givenUp;
+  }
+
+  private timerSet(at: number): void {
+    // What it emits may have the time of the tuple that set it.
+    if (this.gate?.current !== undefined) this.timers.reachBack(at - this.gate.current);
+    this.wake();
   }
 
   private setAlarm(at: number): void {

@@ -74,7 +74,8 @@ export class Checkpointer {
       // A bolt that is being drained fires no timers, so its watermark must not move meanwhile.
       const ranThroughout = running !== undefined && running === this.running;
       const elapsedMs = ranThroughout ? begunAt - (running.lastBegunAt ?? begunAt) : undefined;
-      watermarks.observe({ sightings: saved.sightings, idle: new Set(saved.idle), elapsedMs });
+      const { sightings, reaches } = saved;
+      watermarks.observe({ sightings, reaches, idle: new Set(saved.idle), elapsedMs });
       if (!(await this.store(saved, watermarks, begunAt))) return;
       if (running) running.lastBegunAt = begunAt;
       this.schedule(Math.max(this.plan.intervalMs / 10, begunAt + this.plan.intervalMs - clock.monotonic()));

@@ -38,6 +38,7 @@ export const savedSchema = z.object({
       lowest: z.number().optional(),
     }),
   ),
+  reaches: z.array(z.object({ component: z.string(), ms: z.number() })),
   idle: z.array(z.string()),
   /** The marks of the setbacks that are now behind them. */
   overcome: z.array(z.string()),
@@ -51,6 +52,7 @@ export function mergeSaved(checkpoint: number, parts: readonly Partial<Saved>[])
     bytes: parts.reduce((sum, { bytes = 0 }) => sum + bytes, 0),
     positions: parts.flatMap(({ positions = [] }) => positions),
     sightings: parts.flatMap(({ sightings = [] }) => sightings),
+    reaches: parts.flatMap(({ reaches = [] }) => reaches),
     idle: parts.flatMap(({ idle = [] }) => idle),
     overcome: parts.flatMap(({ overcome = [] }) => overcome),
   };

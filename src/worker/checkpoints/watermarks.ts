@@ -27,16 +27,28 @@ export interface Sighting {
 export interface Observation {
   /** The highest times that tasks have seen since the barrier before. */
   readonly sightings: readonly Sighting[];
+  /** From each task of a timed bolt: how long before a timer's time its output may be. */
+  readonly reaches: readonly { readonly component: string; readonly ms: number }[];
   /** The spout tasks that have ended, or say that they are idle. */
   readonly idle: ReadonlySet<string>;
   /** The time since the barrier before, or undefined if the watermarks must stay where they are. */
   readonly elapsedMs: number | undefined;
 }
 
+/** What a barrier tells of a timed bolt to those after it. */
+interface Upstream {
+  /** It has never had a tuple, and its sources are idle. So it has no watermark, and counts as idle itself. */
+  readonly dormant: boolean;
+  readonly reachMs: number;
+  /** While it is dormant: how far behind its sources' times its output will be. */
+  readonly trailMs: number;
+}
+
 /** Works out, barrier by barrier, the time before which each bolt will see no more ordered tuples. */
 export class Watermarks {
   private readonly quietMs = new Map<string, number>();
 
+  /** `bolts` are in graph order. */
   constructor(
     private readonly bolts: readonly TimedBolt[],
     public clocks: readonly EventClock[],
@@ -45,16 +57,28 @@ export class Watermarks {
   observe(observation: Observation): void {
     // By this barrier, a bolt upstream has acted on the watermark it had before it, and not on its next.
     const before = new Map(this.clocks.map((clock) => [clock.component, clock]));
-    this.clocks = this.bolts.map((bolt) => this.next(bolt, before, observation));
+    const upstream = new Map<string, Upstream>();
+    this.clocks = this.bolts.map((bolt) => {
+      const clock = this.next(bolt, before, upstream, observation);
+      const dormant =
+        clock.origins.length === 0 &&
+        bolt.spouts.every((spout) => observation.idle.has(spout)) &&
+        bolt.bolts.every((name) => upstream.get(name)!.dormant);
+      const reachMs = clock.reachMs ?? 0;
+      upstream.set(bolt.name, { dormant, reachMs, trailMs: lagOf(bolt, upstream) + reachMs });
+      return clock;
+    });
   }
 
   private next(
     bolt: TimedBolt,
     before: ReadonlyMap<string, EventClock>,
+    upstream: ReadonlyMap<string, Upstream>,
     observation: Observation,
   ): EventClock {
-    const { name, lagMs } = bolt;
-    const { sightings, idle, elapsedMs } = observation;
+    const { name } = bolt;
+    const lagMs = lagOf(bolt, upstream);
+    const { sightings, reaches, idle, elapsedMs } = observation;
     const previous = before.get(name);
     const origins = new Map(previous?.origins.map((time) => [time.origin, time]));
     const seen = sightings.filter(({ component }) => component === name);
@@ -66,9 +90,12 @@ export class Watermarks {
     // When tuples come through ticks, spouts that have never shown up are not waited for.
     const unseen = origins.has(NO_ORIGIN) ? Infinity : -Infinity;
     const active = bolt.spouts.filter((spout) => !idle.has(spout));
+    const awake = bolt.bolts.filter((from) => !upstream.get(from)!.dormant);
     const bounds = [
       ...active.map((spout) => origins.get(spout)?.highest ?? unseen),
-      ...bolt.bolts.map((upstream) => boundOf(origins.get(upstream), before.get(upstream)?.watermark)),
+      ...awake.map((from) =>
+        boundOf(origins.get(from), before.get(from)?.watermark, upstream.get(from)!.reachMs),
+      ),
     ];
     if (origins.has(NO_ORIGIN) && active.length > 0) bounds.push(origins.get(NO_ORIGIN)!.highest);
 
@@ -86,10 +113,12 @@ export class Watermarks {
       previous?.watermark ?? -Infinity,
       elapsedMs === undefined ? -Infinity : reached - lagMs,
     );
+    const reported = reaches.filter(({ component }) => component === name).map(({ ms }) => ms);
     return {
       component: name,
       watermark: Number.isFinite(watermark) ? watermark : undefined,
       origins: [...origins.values()],
+      reachMs: Math.max(previous?.reachMs ?? 0, ...reported) || undefined,
     };
   }
 }
@@ -107,8 +136,15 @@ function unblend(sightings: readonly Sighting[]): OriginTime[] {
   );
 }
 
-/** A timed bolt's output trails its own watermark, by no more than it did when it last emitted. */
-function boundOf(time: OriginTime | undefined, watermark: number | undefined): number {
-  if (!time || watermark === undefined) return -Infinity;
+/** A bolt's own lag, and room for what a dormant bolt before it will emit if its sources wake. */
+function lagOf({ lagMs, bolts }: TimedBolt, upstream: ReadonlyMap<string, Upstream>): number {
+  const dormant = bolts.map((name) => upstream.get(name)!).filter(({ dormant }) => dormant);
+  return lagMs + Math.max(0, ...dormant.map(({ trailMs }) => trailMs));
+}
+
+/** A timed bolt's output trails its own watermark: by no more than when it last emitted, and until then by its reach. */
+function boundOf(time: OriginTime | undefined, watermark: number | undefined, reachMs: number): number {
+  if (watermark === undefined) return -Infinity;
+  if (!time) return watermark - reachMs;
   return Math.min(watermark, time.highest + watermark - (time.watermark ?? watermark));
 }

@@ -1,5 +1,6 @@
-import type { StateKey, Timer, Timers } from '../../api/state.js';
+import type { StateKey, Timer } from '../../api/state.js';
 import { quote } from '../../api/names.js';
+import type { WindowTimers } from '../../api/windows/windows.js';
 import { Heap } from '../../platform/heap.js';
 import type { StateTime, Store } from './store.js';
 
@@ -8,14 +9,16 @@ interface Queued extends Timer {
 }
 
 /** A task's timers. The store is the truth; the heap only finds the earliest, and may hold ones that are gone. */
-export class TimerStore implements Timers {
+export class TimerStore implements WindowTimers {
+  /** How long before its own time a timer's output may be. */
+  reachMs = 0;
   private readonly queue = new Heap<Queued>((a, b) => a.at < b.at || (a.at === b.at && a.order < b.order));
   private queued = 0;
 
   constructor(
     private readonly store: Store,
     private readonly time: StateTime,
-    private readonly changed: () => void,
+    private readonly changed: (at: number) => void,
   ) {
     this.rebuild();
   }
@@ -27,7 +30,7 @@ export class TimerStore implements Timers {
     if (this.get(key) === at) return;
     this.store.set(key, at);
     this.queue.push({ key, at, order: this.queued++ });
-    this.changed();
+    this.changed(at);
   }
 
   get(key: StateKey): number | undefined {
@@ -40,6 +43,10 @@ export class TimerStore implements Timers {
 
   now(): number {
     return this.time.now();
+  }
+
+  reachBack(ms: number): void {
+    if (ms > this.reachMs) this.reachMs = ms;
   }
 
   /** Call only between calls: one that is undone brings back the timers it replaced. */

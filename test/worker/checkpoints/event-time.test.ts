@@ -214,3 +214,56 @@ test('reading the size of a state takes nothing from the timers that are due', a
     { size: 1, value: 5000 },
   ]);
 });
+
+/** `outer` counts a spout's tuples, and what `inner` makes of another's. */
+function behind(inner, innerScript, directScript) {
+  return testTopology(
+    topology('time', (t) => {
+      const feed = t.spout('feed', timedSpout(['at'], [innerScript], 'idle'));
+      const direct = t.spout('direct', timedSpout(['at'], [directScript], 'idle'));
+      const first = t.bolt('inner', inner, { inputs: [feed.shuffle()] });
+      t.bolt('outer', counter('1s'), { inputs: [first.shuffle(), direct.shuffle()] });
+    }),
+  );
+}
+
+test.each([
+  ['has had no input', []],
+  ['finds nothing to say', [[0, { at: 500 }]]],
+])('a timed bolt that %s does not stall the next', async (_, feed) => {
+  const mute = windowedBolt({ window: { length: '5s' }, time, fields: ['at'], execute() {} });
+  const run = await behind(mute, feed, [[0, { at: 1000 }]]);
+  await run.advance('4s');
+  await run.restart();
+  await run.advance('10s');
+  expect(run.output('outer')).toEqual([{ at: 1000, count: 1 }]);
+});
+
+const sessions = windowedBolt({
+  window: { gap: '3s' },
+  time,
+  fields: ['at'],
+  execute: ({ start }, out) => out.emit({ at: start }),
+});
+const reminder = bolt({
+  time,
+  fields: ['at'],
+  prepare: (task) => task.timers,
+  execute: ({ at }, _out, timers) => timers.set(at, at + 15_000),
+  onTimer: ({ key }, out) => out.emit({ at: key }),
+});
+const steady = range(10).map((n) => [n * 1000, { at: 1000 + n * 1000 }]);
+
+test.each([
+  ["a window's start", counter('20s'), steady, [0]],
+  ["a window's start, from a source that was idle", counter('20s'), [[8000, { at: 9000 }]], [0]],
+  ["a long session's start", sessions, steady, [1000]],
+  ['the time of the tuple that set a timer', reminder, steady.slice(0, 1), [1000]],
+])("a timed bolt's first tuple is not late if it has %s", async (_, inner, feed, expected) => {
+  const run = await behind(inner, feed, [[0, { at: 2000 }]]);
+  await run.advance('12s');
+  await run.restart();
+  await run.advance('25s');
+  expect(await run.deadLetters()).toEqual([]);
+  expect(starts(run, 'outer')).toEqual([...expected, 2000]);
+});

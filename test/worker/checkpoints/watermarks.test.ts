@@ -9,7 +9,7 @@ function pass(watermarks, { seen = {}, chained = {}, idle = '', paused = false }
   const sightings = Object.entries({ first: seen, second: chained }).flatMap(([component, times]) =>
     Object.entries(times).map(([origin, highest]) => ({ component, origin, highest })),
   );
-  watermarks.observe({ sightings, idle: new Set(idle), elapsedMs: paused ? undefined : 1000 });
+  watermarks.observe({ sightings, reaches: [], idle: new Set(idle), elapsedMs: paused ? undefined : 1000 });
   return watermarks.clocks.at(-1).watermark;
 }
 
