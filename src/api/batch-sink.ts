@@ -61,7 +61,7 @@ export function batchSink<Tuple, Self>(options: BatchSinkOptions<Tuple, Self>): 
   const writeAny = (out: Output, gathering: Gathering<Tuple, Self>): unknown =>
     gathering.tuples.length > 0 && writeHeld(out, gathering);
 
-  return bolt({
+  const sink: Bolt<Tuple, never> = bolt({
     keyedBy: options.keyedBy,
     tickEvery: LONGEST_WAIT,
     prepare: async (task): Promise<Gathering<Tuple, Self>> => ({
@@ -79,4 +79,5 @@ export function batchSink<Tuple, Self>(options: BatchSinkOptions<Tuple, Self>): 
     commit: (batch: CommitBatch<Tuple>, { self }) => options.write(batch, self),
     cleanup: ({ self }) => options.cleanup?.(self),
   });
+  return Object.freeze({ ...sink, writesBatches: true });
 }

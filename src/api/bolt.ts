@@ -61,6 +61,8 @@ export interface Bolt<Input = never, Tuple = unknown, Streams = NoStreams>
   readonly time?: EventTime;
   readonly commit?: (batch: CommitBatch<unknown>, self: unknown) => unknown;
   readonly execute?: AnyExecute;
+  /** Set by `batchSink`, whose `execute` fails for the tuples before the one that it was given. */
+  readonly writesBatches?: boolean;
   readonly inputs?: Readonly<Record<string, AnyExecute>>;
 }
 

@@ -1,6 +1,7 @@
 import { batchSink, bolt } from 'natstorm';
 import { describe, expect, test } from 'vitest';
 import { LocalRig, numbers, range } from '../support/local-rig.js';
+import { UpdateRig } from '../support/update-rig.js';
 
 const through =
   (sink, options = {}) =>
@@ -63,4 +64,39 @@ test('a write that ends after its timeout takes nothing from its retry', async (
 test('concurrency is refused', async () => {
   const sink = batchSink({ prepare() {}, async write() {} });
   await expect(new LocalRig().submit(through(sink, { concurrency: 2 }))).rejects.toThrow(/must be 1/);
+});
+
+test.each([
+  ['is full', 10, {}],
+  ['is full, with retry.attempts', 10, { retry: { attempts: 2 } }],
+  ['waited for a tick', 100, {}],
+])('a poison batch that %s costs no tuple, and status names a way out', async (_, batchSize, options) => {
+  const rig = new UpdateRig();
+  const written = new Set();
+  const writing = (onPoison) => {
+    async function write({ tuples, reject }) {
+      const ns = tuples.map(({ n }) => n);
+      if (ns.includes(3)) await onPoison(() => reject(ns.indexOf(3), 'poison'));
+      for (const n of ns) if (n !== 3) written.add(n);
+    }
+    const sink = batchSink({ batchSize, prepare() {}, write });
+    return (t) =>
+      void t.bolt('sink', sink, {
+        inputs: [t.spout('source', numbers(25, { end: false })).shuffle()],
+        ...options,
+      });
+  };
+  await rig.submit(writing(() => Promise.reject(new Error('poison'))));
+  await rig.advance(5000);
+  expect(await rig.skip('sink')).toBe(0);
+  expect(await rig.deadLetters()).toEqual([]);
+  const [{ tuple, waysOut }] = (await rig.status()).stuck;
+  expect(tuple).toBeUndefined();
+  expect(waysOut).toContain('natstorm update');
+  expect(waysOut).not.toContain('skip');
+
+  await rig.update(writing((reject) => reject()));
+  await rig.until(() => written.size === 24);
+  await rig.advance(1000);
+  expect(await rig.deadLetters()).toMatchObject([{ tuple: { n: 3 } }]);
 });

@@ -20,7 +20,7 @@ export function addDeadLetterCommands(program: Command): void {
         const skipped = await client.skip(name, component);
         await print(
           skipped === 0
-            ? `${component} is not stuck on any tuple`
+            ? `${component} is not stuck on any tuple: if it is stuck on a batch or a hook, "natstorm status ${name}" has the ways out`
             : `skipped ${counted(skipped, 'tuple')}: see "natstorm dead-letters ${name}"`,
         );
       }),

@@ -147,7 +147,9 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     const running = this.built.spec.stateful
       ? []
       : this.calls.running.filter(({ hasSent }) => this.tracked || !hasSent);
-    const stuck = [...this.calls.waitingToRetry, ...running].filter((call) => call.stuck && call.arrival);
+    const stuck = [...this.calls.waitingToRetry, ...running].filter(
+      (call) => call.stuck && this.blamesTuple(call),
+    );
     for (const call of stuck) {
       call.abandon(new Error('skipped'), true);
       this.reject(call, call.stuck!.message);
@@ -219,7 +221,9 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
   }
 
   /** How often the call may throw before its tuple is given up on. */
-  protected attemptsFor({ arrival, index }: Call): number {
+  protected attemptsFor(call: Call): number {
+    const { arrival, index } = call;
+    if (arrival && !this.blamesTuple(call)) return Infinity;
     const { attempts } = this.built;
     return attempts === Infinity && arrival && this.component.inputs[arrival.input(index)]!.caller
       ? 1
@@ -339,7 +343,8 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     const undone = this.undo(call, error, stillRunning);
     call.abandon(error, stillRunning);
     if (!undone) return;
-    const stuck = this.threw(error, { hook, tuple: arrival?.describe(call.index) }, call.stuck);
+    const tuple = this.blamesTuple(call) ? arrival!.describe(call.index) : undefined;
+    const stuck = this.threw(error, { hook, tuple }, call.stuck);
     if (arrival && call.wiring.closed) return this.vacate(call);
     if (arrival && stuck.attempts >= this.attemptsFor(call) && !isFatal(error))
       return this.reject(call, stuck.message);
@@ -350,6 +355,12 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
       this.endStint(this.clock.monotonic());
       this.wake();
     });
+  }
+
+  /** Whether the call's failure may be its tuple's fault. */
+  private blamesTuple({ arrival }: Call): boolean {
+    const { writesBatches, execute } = this.built.definition;
+    return arrival !== undefined && !(writesBatches && execute);
   }
 
   private reject(call: Call, reason: string): void {
