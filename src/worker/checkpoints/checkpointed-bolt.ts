@@ -219,7 +219,7 @@ export class CheckpointedBolt extends BoltTask implements Participant {
     this.surroundings.rollBack({
       report: { ...reportOf(error, { task: this.id, hook, tuple: arrival?.describe(index) }), component },
       fingerprint: arrival && fingerprintOf(component, arrival.read(index)),
-      attempts: this.attemptsFor(call) - (call.stuck?.attempts ?? 0),
+      attempts: this.retries.attemptsFor(call) - (call.stuck?.attempts ?? 0),
     });
     return false;
   }

@@ -1,5 +1,4 @@
 import type { BuiltBolt } from '../../api/blueprint.js';
-import { isFatal } from '../../api/errors.js';
 import type { Timer } from '../../api/state.js';
 import type { Stuck } from '../../cluster/heartbeats.js';
 import { Root, type RootOwner } from '../acking/roots.js';
@@ -15,6 +14,7 @@ import type { HeldTuple } from './held-tuple.js';
 import { Holdings } from './holdings.js';
 import { Inbox } from './inbox.js';
 import { letterOf, type Letter } from './letter.js';
+import { Retries } from './retries.js';
 import type { Surroundings } from './surroundings.js';
 import { isPromise, TaskRunner, type TaskContext } from './task-runner.js';
 import { Ticker } from './ticker.js';
@@ -25,6 +25,7 @@ type PlainHook = Exclude<BoltHook, 'execute' | 'onTimer'>;
 /** Runs one task of a bolt. */
 export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
   protected readonly built: BuiltBolt;
+  protected readonly retries: Retries;
   private readonly inbox: Inbox;
   private readonly holdings: Holdings;
   private readonly calls: CallsUnderWay;
@@ -51,6 +52,12 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     };
     this.holdings = new Holdings(this.tracked, this.meter.failures, bury, wake);
     this.calls = new CallsUnderWay(this.clock);
+    this.retries = new Retries(component, this.tracked, this.calls, this.holdings, {
+      threw: (error, details, before) => this.threw(error, details, before),
+      delayMs: (stuck) => this.retryDelayMs(stuck),
+      callAgain: (call) => this.callAgain(call),
+      vacate: (call) => this.vacate(call),
+    });
     this.timeouts = new Timeouts(this.clock, timeoutMs, this.calls, this.holdings, {
       waitsForRoom: () => this.isWaitingForRoom,
       isBlocked: () => !this.executor || this.executor.blocked,
@@ -90,7 +97,7 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     super.detach();
     this.inbox.clear();
     this.holdings.dropAll();
-    for (const call of this.calls.waitingToRetry) if (call.arrival) this.giveUp(call);
+    this.retries.dropTuples();
   }
 
   enqueue(arrival: Arrival, first: number): void {
@@ -143,19 +150,9 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
 
   /** Makes dead letters of the tuples that it is retrying, and returns how many. */
   skip(): number {
-    // A stateful call that is still running may have changed state.
-    const running = this.built.spec.stateful
-      ? []
-      : this.calls.running.filter(({ hasSent }) => this.tracked || !hasSent);
-    const stuck = [...this.calls.waitingToRetry, ...running].filter(
-      (call) => call.stuck && this.blamesTuple(call),
-    );
-    for (const call of stuck) {
-      call.abandon(new Error('skipped'), true);
-      this.reject(call, call.stuck!.message);
-    }
+    const skipped = this.retries.skip();
     this.wake();
-    return stuck.length;
+    return skipped;
   }
 
   hold(call: Call): HeldTuple {
@@ -218,16 +215,6 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     if (this.busy) return false;
     if (this.built.definition.flush && !this.flushed) return this.ask('flush');
     return this.holdings.size + this.holdings.unburied === 0;
-  }
-
-  /** How often the call may throw before its tuple is given up on. */
-  protected attemptsFor(call: Call): number {
-    const { arrival, index } = call;
-    if (arrival && !this.blamesTuple(call)) return Infinity;
-    const { attempts } = this.built;
-    return attempts === Infinity && arrival && this.component.inputs[arrival.input(index)]!.caller
-      ? 1
-      : attempts;
   }
 
   protected dueTimer(_order: Order): Timer | undefined {
@@ -338,42 +325,17 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
   }
 
   private callThrew(call: Call, error: unknown, stillRunning = false): void {
-    const { arrival, hook } = call;
     this.meter.failures[stillRunning ? 'timedOut' : 'threw']++;
     const undone = this.undo(call, error, stillRunning);
     call.abandon(error, stillRunning);
-    if (!undone) return;
-    const tuple = this.blamesTuple(call) ? arrival!.describe(call.index) : undefined;
-    const stuck = this.threw(error, { hook, tuple }, call.stuck);
-    if (arrival && call.wiring.closed) return this.vacate(call);
-    if (arrival && stuck.attempts >= this.attemptsFor(call) && !isFatal(error))
-      return this.reject(call, stuck.message);
-
-    this.calls.retry(call.again(stuck), this.retryDelayMs(stuck), (retry) => {
-      this.beginStint(this.clock.monotonic());
-      this.call(retry);
-      this.endStint(this.clock.monotonic());
-      this.wake();
-    });
+    if (undone) this.retries.follow(call, error);
   }
 
-  /** Whether the call's failure may be its tuple's fault. */
-  private blamesTuple({ arrival }: Call): boolean {
-    const { writesBatches, execute } = this.built.definition;
-    return arrival !== undefined && !(writesBatches && execute);
-  }
-
-  private reject(call: Call, reason: string): void {
-    this.holdings.judge(this.holdings.hold(call.wiring, call.arrival!, call.index), {
-      kind: 'reject',
-      reason,
-    });
-    this.giveUp(call);
-  }
-
-  private giveUp(call: Call): void {
-    this.calls.forget(call);
-    this.vacate(call);
+  private callAgain(call: Call): void {
+    this.beginStint(this.clock.monotonic());
+    this.call(call);
+    this.endStint(this.clock.monotonic());
+    this.wake();
   }
 
   /** Frees the place that a call and its retries took up. */
