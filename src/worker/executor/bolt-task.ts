@@ -251,8 +251,8 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
   private executeTaken(executor: Executor): void {
     const { inbox } = this;
     const { wiring, turn, rateLimit } = executor;
-    const { onTimer, commit } = this.built.definition;
-    const goesOn = !onTimer && !commit;
+    const { definition } = this.built;
+    const goesOn = definition.onTimer === undefined && definition.commit === undefined;
     let call: Call;
     do {
       rateLimit?.spend();
