@@ -102,6 +102,7 @@ export class Ledger extends Book {
 
   threw(execution: Execution, forGood: boolean): void {
     this.end(execution, 'threw');
+    this.steadiness.threw(execution);
     if (forGood) this.poisoned.set(execution.tuple, execution.owner.component);
   }
 

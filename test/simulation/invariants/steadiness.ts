@@ -4,10 +4,14 @@ import type { Process } from '../world/process.js';
 import type { Observer, World } from '../world/world.js';
 import type { Execution, Tuple } from './lineage.js';
 
+/** An update does not wait for a call that has been failing for this long. */
+const STUCK_MS = 2000;
+
 /** Under gentle faults no tuple is repeated and no worker restarted. Under any, nothing logs an error. */
 export class Steadiness implements Observer {
   expected: boolean;
   private readonly records = new Map<string, TopologyRecord>();
+  private readonly throws = new Map<Execution, number>();
 
   constructor(private readonly world: World) {
     this.expected = world.scenario.gentle;
@@ -22,6 +26,10 @@ export class Steadiness implements Observer {
     // A supervisor that is told to stop does not wait for a Nimbus that is gone or out of reach.
     const cutOff = scenario.events.some(({ kind }) => kind === 'outage' || kind === 'crash Nimbus');
     if (cutOff && message.startsWith('no Nimbus can be reached')) this.expected = false;
+  }
+
+  threw(execution: Execution): void {
+    this.throws.set(execution, this.world.clock.now());
   }
 
   /** `emits` are all those of one root. Each explicit fail earns it one more delivery. */
@@ -39,6 +47,7 @@ export class Steadiness implements Observer {
 
   recordWritten(writer: Process, before: TopologyRecord | undefined, record: TopologyRecord): void {
     this.records.set(record.run, record);
+    if (before?.move?.update && this.anyStuck()) this.expected = false;
     // Other code needs other processes.
     if (before?.submission !== record.submission) return;
     for (const worker of before.workers) {
@@ -54,6 +63,14 @@ export class Steadiness implements Observer {
     const { outcome, workers } = this.records.get(run);
     if (!outcome && workers.some((worker) => worker.token === token))
       this.restarted(`${process.name} ended while listed`);
+  }
+
+  private anyStuck(): boolean {
+    return [...this.throws].some(
+      ([{ tuple, reader }, at]) =>
+        this.world.clock.now() - at >= STUCK_MS &&
+        tuple.executions.every((call) => call.reader !== reader || call.outcome === 'threw'),
+    );
   }
 
   private restarted(detail: string): void {
