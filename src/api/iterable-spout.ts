@@ -45,9 +45,12 @@ export function iterableSpout<const Fields extends FieldList, Tuple = never, Pos
       // A generator that has thrown says "done" next, which would pass for the end of input.
       self.iterator = undefined;
       if (options.position) throw error;
-      throw fatal(`the iterable threw (${messageOf(error)}); give the spout a position, and it will be reopened there`, {
-        cause: error,
-      });
+      throw fatal(
+        `the iterable threw (${messageOf(error)}); give the spout a position, and it will be reopened there`,
+        {
+          cause: error,
+        },
+      );
     } finally {
       self.pulling = false;
     }

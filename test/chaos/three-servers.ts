@@ -8,7 +8,9 @@ const streamOf = (bucket: string) => `KV_natstorm-default-${bucket}`;
 /** The server that a worker is connected to, once it has been made to lead the bucket too. */
 export function keyServer(cluster: RealCluster, worker: string, bucket: string) {
   return connected(cluster, async (nats) => {
-    const name = await eventually(`the server of ${worker}`, () => serverOf(nats, `natstorm worker ${worker}`));
+    const name = await eventually(`the server of ${worker}`, () =>
+      serverOf(nats, `natstorm worker ${worker}`),
+    );
     await eventually(`${name} to lead ${bucket}`, async () => {
       if ((await leaderOf(nats, bucket)) === name) return true;
       const wish = JSON.stringify({ placement: { preferred: name } });
@@ -21,7 +23,9 @@ export function keyServer(cluster: RealCluster, worker: string, bucket: string) 
 
 /** Waits until all three servers have caught up. */
 export function replicated(cluster: RealCluster) {
-  return connected(cluster, (nats) => Promise.all(['heartbeats', 'state'].map((bucket) => leaderOf(nats, bucket))));
+  return connected(cluster, (nats) =>
+    Promise.all(['heartbeats', 'state'].map((bucket) => leaderOf(nats, bucket))),
+  );
 }
 
 async function serverOf(nats: NatsConnection, client: string): Promise<string | undefined> {

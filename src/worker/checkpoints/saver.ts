@@ -66,13 +66,11 @@ export class Saver {
       }
     }
     if (this.closed || this.stored.push(save) < this.tasks.length) return;
-    const parts = this.stored
-      .splice(0)
-      .map((part) => ({
-        ...part,
-        chains: part.changed && [part.changed.chain],
-        bytes: part.changed?.segment.length,
-      }));
+    const parts = this.stored.splice(0).map((part) => ({
+      ...part,
+      chains: part.changed && [part.changed.chain],
+      bytes: part.changed?.segment.length,
+    }));
     this.saved = mergeSaved(stamp[0], parts);
     this.surroundings.progressed();
   }
