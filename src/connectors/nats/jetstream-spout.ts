@@ -69,7 +69,7 @@ function planner<Tuple>(options: JetStreamSpoutOptions<Tuple>): (task: Task) => 
   }
   const filters = [subjects].flat().map((filter) => checkFilter('jetStreamSpout', filter));
   const filter = filters.length > 0 ? coveringFilter(filters) : undefined;
-  const matcher = filters.length > 1 ? matcherOf(filters) : undefined;
+  const matcher = filters.length > 0 ? matcherOf(filters) : undefined;
   const start = startOf(options.start ?? 'beginning');
   // The server takes a time in the future for "now".
   const since = start instanceof Date ? start.getTime() : 0;

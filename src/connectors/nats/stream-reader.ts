@@ -7,7 +7,7 @@ import type { Received } from './decoding.js';
 import { streamInfo } from './jetstream-api.js';
 import { ConsumerLost, PULL_BYTES, PULL_MESSAGES, PullConsumer } from './pull-consumer.js';
 import { checkRewindable, checkSameStream, describeTrim, type StreamPosition } from './stream-position.js';
-import { checkFiltersCanMatch } from './stream-subjects.js';
+import { acceptedFilter, checkFiltersCanMatch } from './stream-subjects.js';
 import { Wakeup } from './wakeup.js';
 
 const RETRY_MS = 250;
@@ -21,7 +21,7 @@ export interface ReadingPlan {
   readonly filter: string | undefined;
   readonly start: 'beginning' | 'now' | Date;
   readonly skipTrimmed: boolean;
-  /** Whether a message that has passed the filter is this task's to emit. */
+  /** Whether a message is this task's to emit. */
   wants(message: Received): boolean;
 }
 
@@ -112,7 +112,7 @@ export class StreamReader {
     this.checkNotTrimmed(info, this.reached.next);
     return PullConsumer.create(connection, this.nats.inbox(), this.arrivals, {
       stream,
-      filter,
+      filter: acceptedFilter(info, filter),
       from: this.reached.next,
     });
   }

@@ -28,3 +28,10 @@ export async function checkFiltersCanMatch(
     );
   }
 }
+
+/** nats-server 2.9 refuses a filter for subjects that the stream no longer takes, so the reader then sifts all. */
+export function acceptedFilter({ config }: StreamInfo, filter: string | undefined): string | undefined {
+  const { subjects = [] } = config;
+  if (filter === undefined || subjects.length === 0) return filter;
+  return subjects.some((taken) => overlap(filter, taken)) ? filter : undefined;
+}

@@ -77,6 +77,7 @@ it('refuses a filter that can match nothing, but not one for a subject that the 
   await expect(read({ stream, subjects: [`${stream}.a`, 'misspelt.*'] })).rejects.toThrow(
     `can match "misspelt.*", as it takes "${stream}.>"`,
   );
+  await nats.fill(() => `${stream}.b`, [6]);
   await nats.fill(() => `${stream}.a`, [7]);
   await nats.admin.streams.update(stream, { subjects: [`${stream}.b`] });
   const { got, has } = await read({ stream, subjects: `${stream}.a` });
