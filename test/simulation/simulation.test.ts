@@ -44,3 +44,7 @@ test('a seed replays exactly, whatever ran before it', async () => {
   for (const seed of seeds.toReversed()) expect((await simulate(seed)).hash).toBe(hashes.get(seed));
   expect(new Set(hashes.values()).size).toBe(seeds.length);
 });
+
+test('a topology that loses every host during an update takes up the slots kept for its old code', async () => {
+  expect((await simulate(7450)).violation).toBeUndefined();
+});
