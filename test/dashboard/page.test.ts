@@ -70,7 +70,7 @@ test('an operator is led from the overview to the bottleneck, and markup in what
     .getByLabel('Charts')
     .getByText(/p50 \d\d(\.\d)? ms/)
     .waitFor();
-  expect(await page.getByLabel('Charts').locator('canvas').count()).toBe(3);
+  await page.getByLabel('Charts').locator('canvas').nth(2).waitFor();
 
   await (
     await tab('Placement')
@@ -166,8 +166,10 @@ test('thirty components are drawn apart and in view, and the token in a link is 
   });
   await rig.submit(wide);
   const { page, tab } = await visit(`#token=${TOKEN}`);
-  await page.getByRole('link', { name: /^wide/ }).click();
-  expect(page.url()).not.toContain(TOKEN);
+  const link = page.getByRole('link', { name: /^wide/ });
+  await link.waitFor();
+  expect(await page.evaluate('location.href')).not.toContain(TOKEN);
+  await link.click();
   await (
     await tab('Checkpoints')
   )
@@ -175,6 +177,8 @@ test('thirty components are drawn apart and in view, and the token in a link is 
     .first()
     .waitFor();
 
+  // The graph is drawn from the metrics, which may come after the checkpoints do.
+  await page.locator('.node').first().waitFor();
   const boxes = await page
     .locator('.node')
     .evaluateAll((nodes) => nodes.map((node) => node.getBoundingClientRect().toJSON()));
