@@ -1,5 +1,5 @@
 import type { AnyExecute, Bolt, BoltSettings } from './bolt.js';
-import { parseDuration, parseRate } from './duration.js';
+import { parseDuration, parseDurationOrZero, parseRate } from './duration.js';
 import { TopologyError } from './errors.js';
 import { DEFAULT_STREAM, type ComponentSpec, type StreamSpec } from './graph.js';
 import { MAX_CONCURRENCY, MAX_WINDOW_MS } from './limits.js';
@@ -126,7 +126,7 @@ function buildOneWay(name: string, definition: BuiltBolt['definition'], options:
 
 function buildTime(
   title: string,
-  { field, lag }: EventTime,
+  { field, lag = 0 }: EventTime,
   inputs: readonly HandledInput[],
 ): BuiltBolt['time'] {
   const fields = inputs.map(({ name = '' }) => (typeof field === 'string' ? field : field?.[name]));
@@ -135,8 +135,7 @@ function buildTime(
       `${title} does not say where the time is in all its inputs: name a field in time.field`,
     );
   }
-  const noLag = lag === undefined || Number.parseFloat(String(lag)) === 0;
-  return { fields, lagMs: noLag ? 0 : parseDuration(lag, `time.lag of ${title}`, MAX_WINDOW_MS) };
+  return { fields, lagMs: parseDurationOrZero(lag, `time.lag of ${title}`, MAX_WINDOW_MS) };
 }
 
 function buildComponent(

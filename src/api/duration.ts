@@ -20,6 +20,10 @@ export function parseDuration(duration: Duration | string, what: string, limitMs
   );
 }
 
+export function parseDurationOrZero(duration: Duration | string, what: string, limitMs?: number): number {
+  return /^0(\.0+)?(ms|s|m|h|d)?$/.test(String(duration)) ? 0 : parseDuration(duration, what, limitMs);
+}
+
 /** In tuples per second. */
 export function parseRate(rate: Rate, what: string): number {
   const [, amount, unit] = /^([\d.]+)\/(ms|s|m|h|d)$/.exec(rate) ?? [];

@@ -1,9 +1,10 @@
 import { dirname, join, relative, resolve } from 'node:path';
 import { build, type BuildFailure, type Message } from 'esbuild';
 import { TopologyError } from '../api/errors.js';
+import { OWN_CODE } from '../platform/own-code.js';
 import { CODE_FILE, SDK_FOLDER } from './layout.js';
 import { nativeAddonPlugin } from './native-addon-plugin.js';
-import { OWN_CODE, sdkPlugin } from './sdk-plugin.js';
+import { sdkPlugin } from './sdk-plugin.js';
 
 export interface Compiled {
   readonly code: string;

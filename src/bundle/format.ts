@@ -16,10 +16,10 @@ import { gunzip, gzip } from 'node:zlib';
 import { z } from 'zod';
 import { TopologyError } from '../api/errors.js';
 import { quote } from '../api/names.js';
+import { MB } from '../api/size.js';
 import { ASSETS_FOLDER, CODE_FILE, EXTERNAL_FILE, isAssetName, SOURCE_MAP_FILE } from './layout.js';
 
 export const BUNDLE_FORMAT = 1;
-const MB = 1024 * 1024;
 export const MAX_BUNDLE_BYTES = 64 * MB;
 /** The JSON inside the gzip. */
 export const MAX_UNPACKED_BYTES = 256 * MB;

@@ -1,10 +1,7 @@
 import { createRequire } from 'node:module';
-import { fileURLToPath } from 'node:url';
 import type { Plugin } from 'esbuild';
 import { quote, quoteAll } from '../api/names.js';
-
-/** The running natstorm's `src` or `dist`. */
-export const OWN_CODE = fileURLToPath(new URL('..', import.meta.url));
+import { OWN_CODE } from '../platform/own-code.js';
 
 const manifest = createRequire(import.meta.url)('../../package.json') as Record<
   'exports' | 'peerDependencies',

@@ -10,9 +10,9 @@ import type { Blueprint } from '../api/blueprint.js';
 import { TopologyError } from '../api/errors.js';
 import type { Args } from '../api/topology.js';
 import { userLocation } from '../platform/errors.js';
+import { OWN_CODE } from '../platform/own-code.js';
 import { writeBundle, type BundleContents } from './format.js';
 import { SDK_FOLDER } from './layout.js';
-import { OWN_CODE } from './sdk-plugin.js';
 
 export type Outline = Pick<Blueprint, 'name' | 'workers' | 'graph' | 'assets'>;
 

@@ -1,6 +1,6 @@
 import type { Client } from '../client/client.js';
+import { counted } from '../client/metrics/quantities.js';
 import { progressOf } from './progress.js';
-import { counted } from './table.js';
 import { print } from './terminal.js';
 import { jsonLines } from './json.js';
 

@@ -4,6 +4,7 @@ import { fileURLToPath } from 'node:url';
 import { MAX_NAME_LENGTH } from '../api/limits.js';
 import { checkName } from '../api/names.js';
 import { checkBundle } from '../bundle/format.js';
+import { counted } from '../client/metrics/quantities.js';
 import { serverList } from '../client/server-list.js';
 import { openCluster, type Cluster } from '../cluster/cluster.js';
 import { Nimbus } from '../nimbus/nimbus.js';
@@ -19,7 +20,6 @@ import { Health, type HealthFlags } from './health.js';
 import { limitsOf, offerOf, type ResourceFlags } from './host-resources.js';
 import type { ClusterFlags } from './options.js';
 import { stopRequests } from './signals.js';
-import { counted } from './table.js';
 import { notify, print } from './terminal.js';
 
 const WORKER_SCRIPT = fileURLToPath(new URL('../worker/main.js', import.meta.url));

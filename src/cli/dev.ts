@@ -2,6 +2,7 @@ import { mkdir, mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { checkName } from '../api/names.js';
+import { counted } from '../client/metrics/quantities.js';
 import { serverList } from '../client/server-list.js';
 import { DEFAULT_CLUSTER } from '../cluster/cluster.js';
 import type { Nimbus } from '../nimbus/nimbus.js';
@@ -14,7 +15,6 @@ import { startNimbus, startSupervisor } from './daemons.js';
 import type { DashboardFlags } from './dashboard.js';
 import type { ClusterFlags } from './options.js';
 import { stopRequests } from './signals.js';
-import { counted } from './table.js';
 import { notify, print } from './terminal.js';
 
 export interface DevFlags extends ClusterFlags, DashboardFlags {

@@ -1,8 +1,9 @@
 /** What the client reads, as lines for people. */
 
+import { toJson } from '../api/json.js';
 import { showSize } from '../api/size.js';
 import type { ClusterReport } from '../client/cluster-report.js';
-import { duration } from '../client/metrics/quantities.js';
+import { counted, duration } from '../client/metrics/quantities.js';
 import type { MetricsReport } from '../client/metrics/report.js';
 import type { StateReport } from '../client/state.js';
 import type {
@@ -15,8 +16,7 @@ import type { DeadLetter } from '../cluster/dead-letters.js';
 import { NOTHING, showCpus } from '../cluster/demand.js';
 import { describeReport, type LoggedError } from '../cluster/error-report.js';
 import { slotName } from '../cluster/topology-record.js';
-import { toJson } from './json.js';
-import { counted, table } from './table.js';
+import { table } from './table.js';
 import { findingLines, loadLines } from './watch-display.js';
 
 const MAX_TUPLE_SHOWN = 500;

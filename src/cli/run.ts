@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { constants } from 'node:os';
 import { Client } from '../client/client.js';
 import type { Progress } from '../client/follow.js';
+import { counted } from '../client/metrics/quantities.js';
 import { bundleFile, type TopologyBundle, type TopologyFile } from '../client/submit-request.js';
 import { describeReport } from '../cluster/error-report.js';
 import { startEmbedded } from '../local/embedded.js';
@@ -10,7 +11,6 @@ import { systemPlatform } from '../platform/platform.js';
 import { letterLine } from './display.js';
 import { runLog } from './run-log.js';
 import { stopRequests } from './signals.js';
-import { counted } from './table.js';
 import { notify, outputClosed } from './terminal.js';
 
 /** Runs a topology on the embedded back end until it ends, or is told to. */

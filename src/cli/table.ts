@@ -1,7 +1,5 @@
 import { printable } from './terminal.js';
 
-export { counted } from '../client/metrics/quantities.js';
-
 export function table(
   headings: readonly string[],
   rows: readonly (readonly (string | number)[])[],

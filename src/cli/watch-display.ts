@@ -1,11 +1,11 @@
 /** Metrics, logs and tapped tuples, as lines for people. */
 
 import { DEFAULT_STREAM } from '../api/graph.js';
+import { toJson } from '../api/json.js';
 import type { LogLine } from '../client/log-line.js';
 import { amount, duration, percent } from '../client/metrics/quantities.js';
 import type { ComponentMetrics, MetricsReport, OwnMetric } from '../client/metrics/report.js';
 import type { TappedTuple } from '../cluster/watch-messages.js';
-import { toJson } from './json.js';
 import { table } from './table.js';
 
 export function findingLines({ findings }: MetricsReport, flowing: boolean): string[] {

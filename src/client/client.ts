@@ -1,4 +1,4 @@
-import { parseDuration, type Duration } from '../api/duration.js';
+import { parseDuration, parseDurationOrZero, type Duration } from '../api/duration.js';
 import { checkName } from '../api/names.js';
 import type { StateKey } from '../api/state.js';
 import type { Cluster } from '../cluster/cluster.js';
@@ -321,7 +321,5 @@ export class Client {
 
 function drain({ drainLimit }: DrainOptions): { drainLimitMs: number | undefined } {
   if (drainLimit === undefined) return { drainLimitMs: undefined };
-  // Zero, which no other duration may be, means not to drain at all.
-  const none = /^0(ms|s|m|h|d)?$/.test(String(drainLimit));
-  return { drainLimitMs: none ? 0 : parseDuration(drainLimit, 'the drain limit') };
+  return { drainLimitMs: parseDurationOrZero(drainLimit, 'the drain limit') };
 }

@@ -2,6 +2,7 @@ import type { Demand } from '../cluster/demand.js';
 import { slotName, type ExecutorAssignment, type Placement, type Slot } from '../cluster/topology-record.js';
 import { HostChoice, type HostProblem } from './host-choice.js';
 import type { Room } from './slot-choice.js';
+import { taskHomes, type Home } from './task-homes.js';
 
 export interface Fitting {
   /** An assignment that took no notice of needs. */
@@ -19,13 +20,13 @@ export interface Fitting {
 export function fitted(fitting: Fitting): Placement[] {
   const { plan, demand } = fitting;
   if (demand.size === 0 || plan.length === 0) return [...plan];
-  const planned = homesIn(plan);
-  const current = homesIn(fitting.current ?? []);
+  const planned = taskHomes(plan);
+  const current = taskHomes(fitting.current ?? []);
   const problem = problemOf(fitting);
   let choice = new HostChoice(problem).deal({
     ring: [...new Set(plan.map(({ supervisor }) => supervisor))],
-    plannedOn: (executor) => planned(executor)!.supervisor,
-    runsOn: (executor) => current(executor)?.supervisor,
+    plannedOn: ({ tasks }) => planned.get(tasks[0]!)!.supervisor,
+    runsOn: ({ tasks }) => current.get(tasks[0]!)?.supervisor,
   });
   if (choice.misfits.length > 0) choice = new HostChoice(problem).pack();
   if (choice.misfits.length > 0) return [];
@@ -43,15 +44,6 @@ function problemOf({ plan, demand, rooms, workers, isFixed = () => false }: Fitt
   return { executors, demand, rooms, fixed, seats: workers - anchored.length };
 }
 
-type Homes = (executor: ExecutorAssignment) => Slot | undefined;
-
-function homesIn(placements: readonly Placement[]): Homes {
-  const homes = new Map<number, Slot>();
-  for (const worker of placements)
-    for (const { tasks } of worker.executors) for (const task of tasks) homes.set(task, worker);
-  return ({ tasks }) => homes.get(tasks[0]!);
-}
-
 /** Turns a choice of supervisors into workers. */
 class Seating {
   private workers: Placement[];
@@ -67,7 +59,7 @@ class Seating {
     this.isFixed = fitting.isFixed ?? (() => false);
   }
 
-  arrange(current: Homes): Placement[] {
+  arrange(current: ReadonlyMap<number, Home>): Placement[] {
     const leaving = this.workers.flatMap((worker) =>
       remove(worker, (executor) => (this.hosts.get(executor) ?? worker.supervisor) !== worker.supervisor),
     );
@@ -81,8 +73,8 @@ class Seating {
     // Those with a host to go to come first, so that the others even out what is left.
     for (const executor of homeless.sort((a, b) => Number(this.hosts.has(b)) - Number(this.hosts.has(a)))) {
       const host = this.hosts.get(executor);
-      const home = current(executor);
-      const former = home && home.supervisor === host ? bySlot.get(slotName(home)) : undefined;
+      const home = current.get(executor.tasks[0]!);
+      const former = home && home.supervisor === host ? bySlot.get(home.slotName) : undefined;
       (former ?? this.lightest(host)).executors.push(executor);
     }
     for (const worker of this.workers) if (worker.executors.length === 0) this.employ(worker);

@@ -4,6 +4,7 @@ import { usableRooms } from './capacity.js';
 import { placed, schedule, settled } from './scheduler.js';
 import { chooseSlots, type Room } from './slot-choice.js';
 import { Spread } from './spread.js';
+import { taskHomes, type Home } from './task-homes.js';
 
 export interface Rescheduling {
   readonly current: readonly Placement[];
@@ -44,7 +45,9 @@ export function reschedule(wish: Rescheduling): Placement[] {
   const spread = new Spread(executors, slots.length);
   const moving: ExecutorAssignment[] = [];
   for (const executor of executors.toSorted((a, b) => urge(b) - urge(a))) {
-    const home = commonest(executor.tasks.flatMap((task) => indexOf.get(homes.get(task) ?? '') ?? []));
+    const home = commonest(
+      executor.tasks.flatMap((task) => indexOf.get(homes.get(task)?.slotName ?? '') ?? []),
+    );
     const stays = home !== undefined && (pinned.has(executor.component) || spread.hasRoom(executor, home));
     if (stays) spread.put(executor, home);
     else moving.push(executor);
@@ -62,7 +65,7 @@ export function reschedule(wish: Rescheduling): Placement[] {
 function fixedTest(
   plan: readonly Placement[],
   { rooms, pinned }: Rescheduling,
-  homes: ReadonlyMap<number, string>,
+  homes: ReadonlyMap<number, Home>,
 ): (executor: ExecutorAssignment) => boolean {
   const open = new Set(rooms.map(({ supervisor }) => supervisor));
   const fixed = new Set(
@@ -70,7 +73,7 @@ function fixedTest(
       worker.executors.filter(
         ({ component, tasks }) =>
           pinned.has(component) ||
-          (!open.has(worker.supervisor) && homes.get(tasks[0]!) === slotName(worker)),
+          (!open.has(worker.supervisor) && homes.get(tasks[0]!)?.slotName === slotName(worker)),
       ),
     ),
   );
@@ -81,18 +84,11 @@ function fixedTest(
 export function movedComponents(before: readonly Placement[], after: readonly Placement[]): Set<string> {
   const homes = taskHomes(after);
   const moved = before.flatMap((worker) =>
-    worker.executors.filter(({ tasks }) => tasks.some((task) => homes.get(task) !== slotName(worker))),
+    worker.executors.filter(({ tasks }) =>
+      tasks.some((task) => homes.get(task)?.slotName !== slotName(worker)),
+    ),
   );
   return new Set(moved.map(({ component }) => component));
-}
-
-function taskHomes(placements: readonly Placement[]): Map<number, string> {
-  const homes = new Map<number, string>();
-  for (const placement of placements) {
-    const home = slotName(placement);
-    for (const { tasks } of placement.executors) for (const task of tasks) homes.set(task, home);
-  }
-  return homes;
 }
 
 function commonest(values: readonly number[]): number | undefined {

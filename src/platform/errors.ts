@@ -1,8 +1,7 @@
 import { fileURLToPath } from 'node:url';
+import { OWN_CODE } from './own-code.js';
 
 export { messageOf } from '../api/errors.js';
-
-const OWN_CODE = fileURLToPath(new URL('..', import.meta.url));
 
 export function stackOf(error: unknown): string | undefined {
   return error instanceof Error && typeof error.stack === 'string' ? error.stack : undefined;

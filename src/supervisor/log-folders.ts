@@ -1,6 +1,6 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { entriesOf, usageOf } from './disk-usage.js';
+import { entriesOf, usageOf } from './disk.js';
 import type { Holdings } from './host.js';
 
 /** Workers' logs on disk, a folder for each topology. */

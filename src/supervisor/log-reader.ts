@@ -1,9 +1,9 @@
-import { open, readdir, type FileHandle } from 'node:fs/promises';
+import { open, type FileHandle } from 'node:fs/promises';
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import type { LogChunk, LogCursor, SlotExtent } from '../cluster/log-messages.js';
 import type { Clock } from '../platform/clock.js';
-import { hasErrorCode } from '../platform/processes.js';
+import { entriesOf, unlessMissing } from './disk.js';
 
 /** Even if no byte of it is UTF-8, and so each becomes three, it fits in an answer. */
 const CHUNK_BYTES = 256 * 1024;
@@ -28,7 +28,7 @@ export class LogReader {
   ) {}
 
   async slots(topology: string, lines: number | undefined): Promise<SlotExtent[]> {
-    const names = (await unlessMissing(readdir(join(this.folder, topology)))) ?? [];
+    const names = await entriesOf(join(this.folder, topology));
     const extents: SlotExtent[] = [];
     for (const slot of names.flatMap((name) => /^slot-(\d+)\.log$/.exec(name)?.[1] ?? []).map(Number)) {
       await this.withParts(topology, slot, async (parts) => {
@@ -75,7 +75,7 @@ export class LogReader {
       const parts: Part[] = [];
       // The newer is looked at first: once that has been truncated, the older is whole.
       for (const name of [path, `${path}.1`]) {
-        const file = await unlessMissing(open(name));
+        const file = await open(name).catch(unlessMissing);
         if (!file) continue;
         files.push(file);
         const head = await headOf(file);
@@ -118,13 +118,4 @@ async function headOf(file: FileHandle): Promise<number> {
 async function readAt(file: FileHandle, position: number, length: number): Promise<Buffer> {
   const { buffer, bytesRead } = await file.read({ buffer: Buffer.allocUnsafe(length), position });
   return buffer.subarray(0, bytesRead);
-}
-
-async function unlessMissing<T>(work: Promise<T>): Promise<T | undefined> {
-  try {
-    return await work;
-  } catch (error) {
-    if (!hasErrorCode(error, 'ENOENT')) throw error;
-    return undefined;
-  }
 }

@@ -1,8 +1,9 @@
 import { Option, type Command } from 'commander';
+import { toJson } from '../../api/json.js';
 import type { Client } from '../../client/client.js';
-import { jsonLines, toJson } from '../json.js';
+import { counted } from '../../client/metrics/quantities.js';
+import { jsonLines } from '../json.js';
 import { jsonOption, type JsonFlag } from '../options.js';
-import { counted } from '../table.js';
 import { outputClosed, print } from '../terminal.js';
 import { withClient } from '../with-client.js';
 

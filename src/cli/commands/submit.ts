@@ -4,7 +4,7 @@ import { warningsOf } from '../../api/validate.js';
 import type { DrainOptions, SubmitReport } from '../../client/client.js';
 import type { SubmitMode, TopologyFile } from '../../client/submit-request.js';
 import { MAX_PAYLOAD_BYTES } from '../../transport/transport.js';
-import { drainLimitOption, pairs, wholeNumber } from '../options.js';
+import { drainLimitOption, list, pairs, wholeNumber } from '../options.js';
 import { notify, print } from '../terminal.js';
 import { withClient } from '../with-client.js';
 
@@ -75,7 +75,7 @@ function withFileOptions(command: Command): Command {
     .option(
       '--external <package>',
       'leave out of the bundle a package that the hosts have installed (repeatable)',
-      (name: string, earlier: string[] = []) => [...earlier, name],
+      list,
     );
 }
 

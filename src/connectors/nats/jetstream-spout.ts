@@ -6,11 +6,12 @@ import { quote } from '../../api/names.js';
 import type { SpoutOutput } from '../../api/output.js';
 import { spout, type Spout } from '../../api/spout.js';
 import type { Task } from '../../api/task.js';
+import { matcher } from '../../transport/wildcards.js';
 import { natsConnection, type ServerOptions } from './connection.js';
 import { decoderOf, emitNext, type DecodingOptions, type Received } from './decoding.js';
 import type { StreamPosition } from './stream-position.js';
 import { StreamReader, type ReadingPlan } from './stream-reader.js';
-import { checkFilter, coveringFilter, matcherOf } from './subjects.js';
+import { checkFilter, coveringFilter } from './subjects.js';
 
 /** A quiet `nextTuple` returns this often, so that a position that has moved past others' messages is stored. */
 const QUIET_MS = 1000;
@@ -69,7 +70,7 @@ function planner<Tuple>(options: JetStreamSpoutOptions<Tuple>): (task: Task) => 
   }
   const filters = [subjects].flat().map((filter) => checkFilter('jetStreamSpout', filter));
   const filter = filters.length > 0 ? coveringFilter(filters) : undefined;
-  const matcher = filters.length > 0 ? matcherOf(filters) : undefined;
+  const matches = filters.length > 0 ? matcher(...filters) : undefined;
   const start = startOf(options.start ?? 'beginning');
   // The server takes a time in the future for "now".
   const since = start instanceof Date ? start.getTime() : 0;
@@ -79,7 +80,7 @@ function planner<Tuple>(options: JetStreamSpoutOptions<Tuple>): (task: Task) => 
     const wants = (message: Received): boolean =>
       message.time >= since &&
       (count === 1 || owns(message.subject)) &&
-      (!matcher || matcher.test(message.subject));
+      (!matches || matches(message.subject));
     return { stream, filters, filter, start, skipTrimmed, wants };
   };
 }

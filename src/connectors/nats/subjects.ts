@@ -25,14 +25,6 @@ export function checkFilter(connector: string, filter: unknown): string {
   return filter;
 }
 
-/** Tests a subject against filters that may have wildcards. */
-export function matcherOf(filters: readonly string[]): RegExp {
-  const patternOf = (token: string): string =>
-    token === '*' ? '[^.]+' : token === '>' ? '.+' : token.replace(/[\\^$+?()[\]{}|]/g, '\\$&');
-  const patterns = filters.map((filter) => filter.split('.').map(patternOf).join('\\.'));
-  return new RegExp(`^(?:${patterns.join('|')})$`, 's');
-}
-
 /** Whether some subject matches both filters. */
 export function overlap(one: string, other: string): boolean {
   const [left, right] = [one.split('.'), other.split('.')];

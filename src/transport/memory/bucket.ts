@@ -1,7 +1,7 @@
 import type { Clock } from '../../platform/clock.js';
 import { bucketFull, storedSize } from '../limits.js';
 import type { BucketOptions, Entry } from '../transport.js';
-import { hasWildcard, matcher } from './wildcards.js';
+import { hasWildcard, matcher } from '../wildcards.js';
 
 interface Stored extends Entry {
   readonly expiresAt: number;

@@ -1,6 +1,6 @@
 import type { Cancel } from '../../platform/clock.js';
 import type { BusMessage } from '../transport.js';
-import { hasWildcard, matcher } from './wildcards.js';
+import { hasWildcard, matcher } from '../wildcards.js';
 
 /** Returns whether the subscriber was there to be sent the message. */
 type Subscriber = (message: BusMessage) => boolean;

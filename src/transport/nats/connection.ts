@@ -1,12 +1,4 @@
-import {
-  createInbox,
-  DebugEvents,
-  Events,
-  type Msg,
-  type MsgHdrs,
-  type NatsConnection,
-  type Subscription,
-} from 'nats';
+import { createInbox, type Msg, type MsgHdrs, type NatsConnection, type Subscription } from 'nats';
 import type { Cancel } from '../../platform/clock.js';
 import type { Platform } from '../../platform/platform.js';
 import { checkMessage, checkSubjectFilter } from '../limits.js';
@@ -131,7 +123,9 @@ export class LastingConnection implements Bus {
     this.current = connection;
     for (const interest of this.interests) this.listen(interest);
     this.openInbox();
-    void this.watch(connection);
+    void this.dialer.watch(connection, (subject) =>
+      this.replies.forbid(`this NATS user may not publish to ${subject}; ${PERMISSION_ADVICE}`, subject),
+    );
     void connection.closed().then(() => this.replace());
   }
 
@@ -180,20 +174,6 @@ export class LastingConnection implements Bus {
     const id = Number(message.subject.slice(this.inbox.length + 1));
     if (message.data.length === 0 && message.headers?.code === NO_RESPONDERS) this.replies.rejectUnheard(id);
     else this.replies.resolve(id, message.data);
-  }
-
-  private async watch(connection: NatsConnection): Promise<void> {
-    for await (const { type, data, permissionContext } of connection.status()) {
-      // Left alone, the library would wait for ever to drain its backlog into a frozen server.
-      if (type === DebugEvents.StaleConnection) await connection.close();
-      else if (type === Events.Update) this.dialer.learnFrom(connection.info);
-      else if (type === Events.Error)
-        this.platform.log.warn({ error: data, ...permissionContext }, 'NATS reported an error');
-      if (permissionContext?.operation === 'publish') {
-        const { subject } = permissionContext;
-        this.replies.forbid(`this NATS user may not publish to ${subject}; ${PERMISSION_ADVICE}`, subject);
-      }
-    }
   }
 
   private async replace(): Promise<void> {

@@ -1,5 +1,13 @@
 import { isIP } from 'node:net';
-import { connect, ErrorCode, type ConnectionOptions, type NatsConnection, type ServerInfo } from 'nats';
+import {
+  connect,
+  DebugEvents,
+  ErrorCode,
+  Events,
+  type ConnectionOptions,
+  type NatsConnection,
+  type ServerInfo,
+} from 'nats';
 import type { Platform } from '../../platform/platform.js';
 import { hasFault, TransportError } from '../transport.js';
 import { FILE_KINDS, type NatsTarget } from './access.js';
@@ -86,17 +94,29 @@ export class Dialer {
     }
   }
 
-  learnFrom(info: ServerInfo | undefined): void {
+  /** Acts on a connection's news until it closes. `forbidden` hears of a subject that may not be published to. */
+  async watch(connection: NatsConnection, forbidden?: (subject: string) => void): Promise<void> {
+    for await (const { type, data, permissionContext } of connection.status()) {
+      // Left alone, the library would wait for ever to drain its backlog into a frozen server.
+      if (type === DebugEvents.StaleConnection) await connection.close();
+      else if (type === Events.Update) this.learnFrom(connection.info);
+      else if (type === Events.Error)
+        this.platform.log.warn({ error: data, ...permissionContext }, 'NATS reported an error');
+      if (permissionContext?.operation === 'publish') forbidden?.(permissionContext.subject);
+    }
+  }
+
+  stop(): void {
+    this.stopping.abort();
+  }
+
+  private learnFrom(info: ServerInfo | undefined): void {
     const source = this.last;
     if (!source || !info?.connect_urls) return;
     this.announced = info.connect_urls
       .filter((url) => URL.canParse(`nats://${url}`))
       .map((url) => announcedAddress(source, url))
       .filter(({ host, port }) => !this.given.some((given) => given.host === host && given.port === port));
-  }
-
-  stop(): void {
-    this.stopping.abort();
   }
 
   /** The server that was just lost comes last, since it may be frozen and slow to fail. */

@@ -1,4 +1,4 @@
-import { createInbox, DebugEvents, Events, type NatsConnection } from 'nats';
+import { createInbox, type NatsConnection } from 'nats';
 import type { Log } from '../../api/log.js';
 import { systemClock } from '../../platform/clock.js';
 import { systemRandom } from '../../platform/random.js';
@@ -14,10 +14,7 @@ export class TaskConnection {
   private dialling: Promise<NatsConnection> | undefined;
   private closed = false;
 
-  constructor(
-    target: NatsTarget,
-    private readonly log: Log,
-  ) {
+  constructor(target: NatsTarget, log: Log) {
     const platform = { clock: systemClock, random: systemRandom(), log };
     this.dialer = new Dialer({ ...target, name: 'natstorm tasks' }, platform);
   }
@@ -49,16 +46,7 @@ export class TaskConnection {
 
   private async dial(): Promise<NatsConnection> {
     this.open = await this.dialer.dial();
-    void this.watch(this.open);
+    void this.dialer.watch(this.open);
     return this.open;
-  }
-
-  private async watch(connection: NatsConnection): Promise<void> {
-    for await (const { type, data, permissionContext } of connection.status()) {
-      if (type === DebugEvents.StaleConnection) await connection.close();
-      else if (type === Events.Update) this.dialer.learnFrom(connection.info);
-      else if (type === Events.Error)
-        this.log.warn({ error: data, ...permissionContext }, 'NATS reported an error');
-    }
   }
 }

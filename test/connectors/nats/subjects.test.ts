@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { coveringFilter, matcherOf, overlap } from '../../../src/connectors/nats/subjects.js';
+import { coveringFilter, overlap } from '../../../src/connectors/nats/subjects.js';
+import { matcher } from '../../../src/transport/wildcards.js';
 
 it.each([
   [['a.b'], 'a.b'],
@@ -21,11 +22,8 @@ it.each([
 );
 
 it('takes the characters of a filter as they are', () => {
-  const matcher = matcherOf(['a+(b).*', 'c.>']);
-  expect(['a+(b).x', 'aab.x', 'a+(b).x.y', 'c', 'c.d.e'].filter((subject) => matcher.test(subject))).toEqual([
-    'a+(b).x',
-    'c.d.e',
-  ]);
+  const subjects = ['a+(b).x', 'aab.x', 'a+(b).x.y', 'c', 'c.d.e'];
+  expect(subjects.filter(matcher('a+(b).*', 'c.>'))).toEqual(['a+(b).x', 'c.d.e']);
 });
 
 it('covers every subject that one of the filters matches', () => {
@@ -37,8 +35,8 @@ it('covers every subject that one of the filters matches', () => {
     fc.array(filter, { minLength: 1, maxLength: 3 }),
     tokens('a', 'b'),
     (filters, list) => {
-      fc.pre(matcherOf(filters).test(list.join('.')));
-      return matcherOf([coveringFilter(filters)]).test(list.join('.'));
+      fc.pre(matcher(...filters)(list.join('.')));
+      return matcher(coveringFilter(filters))(list.join('.'));
     },
   );
   fc.assert(property, { seed: 1, numRuns: 500 });

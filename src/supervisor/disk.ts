@@ -24,6 +24,7 @@ export async function entriesOf(folder: string): Promise<string[]> {
   return (await readdir(folder).catch(unlessMissing)) ?? [];
 }
 
-function unlessMissing(error: unknown): undefined {
+/** For a `catch`. */
+export function unlessMissing(error: unknown): undefined {
   if (!hasErrorCode(error, 'ENOENT')) throw error;
 }
