@@ -44,6 +44,8 @@ export class CheckpointedBolt extends BoltTask implements Participant {
   /** At the end of input, the timers up to this time fire. One that keeps setting itself later ends there. */
   private horizon: number | undefined;
   private atBarrier = false;
+  /** The timer of the call under way, which reads state as of its own time however overdue it is. */
+  private firing: Timer | undefined;
 
   constructor(
     component: Component<BuiltBolt>,
@@ -55,7 +57,8 @@ export class CheckpointedBolt extends BoltTask implements Participant {
     super(component, context, surroundings);
     const now = (): number => this.clock.now();
     this.gate = component.built.time && new EventGate(component);
-    this.time = this.gate ?? { now, passed: now };
+    const asOf = (): number => Math.min(now(), this.firing?.at ?? Infinity);
+    this.time = this.gate ?? { now, asOf, passed: now };
     const own = from.setbacks.filter((setback) => setback.component === component.name);
     this.setbacks = new Map(own.map((setback) => [markOf(setback), setback]));
   }
@@ -117,10 +120,7 @@ export class CheckpointedBolt extends BoltTask implements Participant {
     this.atBarrier = true;
     const order = this.executor!.order;
     // Downstream counts on all timers up to the watermark having fired before the barrier.
-    if (this.gate && !this.busy && this.dueTimer(order)) {
-      this.wake();
-      return false;
-    }
+    if (this.gate && !this.busy && this.dueTimer(order)) return false;
     return this.settleHolds();
   }
 
@@ -131,7 +131,7 @@ export class CheckpointedBolt extends BoltTask implements Participant {
     this.commits.seal(stamp[0]);
     if (this.finished && !state.system('__task').has('finished'))
       state.system('__task').setForGood('finished', true);
-    const segment = state.save(stamp);
+    const segment = state.save(stamp, this.timers.earliest()?.at);
     const changed = segment && {
       segment,
       chain: { component, index: this.context.index, segments: state.stamps },
@@ -184,10 +184,11 @@ export class CheckpointedBolt extends BoltTask implements Participant {
   }
 
   protected override firedLastTimers(order: Order): boolean {
-    this.horizon ??= this.timers.latest();
-    if (!this.dueTimer(order)) return true;
-    this.wake();
-    return false;
+    if (this.horizon === undefined) {
+      this.horizon = this.timers.latest();
+      this.wake();
+    }
+    return !this.dueTimer(order);
   }
 
   protected override invoke(call: Call): unknown {
@@ -196,7 +197,10 @@ export class CheckpointedBolt extends BoltTask implements Participant {
     this.state.journal.careful = this.setbacks.size >= SETBACKS_BEFORE_CARE;
     this.state.journal.beginCall();
     if (gate) gate.current = timer?.at;
-    if (timer) this.timers.delete(timer.key);
+    if (timer) {
+      this.firing = timer;
+      this.timers.delete(timer.key);
+    }
     if (this.setbacks.size > 0 && this.isGivenUp(call)) return undefined;
     if (!arrival) return super.invoke(call);
 
@@ -222,6 +226,11 @@ export class CheckpointedBolt extends BoltTask implements Participant {
       attempts: this.retries.attemptsFor(call) - (call.stuck?.attempts ?? 0),
     });
     return false;
+  }
+
+  protected override vacate(call: Call): void {
+    this.firing = undefined;
+    super.vacate(call);
   }
 
   private isGivenUp(call: Call): boolean {

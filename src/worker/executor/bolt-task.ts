@@ -339,7 +339,7 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
   }
 
   /** Frees the place that a call and its retries took up. */
-  private vacate({ hook, key }: Call): void {
+  protected vacate({ hook, key }: Call): void {
     if (key !== NO_KEY) this.inbox.release(key);
     if (hook === 'execute') return;
     this.alone = false;

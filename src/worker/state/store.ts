@@ -4,8 +4,10 @@ import { ABSENT, Entry, type Journal } from './journal.js';
 
 /** The time that expiry goes by. */
 export interface StateTime {
-  /** What a ttl is counted from, and what a read goes by. */
+  /** What a ttl is counted from. */
   now(): number;
+  /** What a read goes by, if that can be earlier than `now`. */
+  asOf?(): number;
   /** What has certainly passed, so that expired entries can go. In event time this is the watermark, which trails `now`. */
   passed(): number;
 }
@@ -30,7 +32,7 @@ export class Store implements State<StateKey, unknown> {
   ) {}
 
   get size(): number {
-    this.lapse(Math.min(this.time.now(), this.time.passed()));
+    this.lapse(Math.min(this.readTime, this.time.passed()));
     return this.live - this.lapsed.size;
   }
 
@@ -125,9 +127,9 @@ export class Store implements State<StateKey, unknown> {
     this.last = undefined;
   }
 
-  /** Deletes what has expired. Call only when no timer is due. */
-  expire(): void {
-    this.lapse(this.time.passed());
+  /** Deletes what has expired, apart from what a timer that has yet to fire may read. */
+  expire(earliestTimer: number): void {
+    this.lapse(Math.min(this.time.passed(), earliestTimer));
     for (const entry of this.lapsed) {
       this.journal.touch(entry);
       this.assign(entry, ABSENT, undefined);
@@ -176,7 +178,11 @@ export class Store implements State<StateKey, unknown> {
   }
 
   private holds({ value, expiresAt }: Entry): boolean {
-    return value !== ABSENT && (expiresAt === undefined || expiresAt > this.time.now());
+    return value !== ABSENT && (expiresAt === undefined || expiresAt > this.readTime);
+  }
+
+  private get readTime(): number {
+    return this.time.asOf?.() ?? this.time.now();
   }
 
   private lend(entry: Entry): unknown {

@@ -47,8 +47,8 @@ export class TaskState {
   }
 
   /** The encoded segment of what has changed, if anything has. */
-  save(stamp: Stamp): Uint8Array | undefined {
-    for (const store of this.stores.values()) store.expire();
+  save(stamp: Stamp, earliestTimer = Infinity): Uint8Array | undefined {
+    for (const store of this.stores.values()) store.expire(earliestTimer);
     const segment = this.segments.append(stamp);
     return segment && encode(segment);
   }
