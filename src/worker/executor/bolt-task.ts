@@ -1,38 +1,34 @@
 import type { BuiltBolt } from '../../api/blueprint.js';
 import type { Timer } from '../../api/state.js';
 import type { Stuck } from '../../cluster/heartbeats.js';
-import { Root, type RootOwner } from '../acking/roots.js';
 import { flows, type Order } from '../coordination/messages.js';
 import type { Levels } from '../metrics/task-meter.js';
 import type { Component } from '../tuples/component.js';
 import { Emission } from '../tuples/emission.js';
+import { Agenda, type PlainHook } from './agenda.js';
 import type { Arrival } from './arrival.js';
-import { Call, NO_KEY, type BoltHook, type BoltPort, type Effect } from './call.js';
+import { Call, NO_KEY } from './call.js';
 import { CallsUnderWay } from './calls-under-way.js';
+import { Effects } from './effects.js';
 import type { Executor } from './executor.js';
-import type { HeldTuple } from './held-tuple.js';
 import { Holdings } from './holdings.js';
 import { Inbox } from './inbox.js';
 import { letterOf, type Letter } from './letter.js';
 import { Retries } from './retries.js';
 import type { Surroundings } from './surroundings.js';
 import { isPromise, TaskRunner, type TaskContext } from './task-runner.js';
-import { Ticker } from './ticker.js';
 import { Timeouts } from './timeouts.js';
 
-type PlainHook = Exclude<BoltHook, 'execute' | 'onTimer'>;
-
-/** Runs one task of a bolt. */
-export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
+/** Runs one task of a bolt: chooses its next call, makes it, and sees it to its end. */
+export class BoltTask extends TaskRunner {
   protected readonly built: BuiltBolt;
   protected readonly retries: Retries;
   private readonly inbox: Inbox;
   private readonly holdings: Holdings;
   private readonly calls: CallsUnderWay;
   private readonly timeouts: Timeouts;
-  private readonly ticker: Ticker | undefined;
-  /** The hook that runs next, alone, ahead of any more tuples. */
-  private due: PlainHook | undefined;
+  private readonly effects: Effects;
+  private readonly agenda: Agenda;
   private alone = false;
   private flushed = false;
   protected finished = false;
@@ -67,14 +63,19 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
       },
       holdsTimedOut: (message) => surroundings.report({ message, component: component.name, task: this.id }),
     });
-    if (tickMs !== undefined)
-      this.ticker = new Ticker(
-        this.clock,
-        tickMs,
-        () => this.wantsTicks(),
-        () => this.offerTick(),
-        wake,
-      );
+    this.effects = new Effects({
+      id: this.id,
+      component,
+      meter: this.meter,
+      tracked: this.tracked,
+      roots: this.roots,
+      holdings: this.holdings,
+      timeouts: this.timeouts,
+      executor: () => this.executor,
+      wake,
+      whenRoom: () => this.whenRoom(),
+    });
+    this.agenda = new Agenda(this.clock, tickMs, () => this.wantsTicks(), wake);
   }
 
   async open(): Promise<void> {
@@ -83,7 +84,7 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
 
   override abort(): void {
     super.abort();
-    this.ticker?.stop();
+    this.agenda.stop();
     this.timeouts.stop();
     this.calls.abort(this.closing.signal.reason);
   }
@@ -108,16 +109,15 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
   run(executor: Executor): boolean {
     if (executor.order.mode === 'run') this.drained = false;
     if (!this.catchUp(executor)) return true;
-    this.ticker?.keepGoing();
-
-    const { inbox } = this;
+    const { agenda, inbox } = this;
+    agenda.keepTicking();
     while (!this.alone && !this.backedUp && !executor.wiring.closed) {
       const underWay = this.calls.size;
-      const timer = underWay === 0 && !this.due ? this.dueTimer(executor.order) : undefined;
-      if (this.due || timer) {
+      const timer = underWay === 0 && !agenda.due ? this.dueTimer(executor.order) : undefined;
+      if (agenda.due || timer) {
         if (underWay > 0) return false;
         if (executor.turn.over || executor.blocked) return true;
-        const call = new Call(this, this.due ?? 'onTimer', executor.wiring, undefined, 0, NO_KEY);
+        const call = new Call(this.effects, agenda.due ?? 'onTimer', executor.wiring, undefined, 0, NO_KEY);
         call.timer = timer;
         this.alone = true;
         this.call(call);
@@ -137,7 +137,7 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     if (!this.settleHolds()) return false;
     if (!this.finished && this.component.rank <= (order.finishThrough ?? -1)) {
       if (!this.firedLastTimers(order)) return false;
-      if (this.built.definition.finish) return this.ask('finish');
+      if (this.built.definition.finish) return this.agenda.ask('finish');
       this.finished = true;
     }
     this.drained = true;
@@ -155,39 +155,8 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     return skipped;
   }
 
-  hold(call: Call): HeldTuple {
-    const held = this.holdings.hold(call.wiring, call.arrival!, call.index);
-    if (call.state === 'abandoned') held.drop();
-    // Until the call returns, what it emits is anchored here.
-    held.owe();
-    this.timeouts.watch();
-    return held;
-  }
-
-  apply(effect: Effect, call: Call): void {
-    if (effect instanceof Emission) {
-      this.emitted(effect);
-      if (call.arrival) call.wiring.sendChild(effect, call.arrival, call.index);
-      else this.startTree(effect);
-    } else if ('held' in effect) {
-      this.holdings.judge(effect.held, effect.verdict);
-    } else {
-      this.emitted(effect.emission);
-      if (effect.anchors.length === 0) this.startTree(effect.emission);
-      else this.holdings.sendAnchored(effect.emission, effect.anchors, this.executor?.wiring);
-    }
-  }
-
-  done(root: Root): void {
-    this.roots.remove(root);
-  }
-
-  failed(root: Root, _reason: string, lost: boolean): void {
-    this.roots.replay(root, lost);
-  }
-
   protected get busy(): boolean {
-    return this.due !== undefined || this.calls.size > 0;
+    return this.agenda.due !== undefined || this.calls.size > 0;
   }
 
   protected override get occupancy(): number {
@@ -213,7 +182,7 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
   /** Whether it has no call under way and holds nothing. If it may hold something, it is flushed. */
   protected settleHolds(): boolean {
     if (this.busy) return false;
-    if (this.built.definition.flush && !this.flushed) return this.ask('flush');
+    if (this.built.definition.flush && !this.flushed) return this.agenda.ask('flush');
     return this.holdings.size + this.holdings.unburied === 0;
   }
 
@@ -242,11 +211,6 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     return definition[hook as PlainHook]!(call, this.self);
   }
 
-  private emitted({ stream, values }: Emission): void {
-    this.meter.emitted++;
-    this.component.taps.out?.(this.id, stream, values, 0);
-  }
-
   /** Goes on to further tuples for as long as each is done with at once, since then nothing else has come up. */
   private executeTaken(executor: Executor): void {
     const { inbox } = this;
@@ -256,17 +220,11 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     let call: Call;
     do {
       rateLimit?.spend();
-      if (this.component.taps.in) this.showTaken();
-      call = new Call(this, 'execute', wiring, inbox.arrival, inbox.index, inbox.key);
+      if (this.component.taps.in) inbox.showTaken(this.id, this.component.taps);
+      call = new Call(this.effects, 'execute', wiring, inbox.arrival, inbox.index, inbox.key);
       this.call(call);
       turn.spend();
     } while (goesOn && call.state === 'returned' && !call.held && executor.hasRoom && inbox.take());
-  }
-
-  private showTaken(): void {
-    const { arrival, index } = this.inbox;
-    const { stream } = this.component.inputs[arrival.input(index)]!;
-    this.component.taps.in!(this.id, stream, arrival.values, arrival.offset(index));
   }
 
   private call(call: Call): void {
@@ -312,7 +270,7 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     if (verdict) {
       // A tuple that is failed or rejected has no output.
       call.effects = call.effects?.filter((effect) => !(effect instanceof Emission));
-      call.held ??= this.hold(call);
+      call.held ??= this.effects.hold(call);
     }
     call.commit();
     if (verdict) this.holdings.judge(call.held!, verdict);
@@ -343,35 +301,12 @@ export class BoltTask extends TaskRunner implements BoltPort, RootOwner {
     if (key !== NO_KEY) this.inbox.release(key);
     if (hook === 'execute') return;
     this.alone = false;
-    if (this.due === hook) this.due = undefined;
-    if (hook === 'tick') this.ticker!.tickEnded();
+    this.agenda.ended(hook);
     this.wake();
-  }
-
-  private startTree(emission: Emission): void {
-    const { executor, roots } = this;
-    if (executor && !this.tracked && roots.replays.size === 0) return executor.wiring.sendUntracked(emission);
-    const sending = executor && flows(executor.order.mode) && roots.replays.size === 0;
-    const root = new Root(this, emission);
-    roots.add(root);
-    if (sending) executor.wiring.sendRoot(emission, root);
-    else roots.replays.push(root);
-  }
-
-  private ask(hook: 'flush' | 'finish'): false {
-    this.due = hook;
-    this.wake();
-    return false;
   }
 
   private wantsTicks(): boolean {
     if (!this.executor || !flows(this.executor.order.mode) || this.finished) return false;
     return !this.pausesTicks || this.holdings.size > 0;
-  }
-
-  private offerTick(): boolean {
-    if (this.due) return false;
-    this.due = 'tick';
-    return true;
   }
 }

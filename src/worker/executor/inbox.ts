@@ -1,4 +1,5 @@
 import { Queue } from '../queue.js';
+import type { Taps } from '../tap/taps.js';
 import type { InStream } from '../tuples/component.js';
 import { keyOf } from '../tuples/key-of.js';
 import { END, type Arrival } from './arrival.js';
@@ -68,6 +69,12 @@ export class Inbox {
       queue.push({ arrival, index });
     }
     return false;
+  }
+
+  /** Shows the tuple that `take` gave to whoever taps the task's input. */
+  showTaken(task: number, taps: Taps): void {
+    const { arrival, index } = this;
+    taps.in?.(task, this.inputs[arrival.input(index)]!.stream, arrival.values, arrival.offset(index));
   }
 
   /** Call when the tuple with this key has been executed. */
