@@ -21,7 +21,7 @@ interface RealCluster {
 const { RealCluster } = (await import(
   new URL('../../test/support/real-cluster.js', import.meta.url).href
 )) as {
-  RealCluster: { start(options: { supervisors: number }): Promise<RealCluster> };
+  RealCluster: { start(options: { supervisors: number; bin?: string }): Promise<RealCluster> };
 };
 
 export interface RunningOnNatstorm extends Running {
@@ -38,11 +38,11 @@ export function fileOf(topology: string): string {
 /** natstorm with its defaults. Each job gets a new cluster: nats-server, Nimbus and one supervisor. */
 export const natstorm = {
   name: 'natstorm',
-  async run<T>(job: Job, watch: (running: RunningOnNatstorm) => Promise<T>): Promise<T> {
+  async run<T>(job: Job, watch: (running: RunningOnNatstorm) => Promise<T>, bin?: string): Promise<T> {
     const file = fileOf(job.topology);
     const bundle = await bundleFile({ file, workers: job.workers, args: job.args });
     const { name } = bundle;
-    const cluster = await RealCluster.start({ supervisors: 1 });
+    const cluster = await RealCluster.start({ supervisors: 1, bin });
     try {
       const { url, client, servers, nimbuses, supervisors } = cluster;
       const daemons = [...servers, ...nimbuses, ...supervisors.values()].map(({ pid }) => pid);

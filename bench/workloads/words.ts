@@ -13,20 +13,27 @@ export function wordsFlatOut(
   args: Job['args'] = {},
 ): Promise<Window & { workerPeakMb: number; warmUpSeconds: number }> {
   const probe = new Probe(trial.scratch);
-  const job = { topology: 'words', workers: 2, args: { ...args, folder: probe.folder, text: trial.text } };
-  return trial.system.run(job, async (running) => {
+  return trial.system.run(wordsJob(trial, probe, args), async (running) => {
     const warmUpSeconds = await warmUp(running, probe, 'count', trial.seconds);
     const window = await measureWindow(running, probe, 'count', seconds);
     const workers = probe.pids('count');
     if (workers.length !== 2) throw new Error(`words were counted in ${workers.length} processes, and not 2`);
     const workerPeakMb = Math.max(...workers.map(peakResidentMb));
-
-    const expected = countsOfRepeated(linesOf(trial.text), await probe.stopSpout('lines'));
-    const totals = await probe.totals('count', sum([...expected.values()]));
-    checkCounts(
-      totals.flatMap(({ words }) => Object.entries(words!)),
-      expected,
-    );
+    await auditWords(trial, probe);
     return { ...window, workerPeakMb, warmUpSeconds };
   });
+}
+
+export function wordsJob({ text }: Trial, probe: Probe, args: Job['args'] = {}): Job {
+  return { topology: 'words', workers: 2, args: { ...args, folder: probe.folder, text } };
+}
+
+/** Stops the spout, and checks each word's count against a plain loop's. */
+export async function auditWords({ text }: Trial, probe: Probe): Promise<void> {
+  const expected = countsOfRepeated(linesOf(text), await probe.stopSpout('lines'));
+  const totals = await probe.totals('count', sum([...expected.values()]));
+  checkCounts(
+    totals.flatMap(({ words }) => Object.entries(words!)),
+    expected,
+  );
 }
