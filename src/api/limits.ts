@@ -12,6 +12,6 @@ export const MAX_WORKERS = 1000;
 export const MAX_CONCURRENCY = 10_000;
 /** Node's timers overflow soon after. */
 export const MAX_DURATION_MS = 24 * 24 * 3_600_000;
-/** Windows run on checkpointed timers, which can be set for any time. */
+/** Windows and expiry set none of Node's timers. */
 export const MAX_WINDOW_MS = 3660 * 24 * 3_600_000;
 export const MAX_WINDOW_COUNT = 1_000_000_000;

@@ -1,4 +1,5 @@
 import { parseDuration } from '../../api/duration.js';
+import { MAX_WINDOW_MS } from '../../api/limits.js';
 import { checkName } from '../../api/names.js';
 import type { StateOptions } from '../../api/state.js';
 import type { Chain, Stamp } from '../../cluster/checkpoint-record.js';
@@ -38,7 +39,7 @@ export class TaskState {
   /** Behind `task.state`. */
   open(name: string, { ttl }: StateOptions = {}): Store {
     const store = this.store(checkName('state', name));
-    if (ttl !== undefined) store.ttlMs = parseDuration(ttl, `the ttl of the state "${name}"`);
+    if (ttl !== undefined) store.ttlMs = parseDuration(ttl, `the ttl of the state "${name}"`, MAX_WINDOW_MS);
     return store;
   }
 

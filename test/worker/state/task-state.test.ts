@@ -193,3 +193,12 @@ test('size changes nothing for a call at an earlier time, as when a tick comes b
   now = 40;
   expect([store.get('a'), store.size]).toEqual([1, 1]);
 });
+
+test('a ttl may be months long', () => {
+  const DAY_MS = 86_400_000;
+  let now = 0;
+  const store = new TaskState({ now: () => now, passed: () => now }).open('seen', { ttl: '90d' });
+  store.set('id', true);
+  const alive = [89, 90].map((days) => ((now = days * DAY_MS), store.has('id')));
+  expect(alive).toEqual([true, false]);
+});
