@@ -10,7 +10,7 @@ export class Pace {
   private sent = 0;
   private read = 0;
   private lastMarked = 0;
-  private readonly marks: { readonly sent: number; readonly at: number }[] = [];
+  private readonly marks: { readonly sent: number; readonly unread: number; readonly at: number }[] = [];
 
   get isFull(): boolean {
     return this.sent - this.read >= this.window;
@@ -27,16 +27,19 @@ export class Pace {
 
   mark(now: number): void {
     this.lastMarked = this.sent;
-    this.marks.push({ sent: this.sent, at: now });
+    this.marks.push({ sent: this.sent, unread: this.sent - this.read, at: now });
   }
 
   answered(now: number): void {
     const mark = this.marks.shift();
     if (!mark || mark.sent === this.read) return;
     const tookMs = now - mark.at;
-    // It grows only while it is what holds the tuples back.
     if (tookMs > TARGET_MS) this.window = Math.max(1, Math.floor((this.window * TARGET_MS) / tookMs));
-    else if (this.isFull) this.window = Math.min(MAX_WINDOW, this.window * 2);
+    else if (this.isFull) {
+      // It grows only while it holds tuples back. The mark may date from a smaller window, so its own pace counts.
+      const fitting = Math.ceil((mark.unread * TARGET_MS) / tookMs);
+      this.window = Math.max(this.window, Math.min(MAX_WINDOW, this.window * 2, fitting));
+    }
     this.read = mark.sent;
   }
 }

@@ -17,6 +17,9 @@ function python(component: string, ...args: string[]) {
   return { command: [PYTHON, SCRIPT, component, folder, ...args], fields: ['n'] };
 }
 
+/** A child that only waits for its turn on a busy machine must not be taken for hung. */
+const patienceFor = (trouble: string) => (trouble === 'hang' ? { hangsAfter: '600ms' } : {});
+
 /** The component, and a line for all that its tasks log or count. */
 function logged(definition) {
   const lines = [];
@@ -111,9 +114,17 @@ describe('shellBolt', () => {
     },
   );
 
-  it('times out no tuple for waiting behind a slow child', async () => {
-    const { rig, got } = await through(numbers(30), shellBolt({ ...python('Slow'), timeout: '1s' }));
-    expect([got.ns(), await rig.errors()]).toEqual([range(30), []]);
+  it("lets less than a second's work wait for a slow child, so that no tuple times out there", async () => {
+    const [shell, lines] = logged(shellBolt(python('Slow')));
+    const ahead = [];
+    const execute = (tuple, ...rest) => {
+      ahead.push(tuple.n - lines.filter((line) => line === 'info: done').length);
+      return shell.execute(tuple, ...rest);
+    };
+    const { rig, got } = await through(numbers(30), { ...shell, execute });
+    expect([got.ns(), ahead.length, await rig.errors()]).toEqual([range(30), 30, []]);
+    // Each takes 50 ms.
+    expect(Math.max(...ahead)).toBeLessThan(20);
   });
 
   it.each([
@@ -126,10 +137,10 @@ describe('shellBolt', () => {
     async (trouble, fault) => {
       const { rig, got } = await through(
         numbers(50),
-        shellBolt({ ...python('Troubled', trouble), hangsAfter: '600ms' }),
+        shellBolt({ ...python('Troubled', trouble), ...patienceFor(trouble) }),
       );
       expect(sorted([...new Set(got.ns())])).toEqual(range(50));
-      expect((await rig.error(fault)).message).toContain(`its stderr ends: about to ${trouble}`);
+      expect((await rig.error(new RegExp(`its stderr ends: about to ${trouble}`))).message).toMatch(fault);
       if (trouble === 'raise') await rig.error(/reported an error: .*ValueError: no sevens/s);
     },
   );
@@ -206,7 +217,7 @@ describe('shellSpout', () => {
       const rig = new LiveRig();
       const last = failingOnce(0, () => rig.error(new RegExp(`its stderr ends: about to ${trouble}`)));
       await rig.chain(
-        shellSpout({ ...python('TroubledSpout', trouble), hangsAfter: '500ms' }),
+        shellSpout({ ...python('TroubledSpout', trouble), ...patienceFor(trouble) }),
         last.definition,
       );
       await rig.until(() => last.ns.length === 3);
