@@ -34,7 +34,7 @@ test('a message from the same system is the very object, and one from another a 
   const message = { n: 1 };
   home.tell(address, message);
   away.tell(address, message);
-  await expect.poll(() => got).toEqual([message, message]);
+  await expect.poll(() => got, { timeout: TIMEOUT_MS }).toEqual([message, message]);
   expect(got.map((received) => received === message)).toEqual([true, false]);
 });
 

@@ -6,7 +6,8 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { MAX_BUNDLE_BYTES } from '../../src/bundle/format.js';
 import { eventually, PROJECT } from '../support/cli-process.js';
 import { expectFailure } from '../support/expect-failure.js';
-import { freePorts, TestNatsServer } from '../support/nats-server.js';
+import { TestNatsServer } from '../support/nats-server.js';
+import { reservePort } from '../support/ports.js';
 import { RealCluster } from '../support/real-cluster.js';
 import { NUMBERS, numbersIn, range, submitNumbers } from './numbers-topology.js';
 
@@ -17,7 +18,8 @@ let bystanders;
 let probes = 0;
 beforeAll(async () => {
   cluster = await RealCluster.start({ env: { ON_A_HOST: '1' } });
-  await cluster.run(...submitNumbers('bystander', { executors: 2 }, '--workers', '2'));
+  // Slowly, so that its log, which the tests count lines in, is never rotated.
+  await cluster.run(...submitNumbers('bystander', { executors: 2, rate: '25/s' }, '--workers', '2'));
   bystanders = cluster.workers();
 });
 afterAll(() => cluster?.stop());
@@ -167,7 +169,7 @@ test('a malformed message on any subject is turned away, and disturbs nothing', 
 });
 
 test('no NATS gets one line, without the password', async () => {
-  const [port] = await freePorts(1);
+  const port = await reservePort();
   const result = await cluster.cli('--nats', `nats://me:hunter2@127.0.0.1:${port}`, 'list');
   expectFailure(result, new RegExp(`cannot reach NATS at nats://me:\\*\\*\\*@127.0.0.1:${port}`));
 });

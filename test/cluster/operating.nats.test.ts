@@ -4,7 +4,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { eventually, isAlive } from '../support/cli-process.js';
 import { expectFailure } from '../support/expect-failure.js';
 import { RealCluster } from '../support/real-cluster.js';
-import { numbersIn, range, submitNumbers } from './numbers-topology.js';
+import { NUMBERS, numbersIn, range, submitNumbers } from './numbers-topology.js';
 
 let cluster;
 beforeAll(async () => {
@@ -67,13 +67,24 @@ test('large output arrives whole, and a reader that leaves early causes no compl
   expect(await reading.exited).toMatchObject({ code: 0, stderr: '' });
 });
 
-test('kill shows what holds up the drain, and ends it at the limit', async () => {
-  await cluster.run(...submitNumbers('held', { fault: 'throw' }));
-  await stuckIn('held');
-  const { code, stdout, stderr } = await cluster.cli('kill', 'held', '--drain-limit', '500ms');
-  expect([code, stdout]).toEqual([0, 'held is killed\n']);
-  expect(stderr).toContain('cannot take three');
-  expect(cluster.workers().map(({ topology }) => topology)).not.toContain('held');
+test('kill shows what holds up the drain, and waits for it or ends it at the limit', async () => {
+  const mended = join(cluster.folder, 'mended-in-time');
+  await Promise.all(
+    ['held', 'hurried'].map(async (name) => {
+      await cluster.client.submit({ file: NUMBERS, name, args: { fault: 'throw', mended } });
+      await stuckIn(name);
+    }),
+  );
+  const patient = cluster.spawn(['kill', 'held', '--drain-limit', '10m']);
+  const [hurried] = await Promise.all([
+    cluster.run('kill', 'hurried', '--drain-limit', '500ms'),
+    patient.printed(/cannot take three/),
+  ]);
+  expect([hurried, patient.running]).toEqual(['hurried is killed\n', true]);
+  await writeFile(mended, '');
+  expect(await patient.exited).toMatchObject({ code: 0, stdout: 'held is killed\n' });
+  expect(['held', 'hurried'].map((name) => executed(name).includes(3))).toEqual([true, false]);
+  expect(cluster.workers()).toEqual([]);
 });
 
 test('wait rides out a restart of NATS', async () => {

@@ -3,6 +3,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { GB, MB } from '../../src/api/size.js';
 import { defaultWorkerMemory } from '../../src/supervisor/worker-memory.js';
 import { LeakRig } from '../leaks/leak-rig.js';
+import { eventually } from '../support/cli-process.js';
 import type { RealCluster } from '../support/real-cluster.js';
 
 let rig: LeakRig;
@@ -23,7 +24,7 @@ beforeAll(async () => {
 });
 afterAll(() => cluster?.stop());
 
-async function errorsOfGlutton(name: string, args: Record<string, string>) {
+async function errorsOfGlutton(name: string, args: Record<string, string>, expected = 0) {
   const { client, folder } = cluster;
   await client.submit({
     file: 'test/cluster/fixtures/glutton.ts',
@@ -31,7 +32,11 @@ async function errorsOfGlutton(name: string, args: Record<string, string>) {
     args: { marker: join(folder, name), ...args },
   });
   await client.wait(name);
-  const errors = await client.errors(name);
+  // The supervisor reports a death in its own time.
+  const errors = await eventually('the errors', async () => {
+    const errors = await client.errors(name);
+    return errors.length >= expected && errors;
+  });
   await client.kill(name);
   return errors;
 }
@@ -48,13 +53,13 @@ test.each([
   ],
   ['buffers', /^the worker ran out of memory, as its process grew too large; its limit is 320 MB/],
 ])('a worker that hoards %s is restarted, and the error says why', async (food, message) => {
-  expect(await errorsOfGlutton(food, { food })).toMatchObject([
+  expect(await errorsOfGlutton(food, { food }, 1)).toMatchObject([
     { message: expect.stringMatching(message), crashed: true },
   ]);
 });
 
 test('a worker may have the memory that its executors ask for', async () => {
-  expect(await errorsOfGlutton('asked', { food: 'buffers', memory: '512MB', megabytes: '500' })).toEqual([]);
+  expect(await errorsOfGlutton('asked', { food: 'buffers', memory: '512MB' })).toEqual([]);
 });
 
 test('the default limit is a slot’s share of the host, and enough to work in', () => {

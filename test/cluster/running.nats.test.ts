@@ -44,13 +44,16 @@ test("word count across two supervisors' workers equals a plain loop's", async (
     expected.set(word, (expected.get(word) ?? 0) + 1);
   }
   const output = join(cluster.folder, 'counts.tsv');
-  const submitting = cluster.run('submit', WORD_COUNT, ...argFlags({ input: TEXT, output }), '--wait');
-  const workers = await eventually('two workers', () => cluster.workers().length === 2 && cluster.workers());
-  expect(await submitting).toMatch(/guarantee: exactly-once\nword-count completed\n$/);
+  expect(await cluster.run('submit', WORD_COUNT, ...argFlags({ input: TEXT, output }), '--wait')).toMatch(
+    /guarantee: exactly-once\nword-count completed\n$/,
+  );
 
   const rows = (await readFile(output, 'utf8')).trimEnd().split('\n');
   expect(rows.sort()).toEqual([...expected].map((pair) => pair.join('\t')).sort());
-  expect(workers.map(({ supervisor }) => supervisor).sort()).toEqual(['s1', 's2']);
+  const starts = [];
+  for await (const { worker, message } of cluster.client.logs('word-count'))
+    if (message.startsWith('a worker has started')) starts.push(worker);
+  expect(starts.sort()).toEqual(['s1:0', 's2:0']);
   expect(cluster.workers()).toEqual([]);
   expect(await cluster.json('status', 'word-count')).toMatchObject({ status: 'completed', workers: [] });
 });

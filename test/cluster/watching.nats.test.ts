@@ -1,20 +1,11 @@
-import { once } from 'node:events';
-import { createServer } from 'node:net';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { eventually } from '../support/cli-process.js';
+import { reservePort } from '../support/ports.js';
 import { killWorkers, RealCluster } from '../support/real-cluster.js';
 
 // eslint-disable-next-line no-control-regex
 const CONTROL = /[\x00-\x09\x0b-\x1f]/;
 let cluster, ui, token, healthPort;
-
-async function freePort() {
-  const server = createServer();
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  const { port } = server.address();
-  await once(server.close(), 'close');
-  return port;
-}
 
 async function logged(options = {}) {
   const lines = [];
@@ -23,7 +14,7 @@ async function logged(options = {}) {
 }
 
 beforeAll(async () => {
-  healthPort = await freePort();
+  healthPort = await reservePort();
   cluster = await RealCluster.start({ nimbuses: 0, supervisors: 0 });
   const nimbus = cluster.spawn(['nimbus', '--ui-port', '0']);
   cluster.options.daemonArgs = ['--health-port', `${healthPort}`];
@@ -33,22 +24,28 @@ beforeAll(async () => {
   [, ui, token] = await nimbus.printed(/the dashboard is at (http:\/\/127\.0\.0\.1:\d+)\/#token=(\S+)/);
   await nimbus.printed(/is ready/);
   await cluster.client.submit({ file: 'test/cluster/fixtures/watched.ts' });
-});
-afterAll(() => cluster?.stop());
-
-test('status names the bottleneck and the key skew, and has the figures of a thread', async () => {
   await eventually(
     'enough tuples',
     async () => (await cluster.client.status('watched')).components[1].executed > 300,
   );
-  const output = await cluster.run('status', 'watched');
-  expect(output).toMatch(
-    /^look-up is the bottleneck: it is busy \d+% of the time, awaiting its calls.*holds back visits$/m,
+});
+afterAll(() => cluster?.stop());
+
+test('status names the bottleneck and the key skew, and has the figures of a thread', async () => {
+  // Each run measures half a second, which a busy machine may spend on something else.
+  await vi.waitFor(
+    async () => {
+      const output = await cluster.run('status', 'watched');
+      expect(output).toMatch(
+        /^look-up is the bottleneck: it is busy \d+% of the time, awaiting its calls.*holds back visits$/m,
+      );
+      expect(output).toMatch(
+        /^look-up has key skew: task \d gets [789]\d% of its tuples, where an even share by user would be 25%$/m,
+      );
+      expect(output).toMatch(/^hash +[1-9].* hashed [1-9]/m);
+    },
+    { timeout: 60_000 },
   );
-  expect(output).toMatch(
-    /^look-up has key skew: task \d gets [789]\d% of its tuples, where an even share by user would be 25%$/m,
-  );
-  expect(output).toMatch(/^hash +[1-9].* hashed [1-9]/m);
 });
 
 test('logs has what tasks print, after an await or on a thread, with escapes as text', async () => {
@@ -112,7 +109,7 @@ test("Nimbus serves the API and metrics, and the daemons' health follows NATS", 
     (await Promise.all([ui, `http://127.0.0.1:${healthPort}`].map((url) => fetch(`${url}/healthz`))))
       .map(({ status }) => status)
       .join();
-  expect(await statuses()).toBe('200,200');
+  await eventually('both to be healthy', async () => (await statuses()) === '200,200');
   await cluster.servers[0].stop();
   await eventually('both to be unhealthy', async () => (await statuses()) === '503,503');
 });

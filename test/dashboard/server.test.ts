@@ -11,6 +11,13 @@ let rig;
 beforeAll(async () => {
   rig = await startDashboardRig();
   await rig.submitShop('shop');
+  await eventually('an error, a dead letter and a shipped order', async () => {
+    const [{ deadLetters, components }, errors] = [
+      await rig.client.status('shop'),
+      await rig.client.errors('shop'),
+    ];
+    return errors.length > 0 && deadLetters > 0 && components[2].executed > 0;
+  });
 });
 afterAll(() => rig.stop());
 
@@ -100,10 +107,7 @@ describe('the REST API', () => {
   test('it reads, with secrets masked', async () => {
     const [, status] = await json(SHOP);
     expect(status.args).toEqual({ db: 'postgres://app:***@db/shop', apiKey: '***', note: MARKUP });
-    const [error] = await eventually(
-      'the error',
-      async () => (await rig.client.errors('shop')).length > 0 && (await json(`${SHOP}/errors`))[1],
-    );
+    const [, [error]] = await json(`${SHOP}/errors`);
     expect(error.stack).toContain('postgres://app:***@db/shop');
     expect(JSON.stringify(error)).not.toContain('hunter2');
     expect(await json('/api/v1/topologies')).toMatchObject([200, [{ name: 'shop', status: 'active' }]]);

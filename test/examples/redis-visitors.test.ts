@@ -3,10 +3,10 @@ import { once } from 'node:events';
 import { tmpdir } from 'node:os';
 import { expect, onTestFinished, test } from 'vitest';
 import { eventually, runCli } from '../support/cli-process.js';
-import { freePorts } from '../support/nats-server.js';
+import { reservePort } from '../support/ports.js';
 
 test('eight tasks fill the sets over one connection', async () => {
-  const port = `${(await freePorts(1))[0]}`;
+  const port = `${await reservePort()}`;
   const server = spawn('redis-server', ['--bind', '127.0.0.1', '--port', port, '--save', ''], {
     cwd: tmpdir(),
   });

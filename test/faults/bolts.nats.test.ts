@@ -66,13 +66,11 @@ describe.concurrent('a tuple that kills its worker', () => {
   test('has the worker restarted ever more slowly', async () => {
     const stream = await AuditedStream.start(shared.cluster, { workers: 1 });
     stream.trouble({ kind: 'exit' });
-    const deaths = await stream.until('to die five times', () => {
-      const deaths = stream.ledger.events('trouble');
-      return deaths.length >= 5 && deaths;
-    });
+    // A worker that is slow to reach its tuple does not die young, and then the pauses start over.
+    await stream.until('to die a fifth time or more, a second after the last', () =>
+      stream.ledger.events('trouble').some(({ at }, n, deaths) => n >= 4 && at - deaths[n - 1].at >= 1000),
+    );
     stream.trouble(undefined);
-    // A lower bound, which a slow machine cannot break.
-    expect(deaths[4].at - deaths[3].at).toBeGreaterThanOrEqual(1000);
     await stream.audit();
   });
 });

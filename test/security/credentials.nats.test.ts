@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { eventually, PROJECT } from '../support/cli-process.js';
-import { freePorts } from '../support/nats-server.js';
+import { reservePort } from '../support/ports.js';
 import { RealCluster, unlessMissing } from '../support/real-cluster.js';
 import { newOperator, newUserKey, Secrets } from '../support/secrets.js';
 
@@ -62,7 +62,7 @@ test.each([
 ])(
   'every process gets in with $way, and none gives it away',
   async ({ config, access, flags = [], env, hidden }) => {
-    const [monitor] = await freePorts(1);
+    const monitor = await reservePort();
     const server = { config, args: ['--http_port', `${monitor}`] };
     const cluster = await RealCluster.start({ supervisors: 1, server, access, daemonArgs: flags, env });
     onTestFinished(() => cluster.stop());

@@ -102,7 +102,7 @@ it('tells a full heap from other deaths, even in the same log', async () => {
   expect(lastWords.message).toContain(
     'ran out of memory, as its JavaScript heap was full; its limit is 64 MB',
   );
-  const next = await host.start(order);
+  const next = await host.start({ ...order, token: 't2' });
   next.kill();
   expect(await next.exited).toEqual({ orderly: false, cause: 'SIGKILL' });
 });

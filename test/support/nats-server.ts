@@ -1,11 +1,10 @@
 import { execFileSync } from 'node:child_process';
-import { once } from 'node:events';
 import { readdirSync, readFileSync } from 'node:fs';
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
-import { createServer, type AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { startNatsServer, type NatsServer, type NatsServerOptions } from '../../src/platform/nats-server.js';
+import { reservePort } from './ports.js';
 
 export interface TestServerOptions {
   jetStream?: boolean;
@@ -31,7 +30,8 @@ export class TestNatsServer {
     if (config) await writeFile(file, config);
     const options = {
       storeDir: jetStream ? folder : undefined,
-      port,
+      // Reserved, so that it is still free at a restart.
+      port: port ?? (await reservePort()),
       args: config ? ['-c', file, ...args] : args,
     };
     try {
@@ -68,7 +68,7 @@ export class TestNatsServer {
   /** Kills it if it runs, then starts it on the same port and store. */
   async restart() {
     await this.kill();
-    this.server = await startNatsServer({ ...this.options, port: this.port });
+    this.server = await startNatsServer(this.options);
     this.running = true;
   }
 
@@ -106,7 +106,7 @@ export interface TestNatsCluster {
 
 /** Three servers, which may still be electing a leader when this resolves. */
 export async function startNatsCluster(): Promise<TestNatsCluster> {
-  const routes = (await freePorts(3)).map((port) => `nats://127.0.0.1:${port}`);
+  const routes = (await Promise.all([0, 1, 2].map(reservePort))).map((port) => `nats://127.0.0.1:${port}`);
   const servers: TestNatsServer[] = [];
   const stop = async () => void (await Promise.all(servers.map((server) => server.stop())));
   try {
@@ -128,13 +128,4 @@ export async function startNatsCluster(): Promise<TestNatsCluster> {
     throw error;
   }
   return { servers, urls: servers.map((server) => server.url), stop };
-}
-
-/** Loopback ports that nothing listened on a moment ago. */
-export async function freePorts(count: number) {
-  const listeners = Array.from({ length: count }, () => createServer().listen(0, '127.0.0.1'));
-  await Promise.all(listeners.map((listener) => once(listener, 'listening')));
-  const ports = listeners.map((listener) => (listener.address() as AddressInfo).port);
-  await Promise.all(listeners.map((listener) => once(listener.close(), 'close')));
-  return ports;
 }

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import pg from 'pg';
 import { findPostgres } from '../../scripts/programs.js';
 import { eventually } from './cli-process.js';
-import { freePorts } from './nats-server.js';
+import { reservePort } from './ports.js';
 
 const NOBODY = 65_534;
 
@@ -31,7 +31,7 @@ export class TestPostgres {
 
   /** Unless `durable`, its commits survive its own crash but not the machine's. */
   static async start({ durable = false } = {}) {
-    const postgres = new TestPostgres((await freePorts(1))[0], durable);
+    const postgres = new TestPostgres(await reservePort(), durable);
     const flags = ['--username=test', '--auth=trust', '--encoding=UTF8', '--no-locale', '--no-sync'];
     const { status, stderr } = spawnSync(...postgres.command('initdb', flags));
     if (status !== 0) throw new Error(`initdb failed: ${stderr}`);

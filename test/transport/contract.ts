@@ -32,6 +32,13 @@ export function transportContract(dial: (platform: Platform) => Transport | Prom
     return { seen, cancel };
   }
 
+  /** Between servers, subscriptions spread in order but in their own time, which no flush waits for. */
+  async function untilReachable({ bus }: Transport, from: Transport) {
+    const subject = `reachable.${freshName()}`;
+    bus.subscribe(subject, ({ data, reply }) => bus.publish(reply, data));
+    await eventually(() => from.bus.request(subject, bytes(''), 30_000));
+  }
+
   describe('the bus', () => {
     test('delivers in order, and never inside publish', async () => {
       const transport = await connect();
@@ -82,7 +89,7 @@ export function transportContract(dial: (platform: Platform) => Transport | Prom
         replyTo.push(reply);
         if (reply) server.bus.publish(reply, data);
       });
-      await server.bus.flush();
+      await untilReachable(server, client);
       client.bus.publish('echo', bytes('plain'));
       const replies = await Promise.all(
         ['a', 'b', ''].map((word) => client.bus.request('echo', bytes(word), 30_000)),
@@ -135,6 +142,7 @@ export function transportContract(dial: (platform: Platform) => Transport | Prom
       const [staying, leaving] = [await connect(), await connect()];
       const bucket = await leaving.keyValue(freshName());
       const { seen } = await collect(staying, 'last.*');
+      await untilReachable(staying, leaving);
       const waiting = leaving.bus.request('last.request', bytes(''), 600_000).catch((error) => error);
       leaving.bus.publish('last.word', bytes('bye'));
       await leaving.close();

@@ -13,13 +13,15 @@ it("copies one stream to another exactly once, from a thread, on the cluster's o
   for (const name of ['IN', 'OUT']) await streams.add({ name, subjects: [`${name}.>`] });
   const total = 2000;
   const dataOf = (n) => (n % 500 === 0 ? 'rubbish' : JSON.stringify({ n }));
-  await Promise.all(range(total).map((n) => client.jetstream().publish(`IN.${n % 5}`, dataOf(n))));
+  const publish = (ns) => Promise.all(ns.map((n) => client.jetstream().publish(`IN.${n % 5}`, dataOf(n))));
+  // The rest is held back, so that the kill cannot come after the end.
+  await publish(range(1500));
   const copied = async () => (await streams.info('OUT')).state.messages;
 
   await cluster.client.submit({ file: 'test/connectors/nats/fixtures/copy.ts' });
   await eventually('some to be copied', copied);
   await killWorkers(cluster.workers());
-  expect(await copied()).toBeLessThan(total - 4);
+  await publish(range(total).slice(1500));
   await eventually('all to be copied', async () => (await copied()) >= total - 4);
   await cluster.client.kill('copy');
 

@@ -1,6 +1,7 @@
 import { bolt } from 'natstorm';
 import { replyBolt, requestSpout } from 'natstorm/nats';
 import { describe, expect, it } from 'vitest';
+import { eventually } from '../../support/cli-process.js';
 import { LiveRig } from '../../support/live-rig.js';
 import { range, sorted } from '../../support/local-rig.js';
 import { useServer } from './server.js';
@@ -77,9 +78,12 @@ describe.each(['at-least-once', 'exactly-once'])('%s', (guarantee) => {
 
   it('gives the caller an error at the timeout', async () => {
     const { ask, stalled } = await serve(guarantee, { timeout: '200ms' });
-    expect(await ask({ parts: 3, trouble: 'stall' })).toBe('504 there was no answer within 200 ms');
-    expect(stalled).toHaveLength(1);
-    stalled[0]();
+    // A request whose time is up before it is emitted never reaches the bolt.
+    await eventually('a request to stall', async () => {
+      expect(await ask({ parts: 3, trouble: 'stall' })).toBe('504 there was no answer within 200 ms');
+      return stalled.length > 0;
+    });
+    stalled.forEach((release) => release());
   });
 
   it('gives the caller an error, and no short answer, when a worker dies with a part', async () => {

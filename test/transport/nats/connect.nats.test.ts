@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { silentLog } from '../../../src/platform/log.js';
-import { freePorts } from '../../support/nats-server.js';
+import { reservePort } from '../../support/ports.js';
 import { eventually, fault } from '../contract.js';
 import { dial, startServer } from './fixtures.js';
 
@@ -16,7 +16,7 @@ async function failure(url, options = {}) {
 }
 
 test('no server is one line that names the address and hides the password', async () => {
-  const [port] = await freePorts(1);
+  const port = await reservePort();
   expect(await failure(`nats://ann:secret@127.0.0.1:${port}`)).toContain(
     `unavailable: cannot reach NATS at nats://ann:***@127.0.0.1:${port} (connection refused)`,
   );
@@ -24,7 +24,7 @@ test('no server is one line that names the address and hides the password', asyn
 
 test('a dead server in the list is passed over', async () => {
   const server = await startServer();
-  const [port] = await freePorts(1);
+  const port = await reservePort();
   const transport = await dial([`127.0.0.1:${port}`, `localhost:${server.port}`], {
     requireAuthOffLoopback: true,
   });
