@@ -30,6 +30,8 @@ const eventClockSchema = z.object({
   origins: z.array(originSchema),
   /** How far behind the watermark its windows and timers have reached, if at all. */
   reachMs: z.number().optional(),
+  /** Set once its timers have emitted times of uneven age, so that any within its reach may follow. */
+  backdates: z.boolean().optional(),
 });
 export type EventClock = z.infer<typeof eventClockSchema>;
 

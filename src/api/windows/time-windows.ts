@@ -29,6 +29,7 @@ export class TimeWindows implements Windows {
     this.open = task.state('window-open');
     this.timers = task.timers as WindowTimers;
     this.timers.reachBack(stride.length);
+    this.timers.slideMs = stride.slide;
   }
 
   add(key: WindowKey, time: number, tuple: unknown): undefined {

@@ -14,6 +14,8 @@ export interface Closed {
 export interface WindowTimers extends Timers {
   /** Says that what a timer emits may have a time this much before the timer's own. */
   reachBack(ms: number): void;
+  /** Set by windows of one length: how far apart they end. */
+  slideMs: number | undefined;
 }
 
 /** One task's open windows, of one shape. */

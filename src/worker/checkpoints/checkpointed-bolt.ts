@@ -9,6 +9,7 @@ import type { Cancel } from '../../platform/clock.js';
 import { flows, type Order } from '../coordination/messages.js';
 import { BoltTask } from '../executor/bolt-task.js';
 import type { Call } from '../executor/call.js';
+import { Effects } from '../executor/effects.js';
 import type { Letter } from '../executor/letter.js';
 import type { Surroundings } from '../executor/surroundings.js';
 import type { TaskContext } from '../executor/task-runner.js';
@@ -17,9 +18,13 @@ import type { StateTime } from '../state/store.js';
 import { TaskState } from '../state/task-state.js';
 import { TimerStore } from '../state/timer-store.js';
 import type { Component } from '../tuples/component.js';
+import type { Emission } from '../tuples/emission.js';
+import { Backdating } from './backdating.js';
+import { BlendingEffects } from './blending-effects.js';
 import { Commits } from './commits.js';
 import { EventGate } from './event-gate.js';
 import type { BarrierOrder } from './messages.js';
+import { mayBatch, originNamed, timeFieldsAfter } from './origins.js';
 import type { Participant, TaskSave } from './participant.js';
 import type { RestorePoint } from './restore-point.js';
 import { fingerprintOf, markOf } from './setbacks.js';
@@ -34,6 +39,7 @@ const SETBACKS_BEFORE_CARE = 3;
 export class CheckpointedBolt extends BoltTask implements Participant {
   private readonly gate: EventGate | undefined;
   private readonly time: StateTime;
+  private readonly backdating: Backdating;
   /** By mark, those of its component that may still lie ahead. */
   private readonly setbacks: Map<string, Setback>;
   private state!: TaskState;
@@ -52,9 +58,17 @@ export class CheckpointedBolt extends BoltTask implements Participant {
     context: TaskContext,
     surroundings: Surroundings,
     private readonly from: RestorePoint,
-    private readonly nameOrigin: (id: number) => string,
+    /** All of the topology's, in graph order. */
+    private readonly components: readonly Component[],
   ) {
-    super(component, context, surroundings);
+    const timeFields = timeFieldsAfter(component, components);
+    super(
+      component,
+      context,
+      surroundings,
+      timeFields.length > 0 && mayBatch(component) ? BlendingEffects : Effects,
+    );
+    this.backdating = new Backdating(timeFields);
     const now = (): number => this.clock.now();
     this.gate = component.built.time && new EventGate(component);
     const asOf = (): number => Math.min(now(), this.firing?.at ?? Infinity);
@@ -136,8 +150,8 @@ export class CheckpointedBolt extends BoltTask implements Participant {
       segment,
       chain: { component, index: this.context.index, segments: state.stamps },
     };
-    const sightings = gate?.takeSightings(this.nameOrigin) ?? [];
-    const reaches = gate ? [{ component, ms: this.timers.reachMs }] : [];
+    const sightings = gate?.takeSightings((origin) => originNamed(origin, this.components)) ?? [];
+    const reaches = gate ? [{ component, ms: this.timers.reachMs, backdates: this.backdating.seen }] : [];
     const overcome = [...this.overcome];
     this.overcome.clear();
     this.wake();
@@ -181,6 +195,10 @@ export class CheckpointedBolt extends BoltTask implements Participant {
     if (!timer || timer.at <= (this.horizon ?? this.time.passed())) return timer;
     if (!this.gate) this.setAlarm(timer.at);
     return undefined;
+  }
+
+  protected override timerEmitted(timer: Timer, emission: Emission): void {
+    if (this.gate && !this.backdating.seen) this.backdating.watch(timer, emission, this.timers.slideMs);
   }
 
   protected override firedLastTimers(order: Order): boolean {

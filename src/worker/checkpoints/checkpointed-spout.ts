@@ -39,6 +39,8 @@ export class CheckpointedSpout extends SpoutTask implements Participant {
   private sentUpTo!: Place;
   /** The call under way has awaited `ready`, so a barrier must wait for it to return. */
   private partlySent = false;
+  /** The meter's count of the tuples that had been sent by the last barrier. */
+  private sentBefore = this.meter.emitted;
   /** Tuples with an id, whose `ack` waits for a checkpoint: those since the last barrier, and those before it. */
   private sinceBarrier: Root[] = [];
   private beforeBarrier = { checkpoint: 0, roots: [] as Root[] };
@@ -112,6 +114,9 @@ export class CheckpointedSpout extends SpoutTask implements Participant {
     this.beforeBarrier = { checkpoint, roots: this.sinceBarrier.splice(0) };
     const idle =
       sentUpTo.ended || (this.clock.monotonic() >= (this.idleFrom ?? Infinity) && this.unsent.length === 0);
+    const sent = this.meter.emitted - this.unsent.length;
+    const emitted = sent > this.sentBefore;
+    this.sentBefore = sent;
     return {
       changed: segment && {
         segment,
@@ -119,6 +124,7 @@ export class CheckpointedSpout extends SpoutTask implements Participant {
       },
       positions: [storedPosition(component.name, context.index, sentUpTo)],
       idle: idle ? [taskName(component.name, context.index)] : [],
+      emitted: emitted ? [taskName(component.name, context.index)] : [],
     };
   }
 

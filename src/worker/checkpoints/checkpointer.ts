@@ -75,7 +75,13 @@ export class Checkpointer {
       const ranThroughout = running !== undefined && running === this.running;
       const elapsedMs = ranThroughout ? begunAt - (running.lastBegunAt ?? begunAt) : undefined;
       const { sightings, reaches } = saved;
-      watermarks.observe({ sightings, reaches, idle: new Set(saved.idle), elapsedMs });
+      watermarks.observe({
+        sightings,
+        reaches,
+        idle: new Set(saved.idle),
+        emitted: new Set(saved.emitted),
+        elapsedMs,
+      });
       if (!(await this.store(saved, watermarks, begunAt))) return;
       if (running) running.lastBegunAt = begunAt;
       this.schedule(Math.max(this.plan.intervalMs / 10, begunAt + this.plan.intervalMs - clock.monotonic()));

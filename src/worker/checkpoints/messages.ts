@@ -38,8 +38,9 @@ export const savedSchema = z.object({
       lowest: z.number().optional(),
     }),
   ),
-  reaches: z.array(z.object({ component: z.string(), ms: z.number() })),
+  reaches: z.array(z.object({ component: z.string(), ms: z.number(), backdates: z.boolean() })),
   idle: z.array(z.string()),
+  emitted: z.array(z.string()),
   /** The marks of the setbacks that are now behind them. */
   overcome: z.array(z.string()),
 });
@@ -54,6 +55,7 @@ export function mergeSaved(checkpoint: number, parts: readonly Partial<Saved>[])
     sightings: parts.flatMap(({ sightings = [] }) => sightings),
     reaches: parts.flatMap(({ reaches = [] }) => reaches),
     idle: parts.flatMap(({ idle = [] }) => idle),
+    emitted: parts.flatMap(({ emitted = [] }) => emitted),
     overcome: parts.flatMap(({ overcome = [] }) => overcome),
   };
 }

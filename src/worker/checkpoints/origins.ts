@@ -35,20 +35,53 @@ export function originNamed(id: number, components: Iterable<Component>): string
   return NO_ORIGIN;
 }
 
+/** Whether a bolt with no event time of its own has a hook that could send a batch on. */
+export function mayBatch({ built }: Component): boolean {
+  if (built.kind === 'spout' || built.time) return false;
+  const { definition } = built;
+  return [definition.tick, definition.flush, definition.onTimer].some((hook) => hook !== undefined);
+}
+
+/** The time fields of the nearest timed bolts downstream. `components` are in graph order. */
+export function timeFieldsAfter({ name }: Component, components: readonly Component[]): string[] {
+  const reached = new Set([name]);
+  const fields = new Set<string>();
+  for (const { built, inputs } of components) {
+    inputs.forEach(({ spec }, input) => {
+      if (!reached.has(spec.from)) return;
+      if (built.kind === 'bolt' && built.time) fields.add(built.time.fields[input]!);
+      else reached.add(built.spec.name);
+    });
+  }
+  return [...fields];
+}
+
 /** `components` are in graph order. */
 export function timedBolts(components: readonly Component[]): TimedBolt[] {
-  const origins = new Map<string, Set<Component>>();
+  const upstream = new Map<string, Set<Component>>();
+  const nearest = ({ inputs }: Component): Component[] => [
+    ...new Set(inputs.flatMap(({ spec }) => [...upstream.get(spec.from)!])),
+  ];
   return components.flatMap((component) => {
-    const { name, built, inputs } = component;
-    const sources = new Set(inputs.flatMap(({ spec }) => [...origins.get(spec.from)!]));
-    origins.set(name, built.kind === 'spout' || built.time ? new Set([component]) : sources);
+    const { name, built } = component;
+    // Each path back, as far as a spout or a timed bolt.
+    const before = nearest(component);
+    upstream.set(name, new Set(built.kind === 'spout' || built.time ? [component] : [...before, component]));
     if (built.kind === 'spout' || !built.time) return [];
-    const spouts = [...sources].filter((source) => source.built.kind === 'spout');
+    const batchers = before.filter(mayBatch);
     return {
       name,
       lagMs: built.time.lagMs,
-      spouts: spouts.flatMap((spout) => spout.taskIds.map((_, index) => taskName(spout.name, index))),
-      bolts: [...sources].filter((source) => source.built.kind === 'bolt').map((bolt) => bolt.name),
+      spouts: spoutTasks(before),
+      bolts: before.filter(({ built }) => built.kind === 'bolt' && built.time).map((bolt) => bolt.name),
+      // With no such hook on the way, any bolt might still emit with an empty list of anchors.
+      batched: spoutTasks(batchers.length > 0 ? batchers.flatMap(nearest) : before),
+      lingers: batchers.some(({ built }) => built.kind === 'bolt' && built.definition.flush === undefined),
     };
   });
+}
+
+function spoutTasks(components: readonly Component[]): string[] {
+  const spouts = [...new Set(components)].filter(({ built }) => built.kind === 'spout');
+  return spouts.flatMap(({ name, taskIds }) => taskIds.map((_, index) => taskName(name, index)));
 }

@@ -13,6 +13,10 @@ export interface TimedBolt {
   readonly spouts: readonly string[];
   /** The nearest bolts upstream that have `time` themselves. */
   readonly bolts: readonly string[];
+  /** The spout tasks whose tuples may come in batches that don't name them. */
+  readonly batched: readonly string[];
+  /** Whether such a batch may stay with its bolt past a barrier. */
+  readonly lingers: boolean;
 }
 
 export interface Sighting {
@@ -28,9 +32,15 @@ export interface Observation {
   /** The highest times that tasks have seen since the barrier before. */
   readonly sightings: readonly Sighting[];
   /** From each task of a timed bolt: how long before a timer's time its output may be. */
-  readonly reaches: readonly { readonly component: string; readonly ms: number }[];
+  readonly reaches: readonly {
+    readonly component: string;
+    readonly ms: number;
+    readonly backdates: boolean;
+  }[];
   /** The spout tasks that have ended, or say that they are idle. */
   readonly idle: ReadonlySet<string>;
+  /** The spout tasks that have sent tuples since the barrier before. */
+  readonly emitted: ReadonlySet<string>;
   /** The time since the barrier before, or undefined if the watermarks must stay where they are. */
   readonly elapsedMs: number | undefined;
 }
@@ -40,6 +50,7 @@ interface Upstream {
   /** It has never had a tuple, and its sources are idle. So it has no watermark, and counts as idle itself. */
   readonly dormant: boolean;
   readonly reachMs: number;
+  readonly backdates: boolean;
   /** While it is dormant: how far behind its sources' times its output will be. */
   readonly trailMs: number;
 }
@@ -47,6 +58,8 @@ interface Upstream {
 /** Works out, barrier by barrier, the time before which each bolt will see no more ordered tuples. */
 export class Watermarks {
   private readonly quietMs = new Map<string, number>();
+  /** By bolt: the spout tasks that are in its next batches, each with the lowest time of any batch it may have been in. */
+  private readonly awaited = new Map<string, Map<string, number>>();
 
   /** `bolts` are in graph order. */
   constructor(
@@ -65,7 +78,12 @@ export class Watermarks {
         bolt.spouts.every((spout) => observation.idle.has(spout)) &&
         bolt.bolts.every((name) => upstream.get(name)!.dormant);
       const reachMs = clock.reachMs ?? 0;
-      upstream.set(bolt.name, { dormant, reachMs, trailMs: lagOf(bolt, upstream) + reachMs });
+      upstream.set(bolt.name, {
+        dormant,
+        reachMs,
+        backdates: clock.backdates ?? false,
+        trailMs: lagOf(bolt, upstream) + reachMs,
+      });
       return clock;
     });
   }
@@ -82,20 +100,24 @@ export class Watermarks {
     const previous = before.get(name);
     const origins = new Map(previous?.origins.map((time) => [time.origin, time]));
     const seen = sightings.filter(({ component }) => component === name);
-    for (const { origin, highest } of unblend(seen)) {
+    const nameless = origins.has(NO_ORIGIN) || seen.some(({ origin }) => origin === NO_ORIGIN);
+    const floor = seen.reduce((floor, { lowest = Infinity }) => Math.min(floor, lowest), Infinity);
+    const inBatches = this.inBatches(bolt, observation.emitted, floor);
+    // With one source, and nothing sent from a tick, a blend can only be of that source's tuples in order.
+    const pure = !nameless && bolt.spouts.length + bolt.bolts.length === 1;
+    for (const { origin, highest } of [
+      ...(pure ? seen : unblend(seen, floor)),
+      ...(nameless ? inBatches : []),
+    ]) {
       if (highest <= (origins.get(origin)?.highest ?? -Infinity)) continue;
       origins.set(origin, { origin, highest, watermark: before.get(origin)?.watermark });
     }
 
-    // When tuples come through ticks, spouts that have never shown up are not waited for.
-    const unseen = origins.has(NO_ORIGIN) ? Infinity : -Infinity;
     const active = bolt.spouts.filter((spout) => !idle.has(spout));
     const awake = bolt.bolts.filter((from) => !upstream.get(from)!.dormant);
     const bounds = [
-      ...active.map((spout) => origins.get(spout)?.highest ?? unseen),
-      ...awake.map((from) =>
-        boundOf(origins.get(from), before.get(from)?.watermark, upstream.get(from)!.reachMs),
-      ),
+      ...active.map((spout) => origins.get(spout)?.highest ?? -Infinity),
+      ...awake.map((from) => boundOf(origins.get(from), before.get(from)?.watermark, upstream.get(from)!)),
     ];
     if (origins.has(NO_ORIGIN) && active.length > 0) bounds.push(origins.get(NO_ORIGIN)!.highest);
 
@@ -113,19 +135,36 @@ export class Watermarks {
       previous?.watermark ?? -Infinity,
       elapsedMs === undefined ? -Infinity : reached - lagMs,
     );
-    const reported = reaches.filter(({ component }) => component === name).map(({ ms }) => ms);
+    const reported = reaches.filter(({ component }) => component === name);
     return {
       component: name,
       watermark: Number.isFinite(watermark) ? watermark : undefined,
       origins: [...origins.values()],
-      reachMs: Math.max(previous?.reachMs ?? 0, ...reported) || undefined,
+      reachMs: Math.max(previous?.reachMs ?? 0, ...reported.map(({ ms }) => ms)) || undefined,
+      backdates: previous?.backdates || reported.some(({ backdates }) => backdates) || undefined,
     };
+  }
+
+  /** A batch with no anchors is taken to come from every spout task that has emitted since the last one. */
+  private inBatches(bolt: TimedBolt, emitted: ReadonlySet<string>, floor: number): OriginTime[] {
+    const awaited = this.awaited.get(bolt.name) ?? new Map<string, number>();
+    this.awaited.set(bolt.name, awaited);
+    const fresh = bolt.batched.filter((spout) => emitted.has(spout));
+    if (!bolt.lingers) for (const spout of fresh) awaited.set(spout, Infinity);
+    const times: OriginTime[] = [];
+    if (floor < Infinity) {
+      times.push({ origin: NO_ORIGIN, highest: floor });
+      for (const [origin, lowest] of awaited) times.push({ origin, highest: Math.min(lowest, floor) });
+      awaited.clear();
+    }
+    // Their tuples may have come just after this interval's last batch.
+    if (bolt.lingers) for (const spout of fresh) awaited.set(spout, floor);
+    return times;
   }
 }
 
 /** Of the origins that went into blended tuples, all that is known is that each has reached the lowest of those. */
-function unblend(sightings: readonly Sighting[]): OriginTime[] {
-  const floor = sightings.reduce((floor, { lowest = Infinity }) => Math.min(floor, lowest), Infinity);
+function unblend(sightings: readonly Sighting[], floor: number): OriginTime[] {
   return sightings.flatMap(({ origin, highest, lowest }) =>
     lowest === undefined
       ? { origin, highest }
@@ -142,9 +181,17 @@ function lagOf({ lagMs, bolts }: TimedBolt, upstream: ReadonlyMap<string, Upstre
   return lagMs + Math.max(0, ...dormant.map(({ trailMs }) => trailMs));
 }
 
-/** A timed bolt's output trails its own watermark: by no more than when it last emitted, and until then by its reach. */
-function boundOf(time: OriginTime | undefined, watermark: number | undefined, reachMs: number): number {
+/**
+ * A timed bolt's output trails its own watermark: by no more than when it last emitted, and by its whole reach
+ * until then, or if it backdates.
+ */
+function boundOf(
+  time: OriginTime | undefined,
+  watermark: number | undefined,
+  { reachMs, backdates }: Upstream,
+): number {
   if (watermark === undefined) return -Infinity;
   if (!time) return watermark - reachMs;
-  return Math.min(watermark, time.highest + watermark - (time.watermark ?? watermark));
+  const trailMs = (time.watermark ?? watermark) - time.highest;
+  return watermark - Math.max(trailMs, backdates ? reachMs : 0);
 }

@@ -9,7 +9,7 @@ import { AckedSpout } from '../acking/acked-spout.js';
 import { positionOf } from '../acking/stored-position.js';
 import { CheckpointedBolt } from '../checkpoints/checkpointed-bolt.js';
 import { CheckpointedSpout } from '../checkpoints/checkpointed-spout.js';
-import { originNamed, taskName } from '../checkpoints/origins.js';
+import { taskName } from '../checkpoints/origins.js';
 import { RestorePoint } from '../checkpoints/restore-point.js';
 import { BoltTask } from '../executor/bolt-task.js';
 import type { Surroundings } from '../executor/surroundings.js';
@@ -60,9 +60,7 @@ export class TaskMaker {
     }
     const bolt = component as Component<BuiltBolt>;
     if (!from) return new BoltTask(bolt, context, surroundings);
-    return new CheckpointedBolt(bolt, context, surroundings, from, (origin) =>
-      originNamed(origin, this.components.values()),
-    );
+    return new CheckpointedBolt(bolt, context, surroundings, from, [...this.components.values()]);
   }
 
   private contextOf(

@@ -35,7 +35,12 @@ export class BoltTask extends TaskRunner {
   /** Whether a wave has passed since the topology last ran. From then on, only held tuples keep ticks coming. */
   protected drained = false;
 
-  constructor(component: Component<BuiltBolt>, context: TaskContext, surroundings: Surroundings) {
+  constructor(
+    component: Component<BuiltBolt>,
+    context: TaskContext,
+    surroundings: Surroundings,
+    EffectsKind = Effects,
+  ) {
     super(component, context, surroundings);
     this.built = component.built;
     const { concurrency, tickMs, timeoutMs } = this.built;
@@ -63,7 +68,7 @@ export class BoltTask extends TaskRunner {
       },
       holdsTimedOut: (message) => surroundings.report({ message, component: component.name, task: this.id }),
     });
-    this.effects = new Effects({
+    this.effects = new EffectsKind({
       id: this.id,
       component,
       meter: this.meter,
@@ -72,6 +77,7 @@ export class BoltTask extends TaskRunner {
       holdings: this.holdings,
       timeouts: this.timeouts,
       executor: () => this.executor,
+      timerEmitted: (timer, emission) => this.timerEmitted(timer, emission),
       wake,
       whenRoom: () => this.whenRoom(),
     });
@@ -189,6 +195,8 @@ export class BoltTask extends TaskRunner {
   protected dueTimer(_order: Order): Timer | undefined {
     return undefined;
   }
+
+  protected timerEmitted(_timer: Timer, _emission: Emission): void {}
 
   protected firedLastTimers(_order: Order): boolean {
     return true;

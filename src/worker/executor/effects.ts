@@ -1,3 +1,4 @@
+import type { Timer } from '../../api/state.js';
 import { Root, type RootOwner, type Roots } from '../acking/roots.js';
 import { flows } from '../coordination/messages.js';
 import type { TaskMeter } from '../metrics/task-meter.js';
@@ -19,6 +20,7 @@ export interface Affected {
   readonly holdings: Holdings;
   readonly timeouts: Timeouts;
   executor(): Executor | undefined;
+  timerEmitted(timer: Timer, emission: Emission): void;
   wake(): void;
   whenRoom(): Promise<void>;
 }
@@ -48,12 +50,12 @@ export class Effects implements BoltPort, RootOwner {
     if (effect instanceof Emission) {
       this.emitted(effect);
       if (call.arrival) call.wiring.sendChild(effect, call.arrival, call.index);
-      else this.startTree(effect);
+      else this.sendUnanchored(effect, call);
     } else if ('held' in effect) {
       this.task.holdings.judge(effect.held, effect.verdict);
     } else {
       this.emitted(effect.emission);
-      if (effect.anchors.length === 0) this.startTree(effect.emission);
+      if (effect.anchors.length === 0) this.sendUnanchored(effect.emission, call);
       else this.task.holdings.sendAnchored(effect.emission, effect.anchors, this.task.executor()?.wiring);
     }
   }
@@ -79,7 +81,8 @@ export class Effects implements BoltPort, RootOwner {
     this.component.taps.out?.(this.id, stream, values, 0);
   }
 
-  private startTree(emission: Emission): void {
+  private sendUnanchored(emission: Emission, { timer }: Call): void {
+    if (timer) this.task.timerEmitted(timer, emission);
     const { roots, tracked } = this.task;
     const executor = this.task.executor();
     if (executor && !tracked && roots.replays.size === 0) return executor.wiring.sendUntracked(emission);

@@ -12,6 +12,7 @@ interface Queued extends Timer {
 export class TimerStore implements WindowTimers {
   /** How long before its own time a timer's output may be. */
   reachMs = 0;
+  slideMs: number | undefined;
   private readonly queue = new Heap<Queued>((a, b) => a.at < b.at || (a.at === b.at && a.order < b.order));
   private queued = 0;
 

@@ -267,3 +267,43 @@ test.each([
   expect(await run.deadLetters()).toEqual([]);
   expect(starts(run, 'outer')).toEqual([...expected, 2000]);
 });
+
+const firstOfWindow = windowedBolt({
+  window: { length: '10s' },
+  time,
+  fields: ['at'],
+  execute: ({ tuples }, out) => out.emit(tuples[0]),
+});
+const reminderAfter = bolt({
+  ...reminder,
+  execute: ({ at }, _out, timers) => timers.set(at, at + (at < 2000 ? 1000 : 12_000)),
+});
+
+test.each([
+  ['a longer session', sessions, [1000, ...range(7).map((n) => 6000 + n * 2000)], [1000, 6000]],
+  ['a timer that was set further ahead', reminderAfter, [1000, 5000], [1000, 5000]],
+  ['a tuple from earlier in its window', firstOfWindow, [9000, 11_000], [9000, 11_000]],
+])("a timed bolt's later tuple is not late if it has the time of %s", async (_, inner, times, expected) => {
+  const run = await behind(
+    inner,
+    times.map((at) => [at - times[0], { at }]),
+    [],
+  );
+  await run.advance('8s');
+  await run.restart();
+  await run.advance('32s');
+  expect(await run.deadLetters()).toEqual([]);
+  expect(starts(run, 'outer')).toEqual(expected);
+});
+
+test('a long window that stamps its last slide does not hold the next bolt back by its length', async () => {
+  const sliding = windowedBolt({
+    window: { length: '1h', slide: '2s' },
+    time,
+    fields: ['at'],
+    execute: ({ end }, out) => out.emit({ at: end - 2000 }),
+  });
+  const run = await behind(sliding, [[0, { at: 0 }]], []);
+  await run.advance('10s');
+  expect(starts(run, 'outer')).toEqual(expect.arrayContaining([0, 2000]));
+});

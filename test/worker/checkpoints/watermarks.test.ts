@@ -1,15 +1,21 @@
 import { expect, test } from 'vitest';
 import { NO_ORIGIN, Watermarks } from '../../../src/worker/checkpoints/watermarks.js';
 
-const first = { name: 'first', lagMs: 5, spouts: ['a', 'b'], bolts: [] };
-const second = { name: 'second', lagMs: 0, spouts: [], bolts: ['first'] };
+const first = { name: 'first', lagMs: 5, spouts: ['a', 'b'], bolts: [], batched: ['a', 'b'], lingers: false };
+const second = { name: 'second', lagMs: 0, spouts: [], bolts: ['first'], batched: [], lingers: false };
 
 /** One barrier: the highest times that each bolt saw, by origin. It gives the last bolt's watermark. */
-function pass(watermarks, { seen = {}, chained = {}, idle = '', paused = false }) {
+function pass(watermarks, { seen = {}, chained = {}, lowest, idle = '', emitted = '', paused = false }) {
   const sightings = Object.entries({ first: seen, second: chained }).flatMap(([component, times]) =>
-    Object.entries(times).map(([origin, highest]) => ({ component, origin, highest })),
+    Object.entries(times).map(([origin, highest]) => ({ component, origin, highest, lowest })),
   );
-  watermarks.observe({ sightings, reaches: [], idle: new Set(idle), elapsedMs: paused ? undefined : 1000 });
+  watermarks.observe({
+    sightings,
+    reaches: [],
+    idle: new Set(idle),
+    emitted: new Set(emitted),
+    elapsedMs: paused ? undefined : 1000,
+  });
   return watermarks.clocks.at(-1).watermark;
 }
 
@@ -29,7 +35,16 @@ test.each([
     [45, 1045, 1045, 2045],
   ],
   ['stands still in a drain', [{ seen: { a: 50, b: 50 }, paused: true }, {}], [undefined, 45]],
-  ['follows tuples that come through ticks', [{ seen: { [NO_ORIGIN]: 50 } }], [45]],
+  [
+    'follows the lowest of the tuples that come through ticks, for the spout tasks that have emitted',
+    [
+      { seen: { [NO_ORIGIN]: 60 }, lowest: 50, emitted: 'a' },
+      { emitted: 'b' },
+      { seen: { [NO_ORIGIN]: 90 }, lowest: 20, emitted: 'a' },
+      { seen: { [NO_ORIGIN]: 99 }, lowest: 95, emitted: 'a' },
+    ],
+    [undefined, undefined, 15, 15],
+  ],
 ])('a watermark %s', (_, barriers, expected) => {
   const watermarks = new Watermarks([first], []);
   expect(barriers.map((barrier) => pass(watermarks, barrier))).toEqual(expected);
