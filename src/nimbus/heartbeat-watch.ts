@@ -5,27 +5,44 @@ import type { TopologyRecord } from '../cluster/topology-record.js';
 import type { Health } from './health.js';
 import { Liveness } from './liveness.js';
 
+/** A gap this long between calls of `checkAwake` means that the process, or its whole machine, stood still. */
+const PAUSE_MS = 2000;
+
 interface Reading<Beat> {
   readonly id: string;
   readonly entry: Versioned<Beat> | undefined;
   readonly silent: boolean;
 }
 
-/** Reads the heartbeats of supervisors and workers, and judges them. */
+/** Reads the heartbeats of supervisors and workers, and judges them. It outlasts spells of leadership. */
 export class HeartbeatWatch {
   private readonly hostLiveness = new Liveness();
   private readonly workerLiveness = new Liveness();
   private lastBeats = new Map<string, Versioned<SupervisorBeat>>();
+  private awakeAt: number;
+  private startedOverAt = -Infinity;
 
-  /** `checkAwake` starts the watch over if this process has just been paused. */
-  constructor(
-    private readonly cluster: Cluster,
-    private readonly checkAwake: () => void,
-  ) {}
+  constructor(private readonly cluster: Cluster) {
+    this.awakeAt = cluster.clock.monotonic();
+  }
 
-  startOver(now: number): void {
-    this.hostLiveness.startOver(now);
-    this.workerLiveness.startOver(now);
+  /** When it last started over. */
+  get since(): number {
+    return this.startedOverAt;
+  }
+
+  /** Others may have been as cut off as this Nimbus was, so nothing so far counts against them. */
+  startOver(): void {
+    this.startedOverAt = this.cluster.clock.monotonic();
+    this.hostLiveness.startOver(this.startedOverAt);
+    this.workerLiveness.startOver(this.startedOverAt);
+  }
+
+  /** Starts over if this process has just been paused. Call it several times in `PAUSE_MS`. */
+  checkAwake(): void {
+    const now = this.cluster.clock.monotonic();
+    if (now - this.awakeAt >= PAUSE_MS) this.startOver();
+    this.awakeAt = now;
   }
 
   async look(records: readonly TopologyRecord[]): Promise<Health> {

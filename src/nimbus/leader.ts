@@ -5,18 +5,17 @@ import { Catalog } from '../cluster/catalog.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { NimbusMessage } from '../cluster/nimbus-messages.js';
 import { UnreadableRecord } from '../cluster/records.js';
-import { every, type Cancel } from '../platform/clock.js';
+import type { Cancel } from '../platform/clock.js';
 import { hasFault } from '../transport/transport.js';
 import type { CheckBundle } from './admission.js';
 import type { Election } from './election.js';
+import type { HeartbeatWatch } from './heartbeat-watch.js';
 import { Overseer } from './overseer.js';
 import { RequestDesk } from './request-desk.js';
 import { Sweeper } from './sweeper.js';
 import { Term } from './term.js';
 
 const PASS_MS = 500;
-/** A gap this long between ticks means that the process, or its whole machine, stood still. */
-const PAUSE_MS = 2000;
 const MAX_WAITING_REQUESTS = 256;
 
 /** The actor that a Nimbus runs for as long as it holds the lease. */
@@ -26,36 +25,27 @@ export class Leader {
   private readonly desk: RequestDesk;
   private readonly routine: Routine;
   private readonly cancels: Cancel[];
-  private awakeAt: number;
 
   constructor(
     private readonly cluster: Cluster,
     election: Election,
     readonly epoch: number,
+    watch: HeartbeatWatch,
     checkBundle: CheckBundle | undefined,
   ) {
-    const { actors, addresses, bus, clock } = cluster;
+    const { actors, addresses, bus } = cluster;
     const catalog = new Catalog(cluster);
     const sweeper = new Sweeper(cluster, catalog);
-    this.awakeAt = clock.monotonic();
     this.term = new Term(cluster, catalog, election, epoch);
-    this.overseer = new Overseer(cluster, catalog, this.term, sweeper, () => this.checkAwake());
+    this.overseer = new Overseer(cluster, catalog, this.term, sweeper, watch);
     this.desk = new RequestDesk(cluster, catalog, this.term, this.overseer, sweeper, checkBundle);
     this.routine = new Routine(cluster, 'look after the topologies', PASS_MS, () => this.pass());
     this.cancels = [
       actors.spawn(addresses.nimbus, (message, reply) => this.receive(message, reply), MAX_WAITING_REQUESTS),
       actors.spawn(addresses.changes('*'), () => this.routine.nudge()),
-      every(clock, PASS_MS, () => this.checkAwake()),
-      bus.onReconnect(() => {
-        this.startOver();
-        this.routine.nudge();
-      }),
+      bus.onReconnect(() => this.routine.nudge()),
     ];
     this.routine.nudge();
-  }
-
-  startOver(): void {
-    this.overseer.startOver();
   }
 
   /** Takes effect at once, and resolves when no write is under way. */
@@ -84,11 +74,5 @@ export class Leader {
         `left a request to ${message.type} open`,
       );
     }
-  }
-
-  private checkAwake(): void {
-    const now = this.cluster.clock.monotonic();
-    if (now - this.awakeAt >= PAUSE_MS) this.startOver();
-    this.awakeAt = now;
   }
 }

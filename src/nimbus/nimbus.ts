@@ -1,14 +1,17 @@
 import { Routine } from '../actors/routine.js';
+import { Catalog } from '../cluster/catalog.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { HEARTBEAT_MS } from '../cluster/heartbeats.js';
 import { FORMAT } from '../cluster/schema.js';
-import type { Cancel } from '../platform/clock.js';
+import { every, type Cancel } from '../platform/clock.js';
 import { hasFault } from '../transport/transport.js';
 import type { CheckBundle } from './admission.js';
 import { Election } from './election.js';
+import { HeartbeatWatch } from './heartbeat-watch.js';
 import { Leader } from './leader.js';
 
 const ELECTION_POLL_MS = 250;
+const AWAKE_CHECK_MS = 500;
 
 export interface NimbusOptions {
   readonly host: string;
@@ -20,10 +23,12 @@ export interface NimbusOptions {
 export class Nimbus {
   readonly id: string;
   private readonly election: Election;
+  private readonly watch: HeartbeatWatch;
   private readonly contending: Routine;
   private readonly beating: Routine;
+  private readonly standingBy: Routine;
   private leader: Leader | undefined;
-  private stopListening: Cancel | undefined;
+  private cancels: Cancel[] = [];
   private stopped: Promise<void> | undefined;
 
   constructor(
@@ -32,8 +37,11 @@ export class Nimbus {
   ) {
     this.id = cluster.random.id();
     this.election = new Election(cluster, this.id);
+    this.watch = new HeartbeatWatch(cluster);
     this.contending = new Routine(cluster, 'reach the lease', ELECTION_POLL_MS, () => this.contend());
     this.beating = new Routine(cluster, 'send a heartbeat', HEARTBEAT_MS, () => this.beat());
+    const catalog = new Catalog(cluster);
+    this.standingBy = new Routine(cluster, 'read the heartbeats', HEARTBEAT_MS, () => this.standBy(catalog));
   }
 
   get leading(): boolean {
@@ -42,7 +50,13 @@ export class Nimbus {
 
   /** Once this resolves, a Nimbus that found the lease free is leading and takes requests. */
   async start(): Promise<void> {
-    this.stopListening = this.cluster.bus.onReconnect(() => this.nudge());
+    this.cancels = [
+      every(this.cluster.clock, AWAKE_CHECK_MS, () => this.watch.checkAwake()),
+      this.cluster.bus.onReconnect(() => {
+        this.watch.startOver();
+        this.nudge();
+      }),
+    ];
     await unlessUnavailable(async () => {
       await this.contend();
       if (!this.stopped) await this.beat();
@@ -58,8 +72,8 @@ export class Nimbus {
   private async shutDown(): Promise<void> {
     const leader = this.leader;
     this.leader = undefined;
-    this.stopListening?.();
-    await Promise.all([leader?.stop(), this.contending.stop(), this.beating.stop()]);
+    for (const cancel of this.cancels) cancel();
+    await Promise.all([leader?.stop(), this.contending.stop(), this.beating.stop(), this.standingBy.stop()]);
     await unlessUnavailable(() =>
       Promise.all([this.election.release(), this.cluster.nimbusBeats.erase(this.id)]),
     );
@@ -68,6 +82,7 @@ export class Nimbus {
   private nudge(): void {
     this.contending.nudge();
     this.beating.nudge();
+    this.standingBy.nudge();
   }
 
   private async contend(): Promise<void> {
@@ -85,10 +100,19 @@ export class Nimbus {
     // Its writes are fenced, so its successor need not wait for it.
     void leader?.stop();
     this.leader =
-      epoch === undefined ? undefined : new Leader(cluster, election, epoch, this.options.checkBundle);
+      epoch === undefined
+        ? undefined
+        : new Leader(cluster, election, epoch, this.watch, this.options.checkBundle);
     if (this.leader) cluster.log.info({ epoch }, 'this Nimbus leads');
     else cluster.log.warn('this Nimbus has lost the lease, and stands by');
     this.beating.nudge();
+  }
+
+  /** Times silence as the leader does, so that a host lost with the leader need not be waited for twice. */
+  private async standBy(catalog: Catalog): Promise<void> {
+    if (this.leader) return;
+    await catalog.refresh(() => false);
+    await this.watch.look(catalog.records);
   }
 
   private async beat(): Promise<void> {
@@ -98,7 +122,7 @@ export class Nimbus {
       await this.cluster.nimbusBeats.put(id, { format: FORMAT, id, host, pid, leading });
     } catch (error) {
       // If this write cannot get through, others' may not either.
-      this.leader?.startOver();
+      this.watch.startOver();
       throw error;
     }
   }

@@ -6,7 +6,7 @@ import { messageOf } from '../platform/errors.js';
 import { hasFault } from '../transport/transport.js';
 import { BALANCE_INTERVAL_MS, Balancer } from './balancer.js';
 import type { Health } from './health.js';
-import { HeartbeatWatch } from './heartbeat-watch.js';
+import type { HeartbeatWatch } from './heartbeat-watch.js';
 import { Liveness } from './liveness.js';
 import { isGone, kept, mended, phaseOf } from './mending.js';
 import type { Situation } from './moves.js';
@@ -16,7 +16,6 @@ import type { Term } from './term.js';
 
 /** Brings the records in line with the heartbeats. Call it only within `term.exclusively`. */
 export class Overseer {
-  private readonly watch: HeartbeatWatch;
   private readonly phases = new Liveness<string>();
   private readonly balancer = new Balancer();
   private readonly troubles = new Map<string, string>();
@@ -28,17 +27,9 @@ export class Overseer {
     private readonly catalog: Catalog,
     private readonly term: Term,
     private readonly sweeper: Sweeper,
-    checkAwake: () => void,
+    private readonly watch: HeartbeatWatch,
   ) {
-    this.watch = new HeartbeatWatch(cluster, checkAwake);
     this.balancedAt = cluster.clock.monotonic();
-  }
-
-  /** Others may have been as cut off as this Nimbus was, so nothing so far counts against them. */
-  startOver(): void {
-    const now = this.cluster.clock.monotonic();
-    this.watch.startOver(now);
-    this.phases.startOver(now);
   }
 
   /** Reads everything afresh, and mends what cannot wait. */
@@ -130,6 +121,7 @@ export class Overseer {
   }
 
   private phaseAge(record: TopologyRecord): number {
+    this.phases.startOver(this.watch.since);
     return this.phases.observe(record.run, phaseOf(record), this.cluster.clock.monotonic());
   }
 

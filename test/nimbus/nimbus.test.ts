@@ -103,12 +103,42 @@ describe('failures', () => {
       await rig.clock.advance(lastingMs);
       // Nimbus is the first to come back.
       for (const life of fault === 'kill' ? [] : victims) {
-        life.carry = (_parcel, arrive) => arrive();
-        life.setUp(true);
-        life.thaw();
+        life.recover();
         if (life === cluster.leader.life) await rig.clock.advance(1500);
       }
       await rig.clock.advance(20_000);
+      expect(await rig.record()).toMatchObject({ workers, generation });
+    }
+  });
+
+  it('moves a host that is lost with the leader after one silence limit, not after the lease as well', async () => {
+    const { rig, leader, b } = await runningCluster({}, true);
+    await rig.nimbus();
+    await rig.clock.advance(5000);
+    leader.life.kill();
+    b.die();
+    expect(await untilOn(rig, ['a:0', 'a:1'], 23_000)).toBeGreaterThan(18_000);
+  });
+
+  it.each([
+    ['NATS is down', (life) => life.setUp(false)],
+    ['NATS hangs', (life) => (life.carry = () => {})],
+    ['the whole machine sleeps', (life) => life.freeze()],
+  ])('moves nothing when the leader dies while %s, and a standby is back first', async (_, disturb) => {
+    for (const lastingMs of [12_000, 19_000, 60_000]) {
+      const { rig, leader } = await runningCluster({}, true);
+      const standby = await rig.nimbus();
+      await rig.clock.advance(5000);
+      const { workers, generation } = await rig.record();
+      const others = rig.lives.filter((life) => life !== leader.life && life !== standby.life);
+      leader.life.kill();
+      for (const life of [standby.life, ...others]) disturb(life);
+      await rig.clock.advance(lastingMs);
+      standby.life.recover();
+      await rig.clock.advance(12_000);
+      for (const life of others) life.recover();
+      await rig.clock.advance(30_000);
+      expect(standby.nimbus.leading).toBe(true);
       expect(await rig.record()).toMatchObject({ workers, generation });
     }
   });

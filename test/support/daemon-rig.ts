@@ -50,6 +50,13 @@ export class Life {
     for (const fire of held) this.clock.soon(fire);
   }
 
+  /** Ends a freeze, a cut, or the loss of its messages. */
+  recover() {
+    this.carry = (parcel, arrive) => this.rig.carry(parcel, arrive);
+    this.setUp(true);
+    this.thaw();
+  }
+
   kill() {
     this.freeze();
     this.setUp(false);
