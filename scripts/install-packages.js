@@ -16,7 +16,7 @@ const locked = Object.entries(readJson('package-lock.json').packages).filter(([f
 if (!locked.every(isInstalled)) {
   console.error('The npm packages are missing or out of date; installing them.');
   // No package needs its install script, and the project's own would compile types that nothing here uses.
-  if (!run('npm', ['ci', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund'])) {
+  if (!(await run('npm', ['ci', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund']))) {
     fail('The npm packages could not be installed: see above, and try again.');
   }
 }

@@ -19,16 +19,16 @@ const PROGRAMS = [
   { apt: 'python3-venv', brew: 'python', found: canMakeEnvironments },
 ];
 
-function install(programs) {
+async function install(programs) {
   if (runs('apt-get')) {
     const apt = (...args) => {
       const command = ['DEBIAN_FRONTEND=noninteractive', 'apt-get', ...args];
       return process.getuid() === 0 ? run('env', command) : run('sudo', ['env', ...command]);
     };
     // One broken source fails the update, yet the packages may well be found.
-    apt('update', '-qq');
-    apt('install', '-y', '-qq', '--no-install-recommends', ...programs.map(({ apt }) => apt));
-  } else if (runs('brew')) run('brew', ['install', ...programs.map(({ brew }) => brew)]);
+    await apt('update', '-qq');
+    await apt('install', '-y', '-qq', '--no-install-recommends', ...programs.map(({ apt }) => apt));
+  } else if (runs('brew')) await run('brew', ['install', ...programs.map(({ brew }) => brew)]);
 }
 
 const stillMissing = (programs) => programs.filter(({ found }) => !found());
@@ -37,10 +37,10 @@ const namesOf = (programs) => programs.map(({ apt }) => apt).join(', ');
 const missing = stillMissing(PROGRAMS);
 if (missing.length > 0) {
   console.error(`The tests need ${namesOf(missing)}; installing with apt or Homebrew.`);
-  install(missing);
+  await install(missing);
   const left = stillMissing(missing);
   if (left.length > 0) fail(`${namesOf(left)} could not be installed: install by hand, and add to PATH.`);
 }
 
-if (!hasPystorm() && !installPystorm())
+if (!hasPystorm() && !(await installPystorm()))
   fail('pystorm could not be installed from PyPI: see the error above.');

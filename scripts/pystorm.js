@@ -11,9 +11,9 @@ export const hasPystorm = () => spawnSync(PYTHON, ['-c', 'import pystorm']).stat
 /** Debian keeps what `venv` needs in a package apart. */
 export const canMakeEnvironments = () => spawnSync('python3', ['-c', 'import ensurepip']).status === 0;
 
-export function installPystorm() {
+export async function installPystorm() {
   return (
-    run('python3', ['-m', 'venv', '--clear', FOLDER]) &&
+    (await run('python3', ['-m', 'venv', '--clear', FOLDER])) &&
     run(PYTHON, ['-m', 'pip', 'install', '--quiet', 'pystorm==3.1.4'])
   );
 }
