@@ -56,8 +56,7 @@ export function needsDrain({ started, workers }: TopologyRecord): boolean {
 /** An assignment with more of the workers that the topology lacks, if there can be one. */
 export function grown(record: TopologyRecord, { graph, ledger }: Situation): Placement[] | undefined {
   if (!graph || record.workers.length >= record.wantedWorkers) return undefined;
-  // The slots that it keeps for its old code are claimed, yet are its own to use.
-  if (!record.fallback && !ledger.hasUnclaimed()) return undefined;
+  if (!ledger.hasSlotFor(record)) return undefined;
   const pinned = anchoredComponents(record, graph);
   if (pinned.size === graph.components.length && record.workers.length > 0) return undefined;
   const placements = reschedule({

@@ -61,8 +61,12 @@ export class SlotLedger {
     });
   }
 
-  hasUnclaimed(): boolean {
-    return this.open.some(({ id, slots }) => (this.owners.get(id)?.size ?? 0) < slots);
+  /** Whether the topology could take a slot besides those that its workers are in. */
+  hasSlotFor({ name, workers }: TopologyRecord): boolean {
+    return this.roomsFor(name).some(
+      ({ supervisor, free }) =>
+        free.length > workers.filter((worker) => worker.supervisor === supervisor).length,
+    );
   }
 
   /** A topology runs in one of its assignments at a time, so on each host the largest counts. */
