@@ -2,14 +2,24 @@ import type { Progress } from '../client/follow.js';
 import { stuckLines } from './display.js';
 import { notify, showProgress } from './terminal.js';
 
-/** Shows the status on a terminal; and says everywhere, once, that a task is stuck. */
+const SLOW_KILL_MS = 5000;
+
+/** Shows the status on a terminal; and says everywhere, once, that a task is stuck or a kill is slow. */
 export function progressOf(name: string): (progress: Progress) => void {
   let told = new Set<string>();
+  let adviseAt: number | undefined;
   return ({ status, stuck }) => {
     if (status === 'disconnected') return showProgress(`${name}: waiting for NATS…`);
     const current = new Map(stuck.map((one) => [`${one.component}.${one.hook}.${one.task}`, one]));
     for (const [key, one] of current) if (!told.has(key)) stuckLines(one).forEach(notify);
     told = new Set(current.keys());
+    // A call that hangs is not stuck until it times out.
+    if (status === 'killing' && performance.now() >= (adviseAt ??= performance.now() + SLOW_KILL_MS)) {
+      notify(
+        `${name} is slow to stop: "natstorm kill ${name} --drain-limit 0s" gives up on the tuples under way`,
+      );
+      adviseAt = Infinity;
+    }
     showProgress(`${name}: ${status}…`);
   };
 }
