@@ -1,7 +1,7 @@
 import { maskText } from '../api/masking.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { DeadLetter } from '../cluster/dead-letters.js';
-import type { TopologyRecord } from '../cluster/topology-record.js';
+import { isResumable, type TopologyRecord } from '../cluster/topology-record.js';
 import { statusOf } from '../cluster/topology-status.js';
 import { messageOf } from '../platform/errors.js';
 import { CommandError } from './errors.js';
@@ -27,17 +27,7 @@ export async function replayDeadLetters(
   options: WaitOptions,
 ): Promise<ReplayResult> {
   const record = await readRecord(cluster, name);
-  const status = statusOf(record);
-  if (status !== 'active') {
-    const remedy = record.outcome
-      ? 'submit it again'
-      : status === 'inactive'
-        ? 'activate it'
-        : 'wait until it is';
-    throw new CommandError(
-      `topology "${name}" is ${status}, and only an active one takes dead letters: ${remedy}`,
-    );
-  }
+  if (statusOf(record) !== 'active') throw new CommandError(refusalBy(record));
   const route = replayRouter((await readSubmission(cluster, record)).graph);
   const watch = new GenerationWatch(cluster, record, options);
   const underWay = new Set<Promise<void>>();
@@ -66,6 +56,20 @@ export async function replayDeadLetters(
     watch.stop();
   }
   return { replayed, stayed };
+}
+
+function refusalBy(record: TopologyRecord): string {
+  const { name, outcome, wanted } = record;
+  const status = statusOf(record);
+  const letters = `natstorm dead-letters ${name}`;
+  // A new run may well complete before a replay reaches it, and would otherwise get these tuples twice.
+  if (status === 'completed') {
+    return `topology "${name}" has completed, so it has no bolts to take dead letters. A new run reads the input again, these tuples included: run "${letters} --purge", and then submit the corrected code. If the source no longer has them, first save them with "${letters} --json", and send them to it again`;
+  }
+  const refusal = `topology "${name}" is ${status}, and only an active one takes dead letters`;
+  if (isResumable(record)) return `${refusal}: submit it with --resume`;
+  if (outcome || wanted === 'killed') return `${refusal}: submit it again`;
+  return `${refusal}: ${wanted === 'inactive' ? 'activate it' : 'wait until it is'}`;
 }
 
 /** Asks once only: a repeat would process the tuple twice. */

@@ -1,5 +1,7 @@
+import { bolt } from 'natstorm';
 import { expect, test } from 'vitest';
 import { hashKey } from '../../src/api/key-hash.js';
+import { LocalRig, NAME, numbers, range, sink } from '../support/local-rig.js';
 import { letter, stage } from './staged-cluster.js';
 
 async function stageLetters(letters, answer) {
@@ -47,4 +49,20 @@ test('a topology that is not active takes no letters', async () => {
   const { client, write } = await stageLetters([letter('a')], () => {});
   await write({ wanted: 'inactive' });
   await expect(client.deadLetters.replay('demo')).rejects.toThrow('is inactive');
+});
+
+test("a completed topology's refusal names the steps that get its dead letters processed", async () => {
+  const rig = new LocalRig();
+  const run = (step) =>
+    rig.complete((t) => void t.bolt('step', step, { inputs: [t.spout('source', numbers(5)).shuffle()] }));
+  const faulty = bolt({ execute: ({ n }, out) => (n === 3 ? out.reject('three') : undefined) });
+  expect((await run(faulty)).deadLetters).toBe(1);
+  await expect(rig.drive(rig.client.deadLetters.replay(NAME))).rejects.toThrow(
+    'run "natstorm dead-letters test --purge", and then submit the corrected code',
+  );
+
+  await rig.drive(rig.client.deadLetters.purge(NAME));
+  const corrected = sink();
+  await run(corrected.bolt);
+  expect([corrected.ns(), await rig.deadLetters()]).toEqual([range(5), []]);
 });
