@@ -11,6 +11,7 @@ import type {
   StuckTuple,
   TopologyReport,
   TopologySummary,
+  UnreadableTopology,
 } from '../client/topology-report.js';
 import type { DeadLetter } from '../cluster/dead-letters.js';
 import { NOTHING, showCpus } from '../cluster/demand.js';
@@ -51,13 +52,14 @@ export function clusterLines({ name, nimbuses, supervisors }: ClusterReport): st
   ];
 }
 
-export function listLines(topologies: readonly TopologySummary[]): string[] {
+export function listLines(topologies: readonly (TopologySummary | UnreadableTopology)[]): string[] {
   if (topologies.length === 0) return ['There are no topologies.'];
-  const rows = topologies.map(({ name, status, workers, wantedWorkers, submittedAt }) => [
-    name,
-    status,
-    `${workers}/${wantedWorkers}`,
-    timeOf(submittedAt),
+  const rows = topologies.map((topology) => [
+    topology.name,
+    topology.status,
+    ...(topology.status === 'unreadable'
+      ? ['-', '-']
+      : [`${topology.workers}/${topology.wantedWorkers}`, timeOf(topology.submittedAt)]),
   ]);
   const notes = topologies.flatMap(({ name, note }) => (note ? [`${name}: ${note}`] : []));
   return [...table(['NAME', 'STATUS', 'WORKERS', 'SUBMITTED'], rows), ...notes];

@@ -5,6 +5,7 @@ import type { Cluster } from '../cluster/cluster.js';
 import type { LoggedError } from '../cluster/error-report.js';
 import type { LogLevel } from '../cluster/log-messages.js';
 import type { Action, CodeRequest, Forecast, NimbusRequest } from '../cluster/nimbus-messages.js';
+import { receiptFor } from '../cluster/receipts.js';
 import { UnreadableRecord } from '../cluster/records.js';
 import type { TopologyRecord } from '../cluster/topology-record.js';
 import type { TappedTuple } from '../cluster/watch-messages.js';
@@ -47,6 +48,7 @@ import {
   type CheckpointReport,
   type TopologyReport,
   type TopologySummary,
+  type UnreadableTopology,
 } from './topology-report.js';
 
 /** For this long after Nimbus's answer, a record that lacks the request is taken for a stale read. */
@@ -141,10 +143,18 @@ export class Client {
     return readClusterReport(this.handle);
   }
 
-  async list(): Promise<TopologySummary[]> {
+  async list(): Promise<(TopologySummary | UnreadableTopology)[]> {
     const { topologies } = this.handle;
-    const entries = await Promise.all((await topologies.names()).map((name) => topologies.get(name)));
-    return entries.flatMap((entry) => (entry ? [summaryOf(entry.value)] : []));
+    const listed = (await topologies.names()).map(async (name) => {
+      try {
+        const entry = await topologies.get(name);
+        return entry && summaryOf(entry.value);
+      } catch (error) {
+        if (!(error instanceof UnreadableRecord)) throw error;
+        return { name, status: 'unreadable', note: error.message } as const;
+      }
+    });
+    return (await Promise.all(listed)).filter((topology) => topology !== undefined);
   }
 
   async status(name: string): Promise<TopologyReport> {
@@ -240,7 +250,7 @@ export class Client {
       options,
       async (record) => {
         if (record?.run !== run) return (await hasProcesses(this.handle, run)) ? undefined : {};
-        const resumedSince = record.wanted !== 'killed' && record.requests.includes(request.id);
+        const resumedSince = record.wanted !== 'killed' && receiptFor(request.id, record.receipts);
         return resumedSince || (record.remains === 'kept' && !purge) ? record : undefined;
       },
     );
@@ -302,7 +312,7 @@ export class Client {
     const { clock } = this.handle;
     let trustedFrom = clock.monotonic() + STALE_READ_MS;
     return follow(this.handle, name, options, async (found) => {
-      if (found?.requests.includes(id)) trustedFrom = -Infinity;
+      if (receiptFor(id, found?.receipts)) trustedFrom = -Infinity;
       if (clock.monotonic() < trustedFrom) return undefined;
       const record = await verdict(found);
       return record && this.report(record);

@@ -5,6 +5,7 @@ export { countUpTo, type Distribution } from '../cluster/distribution.js';
 export type { ErrorReport, LoggedError } from '../cluster/error-report.js';
 export { LOG_LEVELS, type LogLevel } from '../cluster/log-messages.js';
 export type { Action } from '../cluster/nimbus-messages.js';
+export { UnreadableRecord } from '../cluster/records.js';
 export type { TopologyStatus } from '../cluster/topology-status.js';
 export type { Failures, TappedTuple, TaskReading } from '../cluster/watch-messages.js';
 export type {
@@ -45,5 +46,6 @@ export type {
   StuckTuple,
   TopologyReport,
   TopologySummary,
+  UnreadableTopology,
   WorkerReport,
 } from './topology-report.js';

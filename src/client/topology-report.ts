@@ -25,6 +25,14 @@ export interface TopologySummary {
   readonly note?: string | undefined;
 }
 
+/** One whose record is damaged, or was written by a newer natstorm. */
+export interface UnreadableTopology {
+  readonly name: string;
+  readonly status: 'unreadable';
+  /** Why, and what to do. */
+  readonly note: string;
+}
+
 export interface WorkerReport {
   readonly supervisor: string;
   readonly slot: number;
@@ -141,7 +149,7 @@ export function stuckTuples(record: TopologyRecord, beats: Beats): StuckTuple[] 
     (beats[index]?.stuck ?? []).map((stuck) => ({
       ...maskReport(stuck),
       worker: slotName(worker),
-      waysOut: waysOut(record.name, stuck),
+      waysOut: waysOut(record, stuck),
     })),
   );
 }
@@ -156,11 +164,14 @@ export function notingSpareWorkers(report: TopologyReport, asked: number | undef
   };
 }
 
-function waysOut(topology: string, { component, hook, tuple }: Stuck): string {
+function waysOut({ name, wanted }: TopologyRecord, { component, hook, tuple }: Stuck): string {
   const retried = 'it is retried until it works: mend the cause';
-  const update = `run "natstorm update ${topology} FILE" with corrected code`;
-  if (hook !== 'execute' || tuple === undefined) return `${retried}, or ${update}`;
-  return `${retried}, run "natstorm skip ${topology} ${component}" to make it a dead letter, or ${update}`;
+  const last =
+    wanted === 'killed'
+      ? `run "natstorm kill ${name} --drain-limit 0s" to stop waiting for it`
+      : `run "natstorm update ${name} FILE" with corrected code`;
+  if (hook !== 'execute' || tuple === undefined) return `${retried}, or ${last}`;
+  return `${retried}, run "natstorm skip ${name} ${component}" to make it a dead letter, or ${last}`;
 }
 
 function noteOn(record: TopologyRecord): string | undefined {

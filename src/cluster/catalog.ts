@@ -1,11 +1,13 @@
 import type { Cluster } from './cluster.js';
 import { UnreadableRecord, type Versioned } from './records.js';
 import type { Submission } from './submission.js';
+import type { Tombstone } from './tombstone.js';
+import { recordIn, type Stored } from './topologies.js';
 import { submissionsOf, type TopologyRecord } from './topology-record.js';
 
 /** A daemon's picture of all topologies. A stale or unreadable record never takes anything out of it. */
 export class Catalog {
-  private readonly known = new Map<string, Versioned<TopologyRecord>>();
+  private readonly known = new Map<string, Versioned<Stored>>();
   private readonly submissions = new Map<string, Submission>();
   private unread = new Set<string>();
   private lastComplaints = new Set<string>();
@@ -20,13 +22,19 @@ export class Catalog {
 
   /** Oldest submission first. */
   get records(): TopologyRecord[] {
-    return Array.from(this.known.values(), ({ value }) => value).sort(
-      (a, b) => a.submittedAt - b.submittedAt || (a.name < b.name ? -1 : 1),
+    return [...this.known.values()]
+      .flatMap(({ value }) => recordIn(value) ?? [])
+      .sort((a, b) => a.submittedAt - b.submittedAt || (a.name < b.name ? -1 : 1));
+  }
+
+  get tombstones(): Versioned<Tombstone>[] {
+    return [...this.known.values()].flatMap(({ value, revision }) =>
+      value.erased ? { value, revision } : [],
     );
   }
 
   get(name: string): TopologyRecord | undefined {
-    return this.known.get(name)?.value;
+    return recordIn(this.known.get(name)?.value);
   }
 
   submissionOf({ submission }: { submission: string }): Submission | undefined {
@@ -43,7 +51,7 @@ export class Catalog {
     const { topologies, submissions } = this.cluster;
     const listed = new Set(await topologies.names());
     const names = [...new Set([...listed, ...this.known.keys()])];
-    const entries = await Promise.all(names.map((name) => this.tolerantly(topologies.get(name))));
+    const entries = await Promise.all(names.map((name) => this.tolerantly(topologies.read(name))));
     this.unread = new Set(names.filter((name, index) => listed.has(name) && !entries[index]));
     names.forEach((name, index) => {
       const entry = entries[index];

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { checkpointPointerSchema, setbackSchema } from './checkpoint-record.js';
 import { errorReportSchema, type ErrorReport } from './error-report.js';
 import { LOG_LEVELS } from './log-messages.js';
+import { receiptSchema } from './receipts.js';
 import { count, format, name } from './schema.js';
 
 export const DEFAULT_DRAIN_LIMIT_MS = 60_000;
@@ -54,6 +55,8 @@ export type Version = z.infer<typeof versionSchema>;
 export const topologyRecordSchema = z.object({
   format,
   name,
+  /** Tells it from a tombstone. */
+  erased: z.literal(false).optional(),
   run: name,
   ...versionSchema.shape,
   submittedAt: z.number(),
@@ -61,10 +64,10 @@ export const topologyRecordSchema = z.object({
   // Written by Nimbus.
   /** The lease of the last Nimbus to write. One with an older lease may not. */
   epoch: count,
-  /** The ids of the latest requests applied, so that a repeat changes nothing. */
-  requests: z.array(z.string()),
+  /** Of the latest requests under this name, those to earlier runs included. */
+  receipts: z.array(receiptSchema),
   wanted: z.enum(['active', 'inactive', 'killed']),
-  /** Rises whenever `wanted` changes. */
+  /** Rises whenever `wanted` changes, or its drain is cut shorter. */
   command: count,
   /** Absent unless the operator has set one. */
   logLevel: z.enum(LOG_LEVELS).optional(),

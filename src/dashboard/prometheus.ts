@@ -2,6 +2,7 @@ import { Registry, type Metric } from 'prom-client';
 import {
   countUpTo,
   NoSuchTopology,
+  UnreadableRecord,
   type Client,
   type Distribution,
   type TaskReading,
@@ -78,6 +79,7 @@ export async function prometheusText(client: Client): Promise<string> {
   }
   const read = topologies.map(({ name }) =>
     Promise.all([client.status(name), client.totals(name)]).catch((error: unknown) => {
+      if (error instanceof UnreadableRecord) return addStatus(scrape, name, 'unreadable');
       // It was killed after it was listed.
       if (!(error instanceof NoSuchTopology)) throw error;
     }),
@@ -86,11 +88,15 @@ export async function prometheusText(client: Client): Promise<string> {
   return scrape.text();
 }
 
+function addStatus(scrape: Scrape, topology: string, status: string): void {
+  scrape.gauge('topology_status', "1, with the topology's status as a label.", { topology, status }, 1);
+}
+
 function addTopology(scrape: Scrape, report: TopologyReport, totals: Totals): void {
   const { name: topology, status, checkpoint, deadLetters, stuck } = report;
   const gauge = (name: string, help: string, value: number | undefined): void =>
     scrape.gauge(name, help, { topology }, value);
-  scrape.gauge('topology_status', "1, with the topology's status as a label.", { topology, status }, 1);
+  addStatus(scrape, topology, status);
   gauge('dead_letters', 'Dead letters that are stored.', deadLetters);
   gauge('stuck_calls', 'Calls that are being retried.', stuck.length);
   gauge('checkpoint_timestamp_seconds', 'When the last checkpoint was taken.', seconds(checkpoint?.at));

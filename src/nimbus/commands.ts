@@ -12,8 +12,6 @@ import { movedComponents, reschedule } from './rescheduler.js';
 import { dealTasks, placed } from './scheduler.js';
 import { checkPlaced, shortageOf } from './shortage.js';
 
-const REQUESTS_KEPT = 32;
-
 export type Command = Exclude<NimbusRequest, CodeRequest>;
 
 export function noSuchTopology(name: string): Refusal {
@@ -22,28 +20,23 @@ export function noSuchTopology(name: string): Refusal {
 
 /** The record with a command applied. Throws a Refusal or a TopologyError if it cannot be. */
 export function commanded(record: TopologyRecord, command: Command, situation: Situation): TopologyRecord {
-  const noted = { ...record, requests: withRequest(record.requests, command.id) };
   if (command.type !== 'kill') checkRunning(record);
   switch (command.type) {
     case 'activate':
-      return wanting(noted, 'active', record.drainLimitMs);
+      return wanting(record, 'active', record.drainLimitMs);
     case 'deactivate':
-      return wanting(noted, 'inactive', command.drainLimitMs);
+      return wanting(record, 'inactive', command.drainLimitMs);
     case 'kill':
       return {
-        ...wanting(noted, 'killed', command.drainLimitMs),
+        ...wanting(record, 'killed', command.drainLimitMs),
         move: undefined,
         remains: command.purge ? 'purged' : record.remains,
       };
     case 'log-level':
-      return { ...noted, logLevel: command.level };
+      return { ...record, logLevel: command.level };
     case 'rebalance':
-      return rebalanced(noted, command, situation);
+      return rebalanced(record, command, situation);
   }
-}
-
-export function withRequest(requests: readonly string[], id: string): string[] {
-  return [...requests, id].slice(-REQUESTS_KEPT);
 }
 
 export function checkRunning(record: TopologyRecord): void {
@@ -65,7 +58,9 @@ function wanting(
   wanted: TopologyRecord['wanted'],
   drainLimitMs = DEFAULT_DRAIN_LIMIT_MS,
 ): TopologyRecord {
-  return { ...record, wanted, drainLimitMs, command: record.command + Number(wanted !== record.wanted) };
+  // The workers take up a drain limit only with a new command.
+  const isNew = wanted !== record.wanted || drainLimitMs < record.drainLimitMs;
+  return { ...record, wanted, drainLimitMs, command: record.command + Number(isNew) };
 }
 
 function rebalanced(record: TopologyRecord, request: RebalanceRequest, situation: Situation): TopologyRecord {

@@ -15,7 +15,7 @@ import {
   type Version,
 } from '../cluster/topology-record.js';
 import { decodeJson, encodeJson } from '../transport/codec.js';
-import { checkRunning, checkStill, noSuchTopology, withRequest } from './commands.js';
+import { checkRunning, checkStill, noSuchTopology } from './commands.js';
 import { isRetiring } from './health.js';
 import { withMove, type Situation } from './moves.js';
 import { checkRecordFits } from './record-size.js';
@@ -102,8 +102,6 @@ export function deployed(
   const demand = demandOf(graph);
   const shortageIn = (workers: readonly Placement[]): string | undefined =>
     workers.length === 0 ? shortageOf(executors, wantedWorkers, rooms, demand) : undefined;
-  // An old run's ids stay, or a late repeat of its submission would start it again.
-  const requests = withRequest(record?.requests ?? [], id);
   if (!record || action === 'create') {
     const workers = schedule(executors, wantedWorkers, rooms, demand);
     return {
@@ -111,7 +109,7 @@ export function deployed(
       name,
       ...run,
       ...version,
-      requests,
+      receipts: [],
       wanted: 'active',
       command: 0,
       drainLimitMs: DEFAULT_DRAIN_LIMIT_MS,
@@ -123,7 +121,7 @@ export function deployed(
       setbacks: [],
     };
   }
-  const noted = { ...record, requests, drainLimitMs, deployment: { request: id, action } };
+  const noted = { ...record, drainLimitMs, deployment: { request: id, action } };
   if (action === 'resume') {
     const resumed = switched(noted, version, schedule(executors, wantedWorkers, rooms, demand));
     return {

@@ -114,8 +114,7 @@ export class Overseer {
     // A run that has ended and cannot be resumed stays so, however stale the read.
     const entry = await topologies.get(record.name);
     if (entry?.value.run !== record.run) return;
-    this.term.check();
-    await topologies.erase(record.name, entry.revision);
+    await this.term.bury(entry.value, entry.revision);
     log.info({ topology: record.name }, 'erased a killed topology');
     await this.sweeper.clearAfter(record, this.catalog.submissionOf(record)?.bundle.object);
   }

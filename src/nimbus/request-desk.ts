@@ -3,9 +3,9 @@ import { Refusal } from '../actors/actor-system.js';
 import { TopologyError } from '../api/errors.js';
 import type { Catalog } from '../cluster/catalog.js';
 import type { Cluster } from '../cluster/cluster.js';
-import type { Accepted, CodeRequest, Forecast, NimbusRequest } from '../cluster/nimbus-messages.js';
+import type { Accepted, Action, CodeRequest, Forecast, NimbusRequest } from '../cluster/nimbus-messages.js';
+import { receiptFor, withReceipt, type Receipt } from '../cluster/receipts.js';
 import { UnreadableRecord } from '../cluster/records.js';
-import type { Change } from '../cluster/topologies.js';
 import type { TopologyRecord } from '../cluster/topology-record.js';
 import { hasFault, TransportError } from '../transport/transport.js';
 import { checkSubmission, readCode, storeSubmission, type CheckBundle, type Code } from './admission.js';
@@ -15,13 +15,8 @@ import type { Overseer } from './overseer.js';
 import type { Sweeper } from './sweeper.js';
 import type { Term } from './term.js';
 
-const ANSWERS_KEPT = 1000;
-
 /** Carries out requests, one at a time. */
 export class RequestDesk {
-  /** Records remember their requests too; this covers a repeat that comes after its record was erased. */
-  private readonly answers = new Map<string, Accepted>();
-
   constructor(
     private readonly cluster: Cluster,
     private readonly catalog: Catalog,
@@ -33,31 +28,28 @@ export class RequestDesk {
 
   /** Rejects with `unavailable` when the outcome is unknown. */
   async serve(request: NimbusRequest): Promise<Accepted | Forecast> {
-    const { type, name, id } = request;
-    const key = `${type} ${name} ${id}`;
-    const earlier = this.answers.get(key);
-    if (earlier) return earlier;
-    const answer =
-      'graph' in request ? await this.deploy(request) : { name, run: await this.command(request) };
+    const { type, name } = request;
+    const answer = 'graph' in request ? await this.deploy(request) : await this.command(request);
     if (!('run' in answer)) return answer;
+    const { id: _id, ...accepted } = answer;
     this.cluster.log.info({ topology: name, run: answer.run }, `accepted a request to ${type}`);
-    this.answers.set(key, answer);
-    if (this.answers.size > ANSWERS_KEPT) this.answers.delete(this.answers.keys().next().value!);
-    return answer;
+    return { name, ...accepted };
   }
 
-  private async deploy(request: CodeRequest): Promise<Accepted | Forecast> {
+  private async deploy(request: CodeRequest): Promise<Receipt | Forecast> {
     const { id, name, bundle } = request;
+    // A repeat need not wait for its code to be checked again, and its stored bundle may be gone.
+    const earlier = receiptFor(id, (await this.cluster.topologies.read(name))?.value.receipts);
+    if (earlier) return earlier;
     checkSubmission(request);
     const object = typeof bundle === 'object' && 'object' in bundle ? bundle.object : undefined;
     if (object) this.sweeper.spare(object);
     try {
       // A large bundle takes seconds, so failures go on being mended meanwhile.
       const code = await readCode(this.cluster, request, this.checkBundle);
-      const { record, plan } = await this.term.exclusively(() => this.foresee(request, code));
-      if (record?.requests.includes(id)) return acceptanceOf(record, id);
-      if (request.type === 'submit' && request.dryRun) return { name, action: plan!.action };
-      if (plan!.action === 'none') return { name, run: record!.run, action: 'none' };
+      const { receipt, plan } = await this.term.exclusively(() => this.foresee(request, code));
+      if (receipt) return receipt;
+      if (plan!.action === 'none' || isDryRun(request)) return { name, action: plan!.action };
       const submission = await storeSubmission(this.cluster, { ...request, graph: plan!.graph }, code);
       return await this.term.exclusively(() => this.rollOut(request, code, plan!, submission));
     } catch (error) {
@@ -72,15 +64,15 @@ export class RequestDesk {
   private async foresee(
     request: CodeRequest,
     code: Code,
-  ): Promise<{ record: TopologyRecord | undefined; plan: Deployment | undefined }> {
+  ): Promise<{ receipt: Receipt | undefined; plan: Deployment | undefined }> {
     await this.catalog.refresh();
     let plan: Deployment | undefined;
-    const record = await this.apply(request, (current) => {
+    const receipt = await this.apply(request, 'none', (current) => {
       plan = this.plan(current, request, code);
       // Like a refusal, doing nothing must not rest on a stale read.
       return plan.action === 'none' ? current : undefined;
     });
-    return { record, plan };
+    return { receipt, plan };
   }
 
   private async rollOut(
@@ -88,7 +80,7 @@ export class RequestDesk {
     code: Code,
     foreseen: Rollout,
     submission: string,
-  ): Promise<Accepted> {
+  ): Promise<Receipt> {
     const { clock, random, log } = this.cluster;
     const health = await this.overseer.mend();
     const situation = { health, ledger: this.overseer.ledger(health), moveId: random.id() };
@@ -97,13 +89,13 @@ export class RequestDesk {
     // Later than all others, whatever the clocks say, since the order decides who gets slots first.
     const submittedAt = Math.max(clock.now(), (this.catalog.records.at(-1)?.submittedAt ?? 0) + 1);
     const ids = { run: random.id(), submission, submittedAt, epoch: this.term.epoch };
-    const record = (await this.apply(request, (current) => {
+    const receipt = (await this.apply(request, foreseen.action, (current) => {
       const plan = this.plan(current, request, code);
-      if (plan.action !== 'none' && isDeepStrictEqual(plan.graph, foreseen.graph))
+      if (plan.action === foreseen.action && isDeepStrictEqual(plan.graph, foreseen.graph))
         return deployed(current, request, plan, ids, situation);
       throw new TransportError('unavailable', `topology "${request.name}" changed while its code was stored`);
     }))!;
-    if (previous && previous.run !== record.run) {
+    if (previous && previous.run !== this.catalog.get(request.name)?.run) {
       try {
         await this.catalog.refresh();
         await this.sweeper.clearAfter(previous, previousObject);
@@ -111,7 +103,7 @@ export class RequestDesk {
         log.debug({ err }, 'left what a replaced topology had stored to a later sweep');
       }
     }
-    return acceptanceOf(record, request.id);
+    return receipt;
   }
 
   private plan(record: TopologyRecord | undefined, request: CodeRequest, { contents }: Code): Deployment {
@@ -121,50 +113,57 @@ export class RequestDesk {
     return planDeployment(record, record && this.catalog.submissionOf(record), request, contents);
   }
 
-  private command(command: Command): Promise<string> {
-    const { name } = command;
+  private command(command: Command): Promise<Receipt> {
+    const { id, name } = command;
     const aimedAt = command.type === 'kill' ? command.run : undefined;
     return this.term.exclusively(async () => {
       const health = await this.overseer.mend();
-      if (command.type === 'kill' && command.purge && (await this.eraseUnreadable(name)))
-        return aimedAt ?? '';
+      if (command.type === 'kill' && command.purge)
+        await this.eraseUnreadable(name, { id, run: aimedAt ?? '' });
       const known = this.catalog.get(name);
-      const record = await this.apply(command, (current) => {
+      const receipt = await this.apply(command, undefined, (current) => {
         if (current?.run !== known?.run || (!current && this.catalog.unreadable.has(name))) {
           throw new TransportError('unavailable', `two reads of topology "${name}" disagree`);
         }
         if (!current || (aimedAt && aimedAt !== current.run)) return undefined;
         return commanded(current, command, this.overseer.situation(current, health));
       });
-      const run = aimedAt ?? record?.run;
-      if (run) return run;
+      if (receipt) return receipt;
+      if (aimedAt) return { id, run: aimedAt };
       throw noSuchTopology(name);
     });
   }
 
   /** With no record its workers stop, and the sweeper finds that nothing points to what it had stored. */
-  private async eraseUnreadable(name: string): Promise<boolean> {
+  private async eraseUnreadable(name: string, receipt: Receipt): Promise<void> {
     const { topologies, log } = this.cluster;
     try {
       await topologies.get(name);
-      return false;
     } catch (error) {
       if (!(error instanceof UnreadableRecord)) throw error;
-      this.term.check();
-      await topologies.erase(name, error.revision);
+      await this.term.bury({ name, epoch: this.term.epoch, receipts: [receipt] }, error.revision);
       log.warn({ topology: name }, 'erased a record that could not be read');
-      return true;
     }
   }
 
-  /** Changes the record, unless this request already has. */
-  private async apply({ id, name }: NimbusRequest, change: Change): Promise<TopologyRecord | undefined> {
+  /** Changes the record, unless this request already has. There is a receipt once it has. */
+  private async apply(
+    request: NimbusRequest,
+    action: Action | undefined,
+    change: (record: TopologyRecord | undefined) => TopologyRecord | undefined,
+  ): Promise<Receipt | undefined> {
+    const { id, name } = request;
     let refusal: Error | undefined;
-    const record = await this.term.write(name, (current) => {
+    let receipt: Receipt | undefined;
+    await this.term.write(name, (current, stored) => {
       refusal = undefined;
-      if (current?.requests.includes(id)) return undefined;
+      receipt = receiptFor(id, stored?.receipts);
+      if (receipt) return undefined;
       try {
-        return change(current);
+        const changed = change(current);
+        if (!changed || isDryRun(request)) return changed;
+        receipt = { id, run: changed.run, ...(action && { action }) };
+        return { ...changed, receipts: withReceipt(stored?.receipts ?? [], receipt) };
       } catch (error) {
         if (!(error instanceof Refusal || error instanceof TopologyError)) throw error;
         refusal = error;
@@ -173,10 +172,10 @@ export class RequestDesk {
       }
     });
     if (refusal) throw refusal;
-    return record;
+    return receipt;
   }
 }
 
-function acceptanceOf({ name, run, deployment }: TopologyRecord, id: string): Accepted {
-  return { name, run, action: deployment?.request === id ? deployment.action : 'create' };
+function isDryRun(request: NimbusRequest): boolean {
+  return request.type === 'submit' && request.dryRun === true;
 }

@@ -8,11 +8,15 @@ export const SWEEP_INTERVAL_MS = 60_000;
 export const ORPHAN_GRACE_MS = 10 * 60_000;
 /** A Nimbus that stood still has waited without looking, and a read or two may be stale. */
 const SWEEPS_BEFORE_ERASING = ORPHAN_GRACE_MS / SWEEP_INTERVAL_MS;
+/** Longer than a client goes on repeating a request. */
+export const TOMBSTONE_MS = 2 * 60_000;
 
-/** Deletes the submissions, bundles, error logs and checkpoints that no topology points to. */
+/** Deletes old tombstones, and the submissions, bundles, error logs and checkpoints that no topology points to. */
 export class Sweeper {
   /** How many sweeps in a row have found each orphan. */
   private sightings = new Map<string, number>();
+  /** The same for tombstones, by revision. */
+  private tombstoneSightings = new Map<number, number>();
   private readonly spared = new Set<string>();
 
   constructor(
@@ -44,6 +48,23 @@ export class Sweeper {
   }
 
   async sweep(): Promise<void> {
+    await this.sweepTombstones();
+    await this.sweepOrphans();
+  }
+
+  private async sweepTombstones(): Promise<void> {
+    const { tombstones } = this.catalog;
+    this.tombstoneSightings = sighted(
+      this.tombstoneSightings,
+      tombstones.map(({ revision }) => revision),
+    );
+    for (const { value, revision } of tombstones) {
+      if (this.tombstoneSightings.get(revision)! > TOMBSTONE_MS / SWEEP_INTERVAL_MS)
+        await this.cluster.topologies.erase(value.name, revision);
+    }
+  }
+
+  private async sweepOrphans(): Promise<void> {
     const { submissions, errors, bundles, checkpoints } = this.cluster;
     const { records } = this.catalog;
     const objects = this.objectsOf(records);
@@ -65,7 +86,7 @@ export class Sweeper {
     find('checkpoints', await checkpointedRuns(checkpoints), runs, (id) => eraseCheckpoints(checkpoints, id));
     find('bundle', await bundles.names(), [...objects, ...this.spared], (id) => bundles.delete(id));
 
-    this.sightings = new Map([...orphans.keys()].map((key) => [key, (this.sightings.get(key) ?? 0) + 1]));
+    this.sightings = sighted(this.sightings, [...orphans.keys()]);
     for (const [key, erase] of orphans) if (this.sightings.get(key)! > SWEEPS_BEFORE_ERASING) await erase();
   }
 
@@ -77,4 +98,8 @@ export class Sweeper {
     );
     return this.catalog.unreadable.size === 0 && objects.length === ids.length ? new Set(objects) : undefined;
   }
+}
+
+function sighted<Key>(sightings: ReadonlyMap<Key, number>, found: readonly Key[]): Map<Key, number> {
+  return new Map(found.map((key) => [key, (sightings.get(key) ?? 0) + 1]));
 }

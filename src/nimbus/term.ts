@@ -1,6 +1,7 @@
 import type { Catalog } from '../cluster/catalog.js';
 import type { Cluster } from '../cluster/cluster.js';
-import type { Change } from '../cluster/topologies.js';
+import { FORMAT } from '../cluster/schema.js';
+import type { Change, Stored } from '../cluster/topologies.js';
 import type { TopologyRecord } from '../cluster/topology-record.js';
 import { TransportError } from '../transport/transport.js';
 import type { Election } from './election.js';
@@ -32,14 +33,24 @@ export class Term {
   }
 
   async write(name: string, change: Change): Promise<TopologyRecord | undefined> {
-    const written = await this.cluster.topologies.change(name, (record) => {
-      if (record) this.heed(record);
+    const written = await this.cluster.topologies.change(name, (record, stored) => {
+      if (stored) this.heed(stored);
       this.check();
-      const changed = change(record);
+      const changed = change(record, stored);
       return changed && { ...changed, epoch: this.epoch };
     });
     if (written) this.catalog.note(written);
     return written;
+  }
+
+  /** Puts a tombstone in the place of what was read at `revision`. Rejects with `unavailable` if that has changed. */
+  async bury(stored: Pick<Stored, 'name' | 'epoch' | 'receipts'>, revision: number): Promise<void> {
+    const { name, receipts } = stored;
+    this.heed(stored);
+    this.check();
+    const tombstone = { format: FORMAT, name, erased: true, epoch: this.epoch, receipts } as const;
+    if (!(await this.cluster.topologies.bury(tombstone, revision)))
+      throw new TransportError('unavailable', `the record of topology "${name}" changed as it was erased`);
   }
 
   /** Stamps the records of earlier leaders, so that their late writes fail and no picture of them is stale. */
@@ -47,6 +58,10 @@ export class Term {
     for (const { name, epoch } of this.catalog.records) {
       if (epoch === this.epoch || this.catalog.unreadable.has(name)) continue;
       await this.write(name, (record) => (record?.epoch === this.epoch ? undefined : record));
+    }
+    for (const { value, revision } of this.catalog.tombstones) {
+      if (value.epoch !== this.epoch && !this.catalog.unreadable.has(value.name))
+        await this.bury(value, revision);
     }
   }
 
@@ -60,7 +75,7 @@ export class Term {
     await this.queue;
   }
 
-  private heed({ epoch }: TopologyRecord): void {
+  private heed({ epoch }: Pick<Stored, 'epoch'>): void {
     if (epoch > this.epoch && this.holds) this.election.resign();
   }
 }

@@ -32,7 +32,7 @@ describe('asking Nimbus', () => {
     await cluster.nimbusBeats.put('n1', { ...nimbusBeat, leading: true });
     const ids = [];
     cluster.actors.spawn(cluster.addresses.nimbus, async ({ id }, reply) => {
-      await write({ requests: [id] });
+      await write({ receipts: [{ id, run: 'run1' }] });
       if (ids.push(id) === 3) reply({ ok: true, result: { name: 'demo', run: 'run1' } });
     });
     await track(client.activate('demo')).result();

@@ -34,7 +34,7 @@ export const activeRecord = {
   submission: 'run1',
   submittedAt: 0,
   epoch: 1,
-  requests: [],
+  receipts: [],
   wanted: 'active',
   command: 1,
   drainLimitMs: 1000,
@@ -115,7 +115,7 @@ export async function stage() {
     const heard = [];
     cluster.actors.spawn(cluster.addresses.nimbus, async (request, reply) => {
       heard.push(request);
-      await write({ requests: [request.id], ...members });
+      await write({ receipts: [{ id: request.id, run: 'run1' }], ...members });
       reply({ ok: true, result: { name: 'demo', run: 'run1' } });
     });
     return heard;

@@ -1,6 +1,7 @@
 import { bolt } from 'natstorm';
 import { expect, test } from 'vitest';
 import { fatal } from '../../src/api/errors.js';
+import { listLines } from '../../src/cli/display.js';
 import { ORPHAN_GRACE_MS, SWEEP_INTERVAL_MS } from '../../src/nimbus/sweeper.js';
 import { sink } from '../support/local-rig.js';
 import { keeper, shares, UpdateRig } from '../support/update-rig.js';
@@ -183,4 +184,29 @@ test.each([
   await rig.advance(ORPHAN_GRACE_MS + 2 * SWEEP_INTERVAL_MS);
   expect([await rig.blobs(), await rig.drive(rig.cluster.submissions.ids())]).toEqual([[], []]);
   expect((await rig.submit(build)).status).toBe('active');
+});
+
+test('a record that cannot be read is listed with the others', async () => {
+  const { rig } = await running();
+  await rig.drive(rig.cluster.topologies.records.bucket.put('topology.broken', Buffer.from('{"format":1}')));
+  expect(listLines(await rig.list()).slice(1)).toEqual([
+    expect.stringMatching(/^broken +unreadable\b/),
+    expect.stringMatching(/^test +active +3\/3/),
+    expect.stringMatching(/^broken: .* cannot be read: name: .*"natstorm kill broken --purge"/),
+  ]);
+});
+
+test('a purge that waits on a stuck sink names --drain-limit, which ends the wait', async () => {
+  const rig = new UpdateRig();
+  await rig.submit(rig.keeping(bolt({ commit: () => Promise.reject(new Error('down')) })));
+  await rig.flow(20);
+  let stuck = [];
+  const purging = rig.client.kill('test', { purge: true, onProgress: (progress) => ({ stuck } = progress) });
+  await rig.advance(3000);
+  expect(stuck[0].waysOut).toContain('"natstorm kill test --drain-limit 0s"');
+
+  const began = rig.now();
+  await Promise.all([rig.kill({ drainLimit: '0s' }), purging]);
+  expect(rig.now() - began).toBeLessThan(10_000);
+  expect([await rig.list(), await rig.blobs()]).toEqual([[], []]);
 });

@@ -186,3 +186,16 @@ test('thirty components are drawn apart and in view, and the token in a link is 
   expect(boxes.map((box) => boxes.filter((other) => touches(box, other)).length)).toEqual(range(30).fill(1));
   expect(boxes.filter(({ left, right }) => left < 0 || right > 1440)).toEqual([]);
 });
+
+test('a record that cannot be read is named in the overview and the metrics, beside the others', async () => {
+  const { bucket } = rig.cluster.topologies.records;
+  await rig.submit(topology('sound', (t) => void t.spout('source', numbers(0, { end: false }))));
+  await bucket.put('topology.broken', Buffer.from('{"format":99}'));
+  onTestFinished(() => bucket.erase('topology.broken'));
+  const { page } = await visit('');
+  await page.getByRole('link', { name: /^sound/ }).waitFor();
+  await page.getByText(/cannot be read.*natstorm kill broken --purge/).waitFor();
+  const metrics = await (await fetch(`${dashboard.url}/metrics`)).text();
+  expect(metrics).toContain('natstorm_topology_status{topology="broken",status="unreadable"} 1');
+  expect(metrics).toContain('natstorm_topology_status{topology="sound",status="active"} 1');
+});

@@ -6,11 +6,13 @@ import { gunzipSync } from 'node:zlib';
 import { connect } from 'nats';
 import { packBundle } from '../../src/bundle/format.js';
 import { bundleFile } from '../../src/client/submit-request.js';
+import { SWEEP_INTERVAL_MS, TOMBSTONE_MS } from '../../src/nimbus/sweeper.js';
 import { usageOf } from '../../src/supervisor/disk.js';
 import { eventually } from '../support/cli-process.js';
 import { RealCluster, type Daemon } from '../support/real-cluster.js';
 
 const WEIGHED = fileURLToPath(new URL('weighed.js', import.meta.url));
+const STATE = 'natstorm-default-state';
 const TOPOLOGY = fileURLToPath(new URL('../security/fixtures/tally.ts', import.meta.url));
 
 /** A real cluster, whose disk, JetStream and daemons can be measured between submits and kills. */
@@ -48,11 +50,12 @@ export class LeakRig {
     await client.deadLetters.purge(name);
   }
 
-  /** Resolves to the footprint, once it is as it was at the start, but for the streams that are `ignored`. */
+  /** Resolves to the footprint once it is as at the start, but for tombstones and the streams that are `ignored`. */
   async untilSwept(...ignored: string[]) {
     let now;
     const isBack = async () => {
       now = await this.footprint();
+      now.stored[`KV_${STATE}`] -= await this.tombstones();
       for (const stream of ignored) now.stored[stream] = this.atStart.stored[stream];
       return isDeepStrictEqual(now, this.atStart);
     };
@@ -62,11 +65,24 @@ export class LeakRig {
     return now as LeakRig['atStart'];
   }
 
+  async untilTombstonesSwept() {
+    const isSwept = async () => (await this.tombstones()) === 0;
+    await eventually('the sweep of the tombstones', isSwept, TOMBSTONE_MS + 2 * SWEEP_INTERVAL_MS);
+  }
+
   async weigh(daemon: Daemon): Promise<{ data: number; code: number; handles: number }> {
     const count = (this.weighings.get(daemon) ?? 0) + 1;
     this.weighings.set(daemon, count);
     daemon.process.signal('SIGUSR2');
     return JSON.parse((await daemon.process.printed(new RegExp(`weighing ${count} (.*)\\n`)))[1]);
+  }
+
+  private async tombstones() {
+    const nats = await connect({ servers: this.cluster.url });
+    const { streams } = await nats.jetstreamManager();
+    const { state } = await streams.info(`KV_${STATE}`, { subjects_filter: `$KV.${STATE}.topology.*` });
+    await nats.close();
+    return Object.keys(state.subjects ?? {}).length - (await this.cluster.client.list()).length;
   }
 
   /** The folders `code` and `logs` count as empty before they are made. */

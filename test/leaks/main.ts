@@ -6,7 +6,7 @@ import { LeakRig } from './leak-rig.js';
 const CYCLES = 100;
 /** Daemons compile and cache as they first meet each path. That is no leak, so it comes before the count. */
 const WARM_UP = 10;
-/** Nimbus remembers its last 1,000 answers, and JetStream frees its files a block at a time. */
+/** JetStream frees its files a block at a time. */
 const SLACK = { data: 256 * 1024, store: 16 * 1024 * 1024 };
 
 for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => process.exit(130));
@@ -41,6 +41,8 @@ try {
   for (let n = 0; n < WARM_UP; n++) await rig.cycle(n);
   const before = await measure();
   for (let n = WARM_UP; n < WARM_UP + CYCLES; n++) await rig.cycle(n);
+  console.log('Waiting up to three minutes for the tombstones to be swept.');
+  await rig.untilTombstonesSwept();
   const after = await measure();
   const rows = Object.entries(before).map(([what, { value, slack }]) => {
     const verdict = slack === Infinity ? 'not judged' : after[what].value > value + slack ? 'LEAK' : 'ok';

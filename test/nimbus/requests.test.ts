@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { digestOf } from '../../src/bundle/format.js';
-import { ORPHAN_GRACE_MS } from '../../src/nimbus/sweeper.js';
+import { ORPHAN_GRACE_MS, SWEEP_INTERVAL_MS, TOMBSTONE_MS } from '../../src/nimbus/sweeper.js';
 import { Rig, runningCluster } from '../support/daemon-rig.js';
 import { chain } from '../support/graphs.js';
 
@@ -171,6 +171,67 @@ describe('kill', () => {
     rig.stuck = true;
     await rig.ask({ ...request, drainLimitMs: 10_000 });
     expect(await rig.untilStatus(status, 'top', 40_000)).toBeGreaterThan(30_000);
+  });
+});
+
+describe('a request that is repeated after its topology is gone', () => {
+  const names = (rig: Rig) => rig.run(rig.client.topologies.names());
+
+  async function killedUnderAnotherNimbus(before = async (_rig: Rig): Promise<unknown> => undefined) {
+    const { rig, leader } = await runningCluster({ id: 'start' });
+    const { run } = await rig.record();
+    await before(rig);
+    await rig.ask({ type: 'kill', id: 'stop' });
+    await rig.untilStatus(undefined);
+    await rig.run(leader.nimbus.stop());
+    await rig.nimbus();
+    return { rig, run };
+  }
+
+  it('starts nothing, and gets its first answer', async () => {
+    const unchanged = { id: 'unchanged', update: true };
+    const { rig, run } = await killedUnderAnotherNimbus((rig) => rig.submit(unchanged));
+    // A stored bundle goes with its topology.
+    expect(await rig.submit({ id: 'start', bundle: reference })).toEqual({
+      name: 'top',
+      run,
+      action: 'create',
+    });
+    expect(await rig.submit(unchanged)).toEqual({ name: 'top', run, action: 'none' });
+    expect(await rig.status()).toBeUndefined();
+  });
+
+  it('leaves a later run of that name alone', async () => {
+    const { rig, run } = await killedUnderAnotherNimbus();
+    await rig.submit();
+    await rig.untilStatus('active');
+    expect(await rig.ask({ type: 'kill', id: 'stop' })).toEqual({ name: 'top', run });
+    expect(await rig.submit({ id: 'start' })).toMatchObject({ run });
+    expect(await rig.status()).toBe('active');
+  });
+
+  it('is known for longer than a client repeats it, and then nothing is left', async () => {
+    const { rig, run } = await killedUnderAnotherNimbus();
+    await rig.clock.advance(100_000);
+    expect(await rig.submit({ id: 'start' })).toMatchObject({ run });
+    await rig.clock.advance(TOMBSTONE_MS + SWEEP_INTERVAL_MS - 100_000);
+    expect([await names(rig), rig.logs]).toEqual([[], []]);
+  });
+
+  it('is not undone by its first write, which arrives only then', async () => {
+    const rig = await Rig.open();
+    const { life } = await rig.nimbus();
+    let late: (() => void) | undefined;
+    life.carry = ({ kind, target }, arrive) => {
+      if (!late && kind === 'write' && target.endsWith('topology.top')) late = arrive;
+      else arrive();
+    };
+    await rig.submit();
+    await rig.ask({ type: 'kill' });
+    await rig.untilStatus(undefined);
+    late();
+    await rig.clock.advance(1000);
+    expect(await rig.status()).toBeUndefined();
   });
 });
 

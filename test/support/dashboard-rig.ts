@@ -45,6 +45,7 @@ export async function startDashboardRig() {
   const submit = (definition, args = {}) => client.submitBundle(definitions.bundle(definition, args));
   return {
     client,
+    cluster: local.cluster,
     submit,
     submitShop: (name: string) => submit(shop(name), SECRET_ARGS),
     stop: () => local.stop(),

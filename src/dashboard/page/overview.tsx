@@ -6,6 +6,7 @@ import type {
   SupervisorReport,
   TopologyReport,
   TopologySummary,
+  UnreadableTopology,
 } from '../../client/index.js';
 import { counted, showSize } from '../../client/metrics/quantities.js';
 import { alertsOf } from './alerts.js';
@@ -16,14 +17,18 @@ const POLL_MS = 3000;
 const MAX_FREE_SLOTS_SHOWN = 16;
 
 export function Overview({ cluster }: { cluster: ClusterReport | undefined }): JSX.Element {
-  const topologies = usePoll<TopologySummary[]>('topologies', 2000).value;
+  const topologies = usePoll<(TopologySummary | UnreadableTopology)[]>('topologies', 2000).value;
   return (
     <>
       <h1>Topologies</h1>
       <section class="card">
-        {topologies?.map((summary) => (
-          <TopologyRow key={summary.name} summary={summary} />
-        ))}
+        {topologies?.map((summary) =>
+          summary.status === 'unreadable' ? (
+            <UnreadableRow key={summary.name} {...summary} />
+          ) : (
+            <TopologyRow key={summary.name} summary={summary} />
+          ),
+        )}
         {topologies?.length === 0 && (
           <Empty>
             There are no topologies. Start one with <code>natstorm submit FILE</code>.
@@ -85,6 +90,17 @@ function TopologyRow({ summary }: { summary: TopologySummary }): JSX.Element {
         </div>
       )}
     </a>
+  );
+}
+
+function UnreadableRow({ name, status, note }: UnreadableTopology): JSX.Element {
+  return (
+    <div class="topology">
+      <div>
+        <b>{name}</b> <Pill tone="bad">{status}</Pill>
+      </div>
+      <p class="verdict">{note}</p>
+    </div>
   );
 }
 

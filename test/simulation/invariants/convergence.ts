@@ -40,8 +40,9 @@ export function unsettled(world: World, ledger: Book, mayLoseLocals: boolean): s
 
 /** What is still there after every topology has been killed. */
 export async function leftovers({ topologies, submissions, bundles, errors }: Cluster): Promise<string[]> {
+  const records = await Promise.all((await topologies.names()).map((name) => topologies.get(name)));
   const found = {
-    record: await topologies.names(),
+    record: records.flatMap((entry) => entry?.value.name ?? []),
     submission: await submissions.ids(),
     bundle: await bundles.names(),
     'error log': await errors.ids(),

@@ -1,4 +1,5 @@
 import type { Submission } from '../../../src/cluster/submission.js';
+import { recordIn } from '../../../src/cluster/topologies.js';
 import { slotName, type TopologyRecord } from '../../../src/cluster/topology-record.js';
 import { statusOf } from '../../../src/cluster/topology-status.js';
 import { decode, decodeJson } from '../../../src/transport/codec.js';
@@ -45,7 +46,7 @@ export class Store {
     else if (bucket.endsWith('-checkpoints')) world.tell('blobChanged', writer, key, entry?.value);
     else if (kind === 'lease') world.tell('leaseWritten', writer, entry.revision);
     else if (kind === 'submission' && entry) this.submissions.set(id, decodeJson(entry.value));
-    else if (kind === 'topology') this.recordWritten(writer, id, entry && decodeJson(entry.value));
+    else if (kind === 'topology') this.recordWritten(writer, id, recordIn(entry && decodeJson(entry.value)));
   }
 
   private recordWritten(writer: Process, name: string, record: TopologyRecord | undefined): void {
