@@ -1,5 +1,6 @@
 import { bolt, type Bolt, type KeyedBy } from './bolt.js';
-import type { Held, Output } from './output.js';
+import { HeldBatch } from './held-batch.js';
+import type { Output } from './output.js';
 import type { CommitBatch } from './state.js';
 import type { Awaitable, Task } from './task.js';
 import { checkCount } from './validate.js';
@@ -19,15 +20,17 @@ export interface BatchSinkOptions<Tuple, Self> {
   /** Refuses groupings that would split these fields' values among tasks. */
   readonly keyedBy?: KeyedBy | undefined;
   prepare(task: Task): Awaitable<Self>;
-  /** Resolves once the tuples are safely stored. If it throws, it is called again with the same ones. */
+  /**
+   * Resolves once the tuples are safely stored. If it throws, it is called again with the same ones. A batch
+   * with no `id` that keeps failing comes in smaller and smaller parts.
+   */
   write(batch: SinkBatch<Tuple>, self: Self): Promise<unknown>;
   cleanup?(self: Self): unknown;
 }
 
 interface Gathering<Tuple, Self> {
   readonly self: Self;
-  tuples: Tuple[];
-  held: Held[];
+  batch: HeldBatch<Tuple>;
 }
 
 /**
@@ -38,42 +41,25 @@ export function batchSink<Tuple, Self>(options: BatchSinkOptions<Tuple, Self>): 
   const batchSize = checkCount('batchSize', options.batchSize ?? DEFAULT_BATCH_SIZE, MAX_BATCH_SIZE);
 
   async function writeHeld(out: Output, gathering: Gathering<Tuple, Self>): Promise<void> {
-    const { tuples, held, self } = gathering;
-    const { signal } = out;
-    // Kept until the write has succeeded, since a retry may judge them differently.
-    const reasons = new Map<number, string>();
-    const reject = async (index: number, reason: string): Promise<void> => void reasons.set(index, reason);
-    await options.write({ tuples: [...tuples], signal, reject }, self);
-    // After a timeout, the batch belongs to the retry.
-    signal.throwIfAborted();
-    held.forEach((tuple, index) =>
-      reasons.has(index) ? out.reject(reasons.get(index)!, tuple) : out.ack(tuple),
-    );
-    gathering.tuples = [];
-    gathering.held = [];
-  }
-
-  function take(tuple: Tuple, out: Output, { tuples, held }: Gathering<Tuple, Self>): void {
-    tuples.push(tuple);
-    held.push(out.hold());
+    await gathering.batch.write(out, (part) => options.write(part, gathering.self));
+    gathering.batch = new HeldBatch();
   }
 
   const writeAny = (out: Output, gathering: Gathering<Tuple, Self>): unknown =>
-    gathering.tuples.length > 0 && writeHeld(out, gathering);
+    gathering.batch.tuples.length > 0 && writeHeld(out, gathering);
 
   const sink: Bolt<Tuple, never> = bolt({
     keyedBy: options.keyedBy,
     tickEvery: LONGEST_WAIT,
     prepare: async (task): Promise<Gathering<Tuple, Self>> => ({
       self: await options.prepare(task),
-      tuples: [],
-      held: [],
+      batch: new HeldBatch(),
     }),
     // A full batch is written before the next tuple is held, so that a throw leaves nothing to undo.
     execute: (tuple: Tuple, out: Output, gathering) =>
-      gathering.tuples.length < batchSize
-        ? take(tuple, out, gathering)
-        : writeHeld(out, gathering).then(() => take(tuple, out, gathering)),
+      gathering.batch.tuples.length < batchSize
+        ? gathering.batch.take(tuple, out)
+        : writeHeld(out, gathering).then(() => gathering.batch.take(tuple, out)),
     tick: writeAny,
     flush: writeAny,
     commit: (batch: CommitBatch<Tuple>, { self }) => options.write(batch, self),

@@ -1,5 +1,6 @@
 export { batchSink, type BatchSinkOptions, type SinkBatch } from './batch-sink.js';
 export { bolt, type Bolt, type BoltSettings, type Named } from './bolt.js';
+export { stuckOn } from './culprit.js';
 export type { Duration, Rate } from './duration.js';
 export { fatal } from './errors.js';
 export { eventTimeOf } from './event-time.js';

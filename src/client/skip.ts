@@ -1,11 +1,13 @@
 import { quote, quoteAll } from '../api/names.js';
 import type { Cluster } from '../cluster/cluster.js';
+import { describeReport } from '../cluster/error-report.js';
 import { slotName, type WorkerAssignment } from '../cluster/topology-record.js';
 import type { WorkerRequest } from '../cluster/worker-requests.js';
 import { sleep } from '../platform/clock.js';
 import { hasFault } from '../transport/transport.js';
 import { CommandError } from './errors.js';
-import { readRecord, readSubmission } from './reading.js';
+import { readRecord, readSubmission, readWorkerBeats } from './reading.js';
+import { stuckTuples } from './topology-report.js';
 
 const ANSWER_TIMEOUT_MS = 5000;
 const ATTEMPTS = 4;
@@ -28,9 +30,18 @@ export async function skipStuckTuples(cluster: Cluster, name: string, component:
   const answers = await Promise.all(hosts.map((worker) => askWorker(cluster, worker, request)));
   const skipped = answers.reduce<number>((sum, count) => sum + (count ?? 0), 0);
   const silent = hosts.filter((_, index) => answers[index] === undefined).map(slotName);
-  if (silent.length === 0) return skipped;
+  if (silent.length > 0) {
+    throw new CommandError(
+      `no answer came from the worker in ${silent.join(', ')} (others skipped ${skipped}): look at "natstorm status ${name}", and try again`,
+    );
+  }
+  if (skipped > 0) return skipped;
+  const stuck = stuckTuples(record, await readWorkerBeats(cluster, record)).find(
+    (call) => call.component === component && call.tuple === undefined,
+  );
+  if (!stuck) return 0;
   throw new CommandError(
-    `no answer came from the worker in ${silent.join(', ')} (others skipped ${skipped}): look at "natstorm status ${name}", and try again`,
+    `nothing was skipped, as no one tuple is known to be at fault (${describeReport(stuck)}); ${stuck.waysOut}`,
   );
 }
 

@@ -166,11 +166,15 @@ export function notingSpareWorkers(report: TopologyReport, asked: number | undef
 
 function waysOut({ name, wanted }: TopologyRecord, { component, hook, tuple }: Stuck): string {
   const retried = 'it is retried until it works: mend the cause';
+  const code =
+    hook === 'commit'
+      ? 'a sink that writes the batch, or calls batch.reject for its bad tuples'
+      : 'corrected code';
   const last =
     wanted === 'killed'
       ? `run "natstorm kill ${name} --drain-limit 0s" to stop waiting for it`
-      : `run "natstorm update ${name} FILE" with corrected code`;
-  if (hook !== 'execute' || tuple === undefined) return `${retried}, or ${last}`;
+      : `run "natstorm update ${name} FILE" with ${code}`;
+  if (tuple === undefined) return `${retried}, or ${last}`;
   return `${retried}, run "natstorm skip ${name} ${component}" to make it a dead letter, or ${last}`;
 }
 

@@ -1,3 +1,4 @@
+import { inspect } from 'node:util';
 import { z } from 'zod';
 import { messageOf, stackOf, userLocation } from '../platform/errors.js';
 import { count, format } from './schema.js';
@@ -38,6 +39,11 @@ export function reportOf(error: unknown, context: Partial<ErrorReport> = {}): Er
     stack: stack?.slice(0, MAX_STACK_LENGTH),
     ...context,
   };
+}
+
+/** For a report's `tuple`. */
+export function describeTuple(tuple: unknown): string {
+  return inspect(tuple, { breakLength: Infinity, maxStringLength: 200 }).slice(0, 500);
 }
 
 /** Adds an error to a bounded list. A repeat replaces its twin, and adds to its count. */

@@ -66,37 +66,75 @@ test('concurrency is refused', async () => {
   await expect(new LocalRig().submit(through(sink, { concurrency: 2 }))).rejects.toThrow(/must be 1/);
 });
 
-test.each([
-  ['is full', 10, {}],
-  ['is full, with retry.attempts', 10, { retry: { attempts: 2 } }],
-  ['waited for a tick', 100, {}],
-])('a poison batch that %s costs no tuple, and status names a way out', async (_, batchSize, options) => {
-  const rig = new UpdateRig();
-  const written = new Set();
-  const writing = (onPoison) => {
-    async function write({ tuples, reject }) {
-      const ns = tuples.map(({ n }) => n);
-      if (ns.includes(3)) await onPoison(() => reject(ns.indexOf(3), 'poison'));
-      for (const n of ns) if (n !== 3) written.add(n);
-    }
-    const sink = batchSink({ batchSize, prepare() {}, write });
-    return (t) =>
-      void t.bolt('sink', sink, {
-        inputs: [t.spout('source', numbers(25, { end: false })).shuffle()],
-        ...options,
-      });
-  };
-  await rig.submit(writing(() => Promise.reject(new Error('poison'))));
-  await rig.advance(5000);
-  expect(await rig.skip('sink')).toBe(0);
-  expect(await rig.deadLetters()).toEqual([]);
-  const [{ tuple, waysOut }] = (await rig.status()).stuck;
-  expect(tuple).toBeUndefined();
-  expect(waysOut).toContain('natstorm update');
-  expect(waysOut).not.toContain('skip');
+/** A sink that fails on any batch with a number that `isBad`, after a spout of 25 that stays quiet. */
+function picky(
+  isBad,
+  { batchSize = 10, ...options } = {},
+  onBad = (_reject) => Promise.reject(new Error('poison')),
+) {
+  const written = [];
+  async function write({ tuples, reject }) {
+    const ns = tuples.map(({ n }) => n);
+    for (const [index, n] of ns.entries()) if (isBad(n)) await onBad(() => reject(index, 'poison'));
+    written.push(...ns.filter((n) => !isBad(n)));
+  }
+  const sink = batchSink({ batchSize, prepare() {}, write });
+  const build = (t) =>
+    void t.bolt('sink', sink, {
+      inputs: [t.spout('source', numbers(25, { end: false })).shuffle()],
+      ...options,
+    });
+  return { written, build };
+}
 
-  await rig.update(writing((reject) => reject()));
-  await rig.until(() => written.size === 24);
-  await rig.advance(1000);
+test.each([
+  ['is full', {}],
+  ['is full, with retry.attempts', { retry: { attempts: 2 } }],
+  ['waited for a tick', { batchSize: 100 }],
+])('status shows each bad tuple of a batch that %s, and skip gives up on it alone', async (_, options) => {
+  const rig = new LocalRig();
+  const { written, build } = picky((n) => n === 3 || n === 8, options);
+  await rig.submit(build);
+  for (const n of [3, 8]) {
+    await rig.advance(5000);
+    expect((await rig.status()).stuck).toMatchObject([
+      { message: 'poison', tuple: `{ n: ${n} }`, waysOut: expect.stringContaining('skip test sink') },
+    ]);
+    expect(await rig.skip('sink')).toBe(1);
+  }
+  await rig.advance(3000);
+  expect(written).toEqual(range(25).filter((n) => n !== 3 && n !== 8));
+  expect(await rig.deadLetters()).toMatchObject([3, 8].map((n) => ({ tuple: { n }, error: 'poison' })));
+});
+
+test('a long outage costs no tuple, and one write for each retry', async () => {
+  const rig = new LocalRig();
+  const failed = [];
+  const { written, build } = picky(
+    () => rig.now() < 20_000,
+    {},
+    () => (failed.push(rig.now()), Promise.reject(new Error('down'))),
+  );
+  await rig.submit(build);
+  await rig.until(() => written.length === 25);
+  expect([written, await rig.deadLetters()]).toEqual([range(25), []]);
+  const late = failed.filter((at) => at > 10_000);
+  expect(new Set(late).size).toBe(late.length);
+});
+
+test('skip says how to get past a committed batch, which must stay whole, and that way works', async () => {
+  const rig = new UpdateRig();
+  const options = { guarantee: 'exactly-once' };
+  await rig.submit(picky((n) => n === 3).build, options);
+  await rig.advance(5000);
+  await expect(rig.skip('sink')).rejects.toThrow(/poison.*natstorm update test FILE.*batch\.reject/);
+
+  const { written, build } = picky(
+    (n) => n === 3,
+    {},
+    (reject) => reject(),
+  );
+  await rig.update(build, options);
+  await rig.until(() => written.length === 24);
   expect(await rig.deadLetters()).toMatchObject([{ tuple: { n: 3 } }]);
 });

@@ -21,7 +21,7 @@ export function addDeadLetterCommands(program: Command): void {
         const skipped = await client.skip(name, component);
         await print(
           skipped === 0
-            ? `${component} is not stuck on any tuple: if it is stuck on a batch or a hook, "natstorm status ${name}" has the ways out`
+            ? `${component} is not stuck on any tuple: if "natstorm errors ${name}" shows it failing all the same, run "natstorm update ${name} FILE" with corrected code`
             : `skipped ${counted(skipped, 'tuple')}: see "natstorm dead-letters ${name}"`,
         );
       }),

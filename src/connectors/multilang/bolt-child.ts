@@ -5,6 +5,7 @@ import { Child } from './child.js';
 import { addressingOf, emitOf } from './emit.js';
 import type { Launch } from './launch.js';
 import { Pace } from './pace.js';
+import type { Suspects } from './suspects.js';
 import type { ChildMessage } from './wire.js';
 
 const HEARTBEAT_MS = 1000;
@@ -31,6 +32,10 @@ export class BoltChild {
   private count = 0;
   private emits = 0;
   private beatAt = performance.now();
+  /** The values of the tuple that it failed last, if it has answered for none since. Libraries fail, then exit. */
+  private lastFailed: readonly unknown[] | undefined;
+  /** Set while it is given one tuple alone. */
+  private trial: { id?: string; failed?: boolean } | undefined;
   private waiting: (() => void)[] = [];
 
   constructor(
@@ -38,6 +43,7 @@ export class BoltChild {
     private readonly launch: Launch,
     /** Counts a failure of the tuple with these values, and says whether to give up on it. */
     private readonly givesUp: (values: readonly unknown[]) => boolean,
+    private readonly suspects: Suspects,
   ) {
     this.child = new Child(task, launch, {
       heard: (message) => this.heard(message),
@@ -46,7 +52,11 @@ export class BoltChild {
     const replayAll = (error: Error): void => {
       if (!task.signal.aborted) {
         task.report(error.message);
-        for (const { held } of this.given.values()) this.out!.fail(error.message, held);
+        if (this.lastFailed) suspects.add(this.lastFailed);
+        for (const [id, { held, values }] of this.given) {
+          suspects.add(values);
+          if (id !== this.trial?.id) this.out!.fail(error.message, held);
+        }
       }
       this.given.clear();
     };
@@ -60,7 +70,7 @@ export class BoltChild {
   }
 
   get hasRoom(): boolean {
-    return !this.child.isOver && !this.pace.isFull;
+    return !this.child.isOver && !this.pace.isFull && !this.trial;
   }
 
   give(values: readonly unknown[], { component, stream, task = -1 }: Origin, out: Out): void {
@@ -70,6 +80,34 @@ export class BoltChild {
     this.child.send({ id, comp: component, stream, task, tuple: values });
     if (this.given.size > MAX_GIVEN) this.child.kill(`has neither acked nor failed over ${MAX_GIVEN} tuples`);
     if (this.pace.count()) this.beat();
+  }
+
+  /**
+   * Gives it a suspect with nothing else to read, and throws if it dies of that. Resolves to false if it died
+   * of something earlier, and so was not given the tuple.
+   */
+  async giveAlone(values: readonly unknown[], origin: Origin, out: Out): Promise<boolean> {
+    const trial: typeof this.trial = (this.trial = {});
+    try {
+      await this.catchUp();
+      out.signal.throwIfAborted();
+      if (this.child.isOver) return false;
+      this.give(values, origin, out);
+      trial.id = String(this.count);
+      await this.catchUp();
+      const death = this.child.isOver ? await this.child.ended : undefined;
+      if (!death) this.suspects.clear(values);
+      if (!death && !trial.failed) return true;
+      if (death) this.suspects.add(values);
+      const reason = death && !trial.failed ? death.message : this.failure;
+      if (this.givesUp(values)) out.reject(reason);
+      else if (death) throw death;
+      else out.fail(reason);
+      return true;
+    } finally {
+      this.trial = undefined;
+      this.wake();
+    }
   }
 
   tick(seconds: number, out: Out): void {
@@ -86,6 +124,10 @@ export class BoltChild {
   /** Resolves at its next answer to a heartbeat, or its end. */
   change(): Promise<void> {
     return new Promise((resolve) => this.waiting.push(resolve));
+  }
+
+  private get failure(): string {
+    return this.child.lastError || 'the child failed it';
   }
 
   private wake(): void {
@@ -116,10 +158,11 @@ export class BoltChild {
     const given = this.given.get(id);
     this.given.delete(id);
     if (!given) return;
-    const reason = this.child.lastError || 'the child failed it';
+    this.lastFailed = command === 'fail' ? given.values : undefined;
     if (command === 'ack') this.out!.ack(given.held);
-    else if (this.givesUp(given.values)) this.out!.reject(reason, given.held);
-    else this.out!.fail(reason, given.held);
+    else if (id === this.trial?.id) this.trial.failed = true;
+    else if (this.givesUp(given.values)) this.out!.reject(this.failure, given.held);
+    else this.out!.fail(this.failure, given.held);
   }
 
   private emit(message: ChildMessage): void {

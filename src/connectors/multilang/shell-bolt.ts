@@ -1,13 +1,12 @@
-import { createHash } from 'node:crypto';
 import { bolt, type Bolt, type BoltHooks } from '../../api/bolt.js';
 import { parseDuration, type Duration } from '../../api/duration.js';
-import { toJson } from '../../api/json.js';
-import type { NoStreams } from '../../api/output.js';
+import type { NoStreams, Origin } from '../../api/output.js';
 import type { Task } from '../../api/task.js';
 import { checkCount } from '../../api/validate.js';
 import { BoltChild, type Out } from './bolt-child.js';
 import { inputFieldsOf, launchOf, type Launch, type ShellOptions } from './launch.js';
 import { Restarts } from './restarts.js';
+import { fingerprintOf, Suspects } from './suspects.js';
 
 const MAX_FAILURES_KEPT = 10_000;
 
@@ -39,20 +38,18 @@ export function shellBolt<Tuple = Record<string, unknown>, Streams = NoStreams>(
   const givesUp = retry
     ? failureCounter(checkCount('retry.attempts of shellBolt', retry.attempts, 1_000_000))
     : () => false;
+  const suspects = new Suspects();
 
   const hooks: BoltHooks<never, Record<string, Record<string, unknown>>, Shell> & { execute: unknown } = {
     origins: true,
     timeout,
     tickEvery,
     async prepare(task: Task) {
-      const shell = new Shell(task, launch, givesUp);
+      const shell = new Shell(task, launch, givesUp, suspects);
       await shell.room(task.signal);
       return shell;
     },
-    execute: (tuple: Record<string, unknown>, out: Out, shell: Shell) =>
-      shell.current?.hasRoom
-        ? shell.give(tuple, out)
-        : shell.room(out.signal).then(() => shell.give(tuple, out)),
+    execute: (tuple: Record<string, unknown>, out: Out, shell: Shell) => shell.give(tuple, out),
     ...(tickSeconds && {
       async tick(out: Out, shell: Shell) {
         await shell.room(out.signal);
@@ -78,14 +75,16 @@ class Shell {
     private readonly task: Task,
     private readonly launch: Launch,
     private readonly givesUp: (values: readonly unknown[]) => boolean,
+    private readonly suspects: Suspects,
   ) {
     this.inputFields = inputFieldsOf(task);
   }
 
-  give(tuple: Record<string, unknown>, out: Out): void {
+  give(tuple: Record<string, unknown>, out: Out): Promise<void> | void {
     const origin = out.origin();
     const values = this.inputFields[origin.component]![origin.stream]!.map((field) => tuple[field] ?? null);
-    this.current!.give(values, origin, out);
+    if (this.current?.hasRoom && !this.suspects.has(values)) return this.current.give(values, origin, out);
+    return this.giveInTurn(values, origin, out);
   }
 
   /** Resolves when there is a child that can take a tuple. Rejects if one cannot be started. */
@@ -97,21 +96,29 @@ class Shell {
     }
   }
 
+  private async giveInTurn(values: readonly unknown[], origin: Origin, out: Out): Promise<void> {
+    for (;;) {
+      while (!this.current?.hasRoom) await this.room(out.signal);
+      if (!this.suspects.has(values)) return this.current.give(values, origin, out);
+      if (await this.current.giveAlone(values, origin, out)) return;
+    }
+  }
+
   private async start(): Promise<void> {
     const { task } = this;
     await this.current?.child.ended;
     await this.restarts.pause(task.signal);
-    const next = new BoltChild(task, this.launch, this.givesUp);
+    const next = new BoltChild(task, this.launch, this.givesUp, this.suspects);
     await next.child.started;
     this.current = next;
   }
 }
 
-/** A replay is a new tuple, so failures are counted by its values. The counts outlast a rollback. */
+/** The counts outlast a rollback. */
 function failureCounter(attempts: number): (values: readonly unknown[]) => boolean {
   const failures = new Map<string, number>();
   return (values) => {
-    const key = createHash('sha256').update(toJson(values)).digest('base64');
+    const key = fingerprintOf(values);
     const count = (failures.get(key) ?? 0) + 1;
     failures.delete(key);
     failures.set(key, count);

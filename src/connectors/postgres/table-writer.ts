@@ -1,7 +1,8 @@
 import { setImmediate } from 'node:timers/promises';
-import type pg from 'pg';
+import pg from 'pg';
 import type { SinkBatch } from '../../api/batch-sink.js';
-import { fatal } from '../../api/errors.js';
+import { stuckOn } from '../../api/culprit.js';
+import { fatal, messageOf } from '../../api/errors.js';
 import { quote, quoteAll } from '../../api/names.js';
 import type { Insertion, Tuple, Values } from './insertion.js';
 import { LedgerEntry, openLedger } from './ledger.js';
@@ -11,10 +12,19 @@ const MAX_STATEMENT_ROWS = 10_000;
 
 type Entry = Pick<LedgerEntry, 'read' | 'write' | 'pass'>;
 
+/** What is known of a committed batch that has failed for a reason that need not be a row's fault. */
+interface Trouble {
+  readonly checkpoint: number;
+  /** The index of the tuple that last failed alone. */
+  suspect?: number;
+  skipped?: number;
+}
+
 /** Writes one task's batches, with the result of writing their rows one by one, in order. */
 export class TableWriter {
   private insertion: Insertion | undefined;
   private ledger: string | undefined;
+  private trouble: Trouble | undefined;
 
   constructor(
     private readonly pool: pg.Pool,
@@ -34,8 +44,13 @@ export class TableWriter {
     } catch (error) {
       // The tables may have been altered, or dropped.
       this.insertion = this.ledger = undefined;
+      if (batch.id && !this.troubleWith(batch)) this.trouble = { checkpoint: batch.id.checkpoint };
       throw error;
     }
+  }
+
+  private troubleWith({ id }: SinkBatch<Tuple>): Trouble | undefined {
+    return this.trouble?.checkpoint === id?.checkpoint ? this.trouble : undefined;
   }
 
   private async entryFor({ id, signal }: SinkBatch<Tuple>, { table }: Insertion): Promise<Entry> {
@@ -61,7 +76,9 @@ export class TableWriter {
     if (refusal !== null) await batch.reject(done - 1, refusal);
 
     // A refusal halves the statement until the row to blame is alone. Each success doubles it again.
-    let rows = MAX_STATEMENT_ROWS;
+    // On a retry so does any error from the database, but then only the operator can give up on the row.
+    const trouble = this.troubleWith(batch);
+    let rows = trouble?.suspect === done ? 1 : MAX_STATEMENT_ROWS;
     let described = false;
     let ahead: Values | undefined;
     for (let start = done; start < tuples.length;) {
@@ -80,16 +97,20 @@ export class TableWriter {
         start = end;
       } catch (error) {
         const fault = faultOfRow(error);
-        if (fault === undefined) throw error;
-        if (!described) {
+        if (fault === undefined && !(trouble && error instanceof pg.DatabaseError)) throw error;
+        if (fault !== undefined && !described) {
           // Rows are not to blame if a column's type has changed since the statement was made.
           insertion = this.insertion = await this.describe(batch.signal);
           described = true;
         } else if (end - start > 1) {
           rows = Math.ceil((end - start) / 2);
+        } else if (fault === undefined && trouble!.skipped !== start) {
+          const index = (trouble!.suspect = start);
+          throw stuckOn(tuples[index], error, () => (trouble!.skipped = index));
         } else {
-          if (!(await entry.pass(start, fault))) return false;
-          await batch.reject(start++, fault);
+          const reason = fault ?? messageOf(error);
+          if (!(await entry.pass(start, reason))) return false;
+          await batch.reject(start++, reason);
         }
       }
     }

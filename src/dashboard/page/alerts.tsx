@@ -36,7 +36,7 @@ export function alertsOf(
       label: 'Stuck',
       ...about(call),
       advice: `${counted(call.attempts, 'attempt')}, the first ${ago(call.since)}; ${call.waysOut}`,
-      remedy: call.hook === 'execute' && call.tuple !== undefined ? 'skip' : 'Errors',
+      remedy: call.tuple !== undefined ? 'skip' : 'Errors',
     });
   }
   if (latest && !failure) {

@@ -1,4 +1,5 @@
 import type { BuiltBolt } from '../../api/blueprint.js';
+import { culpritOf } from '../../api/culprit.js';
 import { isFatal } from '../../api/errors.js';
 import type { Timer } from '../../api/state.js';
 import type { Task } from '../../api/task.js';
@@ -115,6 +116,11 @@ export class CheckpointedBolt extends BoltTask implements Participant {
 
   override stuck(): Stuck[] {
     return [...super.stuck(), ...(this.commits.stuck ? [this.commits.stuck] : [])];
+  }
+
+  override skip(): number {
+    // Until it is open, it has no commits.
+    return super.skip() + (this.executor ? this.commits.skip() : 0);
   }
 
   get caughtUp(): boolean {
@@ -236,7 +242,9 @@ export class CheckpointedBolt extends BoltTask implements Participant {
     const leftTraces = call.hasSent || call.held !== undefined;
     if (isFatal(error) || (!leftTraces && (!stateful || (!stillRunning && this.state.journal.undoCall()))))
       return true;
-    const { arrival, index, hook } = call;
+    const { index, hook } = call;
+    // A throw that names another tuple does not blame this one.
+    const arrival = culpritOf(error) ? undefined : call.arrival;
     const component = this.component.name;
     this.surroundings.rollBack({
       report: { ...reportOf(error, { task: this.id, hook, tuple: arrival?.describe(index) }), component },

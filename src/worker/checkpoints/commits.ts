@@ -1,7 +1,8 @@
 import { backoff } from '../../actors/backoff.js';
+import { culpritOf, type Culprit } from '../../api/culprit.js';
 import { isFatal } from '../../api/errors.js';
 import type { CommitBatch } from '../../api/state.js';
-import { reportOf } from '../../cluster/error-report.js';
+import { describeTuple, reportOf } from '../../cluster/error-report.js';
 import type { Stuck } from '../../cluster/heartbeats.js';
 import { finishesWithin, sleep } from '../../platform/clock.js';
 import { messageOf } from '../../platform/errors.js';
@@ -52,6 +53,8 @@ export class Commits {
   /** The dead letters of the oldest sealed batch, by id, so that a retry does not store them again. */
   private readonly burials = new Map<string, Promise<void>>();
   private writing = false;
+  /** The tuple that `commit` says it is stuck on. */
+  private culprit: Culprit | undefined;
 
   constructor(
     private readonly store: Store,
@@ -98,6 +101,12 @@ export class Commits {
     if (!this.writing && !this.caughtUp) void this.writeAll();
   }
 
+  /** Returns how many tuples `commit` was told to give up on. */
+  skip(): number {
+    this.culprit?.skip();
+    return this.culprit ? 1 : 0;
+  }
+
   private opened(weight: number): Pending {
     this.open ??= {
       tuples: [],
@@ -119,7 +128,7 @@ export class Commits {
       const [checkpoint, pending] = this.sealed[0]!;
       try {
         await this.write(checkpoint, pending);
-        this.stuck = undefined;
+        this.stuck = this.culprit = undefined;
         this.burials.clear();
         this.sealed.shift();
         this.store.deleteForGood(checkpoint);
@@ -128,7 +137,9 @@ export class Commits {
       } catch (error) {
         if (signal.aborted) break;
         component.meterOf(task, clock).failures.threw++;
-        const report = reportOf(error, { component: component.name, task, hook: 'commit' });
+        this.culprit = culpritOf(error);
+        const tuple = this.culprit && describeTuple(this.culprit.tuple);
+        const report = reportOf(error, { component: component.name, task, hook: 'commit', tuple });
         const { attempts = 0, since = clock.now() } = this.stuck ?? {};
         this.stuck = { ...report, attempts: attempts + 1, since };
         if (isFatal(error) || clock.now() - since >= surroundings.patienceMs)

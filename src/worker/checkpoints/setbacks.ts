@@ -51,9 +51,12 @@ export function rolledBack(
 }
 
 export function skippable({ setbacks }: TopologyRecord, component: string): Setback[] {
-  return setbacks.filter(
+  const stuck = setbacks.filter(
     (setback) => setback.component === component && setback.fingerprint && !setback.givenUp,
   );
+  // A tuple may have been failed only for being held when another one threw.
+  const thrown = stuck.filter(({ hook }) => hook !== undefined);
+  return thrown.length > 0 ? thrown : stuck;
 }
 
 /** Gives up the tuples that keep a component rolling back. */

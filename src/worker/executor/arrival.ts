@@ -1,5 +1,5 @@
-import { inspect } from 'node:util';
 import type { Origin } from '../../api/output.js';
+import { describeTuple } from '../../cluster/error-report.js';
 import { edgeHalf } from '../acking/edge.js';
 import { HEADER_SIZE, inputOf, taskOf, type TuplesFrame } from '../links/frames.js';
 import type { Receiver } from '../links/receiver.js';
@@ -84,7 +84,7 @@ export class Arrival {
 
   /** For people to read. */
   describe(tuple: number): string {
-    return inspect(this.read(tuple), { breakLength: Infinity, maxStringLength: 200 }).slice(0, 500);
+    return describeTuple(this.read(tuple));
   }
 
   get averageWeight(): number {

@@ -1,6 +1,7 @@
 import type { BuiltBolt } from '../../api/blueprint.js';
+import { culpritOf, type Culprit } from '../../api/culprit.js';
 import { isFatal } from '../../api/errors.js';
-import type { ErrorReport } from '../../cluster/error-report.js';
+import { describeTuple, type ErrorReport } from '../../cluster/error-report.js';
 import type { Stuck } from '../../cluster/heartbeats.js';
 import type { Component } from '../tuples/component.js';
 import type { Call } from './call.js';
@@ -18,6 +19,9 @@ export interface Retried {
 
 /** Decides what becomes of one bolt task's calls that threw: each is made again, or its tuple is given up on. */
 export class Retries {
+  /** For the throws that named a tuple which the bolt holds. */
+  private readonly culprits = new WeakMap<Stuck, Culprit>();
+
   constructor(
     private readonly component: Component<BuiltBolt>,
     private readonly tracked: boolean,
@@ -30,10 +34,16 @@ export class Retries {
   follow(call: Call, error: unknown): void {
     const { task } = this;
     const { arrival, hook } = call;
-    const tuple = this.blamesTuple(call) ? arrival!.describe(call.index) : undefined;
-    const stuck = task.threw(error, { hook, tuple }, call.stuck);
+    const culprit = culpritOf(error);
+    const own = this.blamesTuple(call) ? arrival!.describe(call.index) : undefined;
+    const stuck = task.threw(
+      error,
+      { hook, tuple: culprit ? describeTuple(culprit.tuple) : own },
+      call.stuck,
+    );
+    if (culprit) this.culprits.set(stuck, culprit);
     if (arrival && call.wiring.closed) return task.vacate(call);
-    if (arrival && stuck.attempts >= this.attemptsFor(call) && !isFatal(error))
+    if (arrival && !culprit && stuck.attempts >= this.attemptsFor(call) && !isFatal(error))
       return this.reject(call, stuck.message);
     this.calls.retry(call.again(stuck), task.delayMs(stuck), (retry) => task.callAgain(retry));
   }
@@ -49,19 +59,21 @@ export class Retries {
 
   /** Makes dead letters of the tuples that are being retried, and returns how many. */
   skip(): number {
-    const { calls } = this;
+    const { calls, culprits } = this;
+    const named = calls.stuck().flatMap((stuck) => culprits.get(stuck) ?? []);
+    for (const { skip } of named) skip();
     // A stateful call that is still running may have changed state.
     const running = this.component.built.spec.stateful
       ? []
       : calls.running.filter(({ hasSent }) => this.tracked || !hasSent);
     const stuck = [...calls.waitingToRetry, ...running].filter(
-      (call) => call.stuck && this.blamesTuple(call),
+      (call) => call.stuck && !culprits.has(call.stuck) && this.blamesTuple(call),
     );
     for (const call of stuck) {
       call.abandon(new Error('skipped'), true);
       this.reject(call, call.stuck!.message);
     }
-    return stuck.length;
+    return named.length + stuck.length;
   }
 
   /** At the end of a generation, when their trees replay. */

@@ -5,6 +5,7 @@ import { fileURLToPath } from 'node:url';
 import { bolt, iterableSpout } from 'natstorm';
 import { shellBolt, shellSpout } from 'natstorm/multilang';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { eventually } from '../../support/cli-process.js';
 import { LiveRig } from '../../support/live-rig.js';
 import { numbers, range, sink, sorted } from '../../support/local-rig.js';
 import { PYTHON } from '../../support/python.js';
@@ -168,6 +169,35 @@ describe('shellBolt', () => {
       { tuple: { n: 7 }, error: expect.stringContaining('no sevens') },
     ]);
   });
+
+  it.each([
+    ['at-least-once', 'raise', /exited with code 1/],
+    ['exactly-once', 'die', /exited with code 3/],
+  ])(
+    '%s, finds the tuple that makes the child %s, and skip gives up on it alone',
+    async (guarantee, trouble, fault) => {
+      const [rig, got] = [new LiveRig(), sink()];
+      const shell = shellBolt(python('Forgetful', `${trouble}-always`));
+      await rig.submit(
+        (t) => {
+          const middle = t.bolt('shell', shell, { inputs: [t.spout('source', numbers(12)).shuffle()] });
+          t.bolt('sink', got.bolt, { inputs: [middle.shuffle()] });
+        },
+        { guarantee },
+      );
+      // Under checkpoints, the first rollback names the oldest tuple that the child had.
+      if (guarantee === 'exactly-once')
+        await eventually('7 to be stuck', async () =>
+          (await rig.status()).stuck.some(({ tuple }) => tuple === '{ n: 7 }'),
+        );
+      expect(await eventually('a tuple to skip', () => rig.skip('shell'))).toBe(1);
+      await rig.wait();
+      expect(sorted([...new Set(got.ns())])).toEqual(range(12).filter((n) => n !== 7));
+      expect(await rig.deadLetters()).toMatchObject([
+        { tuple: { n: 7 }, error: expect.stringMatching(fault) },
+      ]);
+    },
+  );
 
   it.each([
     [['no-such-program'], /could not be started .*ENOENT/],

@@ -16,6 +16,7 @@ import {
 import { buildBlueprint } from '../../../src/api/blueprint.js';
 import { silentLog } from '../../../src/platform/log.js';
 import { eventually } from '../../support/cli-process.js';
+import { LiveRig } from '../../support/live-rig.js';
 import { numbers, range } from '../../support/local-rig.js';
 import { TestPostgres } from '../../support/postgres-server.js';
 
@@ -84,6 +85,23 @@ describe.each(['at-least-once', 'exactly-once'])('the sink, %s,', (guarantee) =>
         expect.objectContaining({ tuple: tuples[at], error: expect.stringContaining(error) }),
       );
     }
+  });
+
+  test('shows a row that fails for another reason as stuck, and skip gives up on it alone', async () => {
+    await db.query(`
+      create table t (n int);
+      create function veto() returns trigger language plpgsql as 'begin raise insufficient_privilege; end';
+      create trigger veto before insert on t for each row when (new.n = 13) execute function veto()`);
+    const rig = new LiveRig();
+    const sink = postgresSink({ pool, table: 't', columns: ['n'] });
+    await rig.submit((t) => t.bolt('save', sink, { inputs: [t.spout('rows', numbers(20)).shuffle()] }), {
+      guarantee,
+    });
+    await eventually('a tuple to skip', () => rig.skip('save').catch(() => 0));
+    await rig.wait();
+    expect(await db.column('select n from t order by n')).toEqual(range(20).filter((n) => n !== 13));
+    expect(await rig.deadLetters()).toMatchObject([{ tuple: { n: 13 }, error: 'insufficient_privilege' }]);
+    expect(await rig.errors()).toMatchObject([{ tuple: '{ n: 13 }' }]);
   });
 
   test('upserts as if row by row', async () => {
