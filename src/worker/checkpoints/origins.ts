@@ -39,7 +39,7 @@ export function originNamed(id: number, components: Iterable<Component>): string
 export function mayBatch({ built }: Component): boolean {
   if (built.kind === 'spout' || built.time) return false;
   const { definition } = built;
-  return [definition.tick, definition.flush, definition.onTimer].some((hook) => hook !== undefined);
+  return (['tick', 'flush', 'onTimer'] as const).some((hook) => definition[hook] !== undefined);
 }
 
 /** The time fields of the nearest timed bolts downstream. `components` are in graph order. */
