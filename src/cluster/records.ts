@@ -38,7 +38,7 @@ export class Records<T> {
   }
 
   async ids(): Promise<string[]> {
-    const keys = await this.bucket.keys(this.key('*'));
+    const keys = await this.bucket.keys(this.key('*'), { few: true });
     return keys.map((key) => key.slice(this.kind.length + 1));
   }
 

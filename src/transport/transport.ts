@@ -50,8 +50,8 @@ export interface KeyValue {
   compareAndSet(key: string, value: Uint8Array, revision: number): Promise<number | undefined>;
   /** Erases what matches, leaving no tombstone; with `upToRevision`, later writes are spared. */
   erase(filter: string, upToRevision?: number): Promise<void>;
-  /** Sorted, each key once. */
-  keys(filter: string): Promise<string[]>;
+  /** Sorted, each key once. Where `few` can match, a lost request is given up as soon as a read's would be. */
+  keys(filter: string, options?: { readonly few?: boolean }): Promise<string[]>;
 }
 
 export interface ObjectStore {

@@ -63,9 +63,9 @@ export class NatsKeyValue implements KeyValue {
     await this.stream.purge(this.prefix + filter, upToRevision);
   }
 
-  async keys(filter: string): Promise<string[]> {
+  async keys(filter: string, { few = false } = {}): Promise<string[]> {
     checkKeyFilter(filter);
-    const subjects = await this.stream.subjects(this.prefix + filter);
+    const subjects = await this.stream.subjects(this.prefix + filter, few);
     return Array.from(subjects, (subject) => subject.slice(this.prefix.length)).sort();
   }
 

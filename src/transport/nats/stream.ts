@@ -85,12 +85,18 @@ export class Stream {
     await this.api('erasing from', 'PURGE', { filter, seq }, []);
   }
 
-  async subjects(filter: string): Promise<Set<string>> {
+  async subjects(filter: string, few = false): Promise<Set<string>> {
     const subjects = new Set<string>();
     for (let offset = 0; ;) {
       const request = { subjects_filter: filter, offset };
       const page = this.fromLeader(
-        (await this.api<StreamInfo>('listing', 'INFO', request, [], BULK_TIMEOUT_MS))!,
+        (await this.api<StreamInfo>(
+          'listing',
+          'INFO',
+          request,
+          [],
+          few ? STORE_TIMEOUT_MS : BULK_TIMEOUT_MS,
+        ))!,
       );
       const found = Object.keys(page.state.subjects ?? {});
       for (const subject of found) subjects.add(subject);

@@ -71,6 +71,7 @@ test('a write to a frozen server times out, yet may apply; closing does not wait
   server.freeze();
   await Promise.all([
     expect(bucket.compareAndSet('k', bytes('v'), 0)).rejects.toEqual(fault('unavailable')),
+    expect(bucket.keys('*', { few: true })).rejects.toThrow('no answer within 2500 ms'),
     other.close(),
   ]);
   server.thaw();
