@@ -18,6 +18,8 @@ const powersOfFour = (from: number, to: number): number[] =>
 const LATENCY_EDGES_MS = powersOfFour(-5, 8);
 /** Nothing is known of what users measure. */
 const OWN_EDGES = powersOfFour(-5, 15);
+/** So that two components can use one name for different kinds. Prometheus's linter forbids the kind's own word. */
+const OWN_ENDINGS = { counter: '', gauge: '_value', histogram: '_observed' };
 
 type Labels = Record<string, string | number>;
 
@@ -142,8 +144,7 @@ function addTask(scrape: Scrape, topology: string, reading: TaskReading, isSpout
   scrape.gauge('watermark_seconds', 'How far event time has come.', labels, seconds(reading.watermark));
   scrape.gauge('state_bytes', "About how large the task's stored state is.", labels, reading.stateBytes);
   for (const own of reading.own) {
-    // With the kind in the name, two components can use one name for different things.
-    const [name, help] = [`${own.kind}_${own.name}`, `A ${own.kind} from task.metrics.`];
+    const [name, help] = [`user_${own.name}${OWN_ENDINGS[own.kind]}`, `A ${own.kind} from task.metrics.`];
     if (own.kind === 'histogram') scrape.histogram(name, help, labels, own.values, OWN_EDGES);
     else scrape[own.kind](name, help, labels, own.value);
   }

@@ -167,7 +167,7 @@ test("/metrics is in Prometheus's format, labelled by topology and component", a
   expect(of('execute_latency_seconds_bucket', 'ship', 4, ',le="0.016"')).toBe(0);
   expect(of('execute_latency_seconds_bucket', 'ship', 4, ',le="+Inf"')).toBe(shipped);
   expect(of('failures_total', 'check', 2, ',cause="rejected"')).toBe(1);
-  expect(of('histogram_amount_sum', 'check', 2)).toBe(3 * of('counter_checked_total', 'check', 2));
+  expect(of('user_amount_observed_sum', 'check', 2)).toBe(3 * of('user_checked_total', 'check', 2));
   expect(series.get('natstorm_dead_letters{topology="shop"}')).toBe(1);
   expect(lines).toContain('# TYPE natstorm_execute_latency_seconds histogram');
 });
