@@ -54,6 +54,7 @@ for host; do
   cat >"$host/nats.env" <<END
 NATS_SERVER_NAME=nats-$(echo "$host" | tr . -)
 NATS_ROUTES=[${routes%,}]
+NATS_ADVERTISE='"$host:6222"'
 NATSTORM_DAEMON_PASSWORD=$daemon
 NATSTORM_SUBMITTER_PASSWORD=$submitter
 NATSTORM_VIEWER_PASSWORD=$viewer

@@ -8,6 +8,8 @@ import { counted } from '../client/metrics/quantities.js';
 import { serverList } from '../client/server-list.js';
 import { openCluster, type Cluster } from '../cluster/cluster.js';
 import { Nimbus } from '../nimbus/nimbus.js';
+import { sleep } from '../platform/clock.js';
+import { messageOf } from '../platform/errors.js';
 import { systemLog } from '../platform/log.js';
 import { systemPlatform, type Platform } from '../platform/platform.js';
 import { serveLogs } from '../supervisor/log-desk.js';
@@ -15,6 +17,7 @@ import { openProcessHost } from '../supervisor/process-host.js';
 import { Supervisor } from '../supervisor/supervisor.js';
 import { accessOf, type NatsTarget } from '../transport/nats/access.js';
 import { connectNats } from '../transport/nats/connect.js';
+import { hasFault } from '../transport/transport.js';
 import type { DashboardFlags } from './dashboard.js';
 import { Health, type HealthFlags } from './health.js';
 import { limitsOf, offerOf, type ResourceFlags } from './host-resources.js';
@@ -23,6 +26,7 @@ import { stopRequests } from './signals.js';
 import { notify, print } from './terminal.js';
 
 const WORKER_SCRIPT = fileURLToPath(new URL('../worker/main.js', import.meta.url));
+const REJOIN_MS = 1000;
 
 export interface DaemonFlags extends ClusterFlags, HealthFlags {
   readonly insecure?: boolean | undefined;
@@ -113,9 +117,17 @@ function targetOf(flags: DaemonFlags): NatsTarget {
   return { servers: serverList(flags.nats), access: flags.dev ? {} : accessOf(flags) };
 }
 
-/** The connection lasts as long as the process. */
+/** Waits for NATS, and for enough of its servers to hold the stores. The connection lasts as long as the process. */
 async function joinCluster(name: string, flags: DaemonFlags, platform: Platform): Promise<Cluster> {
   const options = { ...targetOf(flags), name, requireAuthOffLoopback: !flags.insecure };
   const transport = await connectNats({ ...options, waitForServer: true }, platform);
-  return openCluster(transport, platform, { name: flags.cluster, replicas: flags.replicas });
+  for (;;) {
+    try {
+      return await openCluster(transport, platform, { name: flags.cluster, replicas: flags.replicas });
+    } catch (error) {
+      if (!hasFault(error, 'unavailable')) throw error;
+      platform.log.warn(`still waiting for JetStream: ${messageOf(error)}`);
+    }
+    await sleep(platform.clock, REJOIN_MS);
+  }
 }

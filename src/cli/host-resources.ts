@@ -2,6 +2,7 @@ import { availableParallelism, totalmem } from 'node:os';
 import { parseDuration } from '../api/duration.js';
 import type { Provision } from '../api/needs.js';
 import { MB, parseSize } from '../api/size.js';
+import { cpuQuota } from '../platform/cpu-quota.js';
 import type { ProcessHostOptions } from '../supervisor/process-host.js';
 import { defaultWorkerMemory } from '../supervisor/worker-memory.js';
 
@@ -18,11 +19,11 @@ export interface ResourceFlags {
   readonly keepLogs?: string | undefined;
 }
 
-export function offerOf({ cpu = availableParallelism(), memory, tag = [] }: ResourceFlags): Provision {
+export function offerOf({ cpu, memory, tag = [] }: ResourceFlags): Provision {
   const memoryBytes = memory
     ? parseSize(memory, '--memory')
     : Math.min(totalmem(), process.constrainedMemory() || Infinity);
-  return { cpu, memoryBytes, tags: [...new Set(tag)] };
+  return { cpu: cpu ?? Math.min(availableParallelism(), cpuQuota()), memoryBytes, tags: [...new Set(tag)] };
 }
 
 export function limitsOf(

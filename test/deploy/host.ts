@@ -7,6 +7,13 @@ import { DEPLOY, readEnvironmentFile, type Secrets } from '../support/secrets.js
 
 export const UNITS = ['natstorm-nats', 'natstorm-nimbus', 'natstorm-supervisor'];
 
+export interface Identity {
+  name: string;
+  address: string;
+  /** What make-secrets.sh was given. */
+  knownAs: string;
+}
+
 /**
  * A network namespace with a name of its own and a cable to the bridge. It runs the shipped units' commands with
  * their environments, as systemd would, but with /etc and /var/lib under its own root, and with no quotas.
@@ -23,7 +30,7 @@ export class Host {
     this.holder = spawn('unshare', ['--net', '--uts', 'sh', '-ec', `hostname ${name}; echo; exec cat`]);
   }
 
-  static async install(name: string, address: string, bridge: string, root: string, secrets: Secrets) {
+  static async install({ name, address, knownAs }: Identity, bridge: string, root: string, secrets: Secrets) {
     const host = new Host(name, root);
     await once(host.holder.stdout, 'data');
     const cable = `ip link add ${name} type veth peer name eth0 netns ${host.holder.pid}`;
@@ -32,7 +39,7 @@ export class Host {
     execFileSync('nsenter', [...host.namespaces, 'sh', '-ec', plug]);
 
     const settings = join(root, 'etc', 'natstorm');
-    cpSync(secrets.path(address), settings, { recursive: true });
+    cpSync(secrets.path(knownAs), settings, { recursive: true });
     for (const file of ['nats-server.conf', 'nats-cluster.conf'])
       cpSync(join(DEPLOY, file), join(settings, file));
     return host;
@@ -62,6 +69,10 @@ export class Host {
     const command = [...this.namespaces, ...setting('ExecStart')[0].split(' ')];
     const [cwd = '/'] = setting('WorkingDirectory');
     this.services.set(unit, spawn('nsenter', command, { env, cwd, stdio: ['ignore', log, log] }));
+  }
+
+  logOf(unit: string) {
+    return readFileSync(join(this.root, `${unit}.log`), 'utf8');
   }
 
   /** As a monitor on the host would ask. */

@@ -1,7 +1,7 @@
 // `npm run three-hosts`: docs/deployment.md, tried with the files of deploy/ in private network namespaces.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, mkdtempSync, rmSync, symlinkSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { runIsolated } from '../../bench/isolation.js';
@@ -15,7 +15,11 @@ import { Secrets } from '../support/secrets.js';
 import { Host, UNITS } from './host.js';
 
 const INSIDE = 'NATSTORM_THREE_HOSTS_INSIDE';
-const ADDRESSES = ['192.0.2.11', '192.0.2.12', '192.0.2.13'];
+const IDENTITIES = [
+  { name: 'host1', address: '192.0.2.11', knownAs: 'host1.test' },
+  { name: 'host2', address: '192.0.2.12', knownAs: '2-east.test' },
+  { name: 'host3', address: '192.0.2.13', knownAs: 'host3.test' },
+];
 const SUPERVISOR = 'natstorm-supervisor';
 
 const version = /\d+\.\d+\.\d+/.exec(execFileSync(findNatsServer(), ['--version'], { encoding: 'utf8' }))[0];
@@ -30,7 +34,7 @@ if (!process.env[INSIDE]) {
 }
 
 const folder = mkdtempSync(join(tmpdir(), 'natstorm-three-hosts-'));
-const secrets = new Secrets(...ADDRESSES);
+const secrets = new Secrets(...IDENTITIES.map(({ knownAs }) => knownAs));
 process.on('exit', () => secrets.remove());
 const envOf = (role: string) => ({ ...secrets.env(`${role}.env`), NATS_CA: secrets.path('ca.pem') });
 const connectAs = (role: string) => connect({ servers: envOf(role).NATS_URL, ...accessOf({}, envOf(role)) });
@@ -49,12 +53,19 @@ execFileSync('sh', [
   '-ec',
   'ip link add lan type bridge; ip address add 192.0.2.1/24 dev lan; ip link set lan up',
 ]);
-const hosts = await Promise.all(
-  ADDRESSES.map((address, n) =>
-    Host.install(`host${n + 1}`, address, 'lan', join(folder, `host${n + 1}`), secrets),
-  ),
+writeFileSync(
+  join(folder, 'hosts'),
+  IDENTITIES.map(({ address, knownAs }) => `${address} ${knownAs}\n`).join(''),
 );
-for (const host of hosts) for (const unit of UNITS) host.start(unit);
+execFileSync('mount', ['--bind', join(folder, 'hosts'), '/etc/hosts']);
+const hosts = await Promise.all(
+  IDENTITIES.map((identity) => Host.install(identity, 'lan', join(folder, identity.name), secrets)),
+);
+for (const unit of UNITS) hosts[0].start(unit);
+await eventually('the first host to say that it waits', () =>
+  hosts[0].logOf(SUPERVISOR).includes('still waiting for JetStream'),
+);
+for (const host of hosts.slice(1)) for (const unit of UNITS) host.start(unit);
 
 const viewer = await eventually('the stores', () => connectAs('viewer').catch(() => undefined));
 const untilWhole = () =>
@@ -69,7 +80,11 @@ const untilWhole = () =>
 await untilWhole();
 for (const host of hosts)
   await eventually(`${host.name} to be healthy`, () => host.isHealthy(8080) && host.isHealthy(8081));
-passed('three hosts have joined, over TLS and with passwords, and are healthy');
+for (const host of hosts)
+  assert.equal(/.*route handshake error.*/.exec(host.logOf('natstorm-nats'))?.[0], undefined);
+passed(
+  'the first host has waited for the others; all have joined, over TLS and with passwords, and are healthy',
+);
 
 const file = 'test/chaos/topology.ts';
 const refusal = async (env, ...args: string[]) => (await runCli(args, { env })).stderr;

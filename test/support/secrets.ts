@@ -36,7 +36,7 @@ export class Secrets {
 
 export function readEnvironmentFile(file: string): Record<string, string> {
   return Object.fromEntries(
-    Array.from(readFileSync(file, 'utf8').matchAll(/^(\w+)=(.*)$/gm), (match) => match.slice(1)),
+    Array.from(readFileSync(file, 'utf8').matchAll(/^(\w+)='?(.*?)'?$/gm), (match) => match.slice(1)),
   );
 }
 

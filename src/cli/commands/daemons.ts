@@ -38,7 +38,7 @@ export function addDaemonCommands(program: Command): void {
     .option('--id <id>', 'its name in the cluster (default: the host name)')
     .option('--slots <n>', 'how many workers it may run', slots, DEFAULT_SLOTS)
     .option('--dir <folder>', "for code and workers' logs (default: ~/.natstorm/CLUSTER/ID)")
-    .option('--cpu <cores>', "how many cores it offers (default: the host's)", cores)
+    .option('--cpu <cores>', "how many cores it offers (default: the host's, or its cgroup's)", cores)
     .option('--memory <size>', "how much memory it offers (default: the host's, or its cgroup's)")
     .option('--tag <name>', 'a tag that components can ask for; repeatable', list)
     .option(
