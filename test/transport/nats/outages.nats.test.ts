@@ -82,13 +82,15 @@ test('an event loop blocked past every deadline loses neither the connection nor
   const transport = await dial((await startServer()).url);
   const { reconnected, ask } = echo(transport);
   const bucket = await transport.keyValue('b');
-  const writing = bucket.put('k', bytes('v'));
+  const revision = await bucket.put('k', bytes('v'));
+  // Of another key, since the server may answer a read before a write that was sent first.
+  const writing = bucket.put('other', bytes('v'));
   await new Promise((resolve) => setImmediate(resolve));
   const reading = bucket.get('k');
   // Lets the request reach the socket, while its reply cannot yet be read.
   await Promise.resolve();
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10_000);
-  expect((await reading).revision).toBe(await writing);
+  expect([(await reading).revision, await writing]).toEqual([revision, revision + 1]);
   expect(await ask()).toBe('hello');
   expect(reconnected).not.toHaveBeenCalled();
 });
