@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { errorReportSchema } from './error-report.js';
+import { errorReportSchema, type ErrorReport } from './error-report.js';
 import { count, format, name } from './schema.js';
 import { provisionSchema } from './submission.js';
 
@@ -47,6 +47,10 @@ export type SupervisorBeat = z.infer<typeof supervisorBeatSchema>;
 const stuckSchema = errorReportSchema.extend({ attempts: count, since: z.number() });
 /** A call that is being retried, or a dead letter that cannot be stored. */
 export type Stuck = z.infer<typeof stuckSchema>;
+
+export function stuckAgain(before: Stuck | undefined, report: ErrorReport, now: number): Stuck {
+  return { ...report, attempts: (before?.attempts ?? 0) + 1, since: before?.since ?? now };
+}
 
 const countsSchema = z.object({ component: name, emitted: count, executed: count, replayed: count });
 /** Since the worker's process started. */

@@ -1,6 +1,6 @@
 import { fatal } from '../../api/errors.js';
 import type { StoredPosition } from '../../cluster/topology-record.js';
-import type { Letter } from '../executor/letter.js';
+import { MAX_UNBURIED, type Letter } from '../executor/letter.js';
 import { SpoutTask, type Notice } from '../executor/spout-task.js';
 import { MAX_UNSENT_WEIGHT, tooMuchUnsent, type Emission } from '../tuples/emission.js';
 import { HandedBack } from './handed-back.js';
@@ -10,8 +10,6 @@ import { storedPosition } from './stored-position.js';
 
 /** How long a drain waits for a `nextTuple` that has emitted to return, so that its position can be stored. */
 const DRAIN_GRACE_MS = 5000;
-/** With this many dead letters still to be stored, it reads no more. */
-const MAX_UNBURIED = 32;
 
 /** Runs one task of a spout in a topology without checkpoints. What it emits is sent at once, and kept until done. */
 export class AckedSpout extends SpoutTask {

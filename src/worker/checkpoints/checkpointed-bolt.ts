@@ -16,7 +16,7 @@ import type { Surroundings } from '../executor/surroundings.js';
 import type { TaskContext } from '../executor/task-runner.js';
 import type { Levels } from '../metrics/task-meter.js';
 import type { StateTime } from '../state/store.js';
-import { TaskState } from '../state/task-state.js';
+import type { TaskState } from '../state/task-state.js';
 import { TimerStore } from '../state/timer-store.js';
 import type { Component } from '../tuples/component.js';
 import type { Emission } from '../tuples/emission.js';
@@ -26,13 +26,12 @@ import { Commits } from './commits.js';
 import { EventGate } from './event-gate.js';
 import type { BarrierOrder } from './messages.js';
 import { mayBatch, originNamed, timeFieldsAfter } from './origins.js';
-import type { Participant, TaskSave } from './participant.js';
+import { changeOf, type Participant, type TaskSave } from './participant.js';
 import type { RestorePoint } from './restore-point.js';
 import { fingerprintOf, markOf } from './setbacks.js';
 
 /** A clock timer that is further off than this is looked at again then, in case the clock has been set. */
 const LONGEST_SLEEP_MS = 60_000;
-const LETTER_WEIGHT = 1024;
 /** This many suggest that poison is common, or differs on each replay. Rolling back gets past neither. */
 const SETBACKS_BEFORE_CARE = 3;
 
@@ -81,10 +80,8 @@ export class CheckpointedBolt extends BoltTask implements Participant {
   override async open(): Promise<void> {
     const { component, from, surroundings } = this;
     const { index } = this.context;
-    const { chains, clocks } = await from.manifest();
-    const chain = chains.find((chain) => chain.component === component.name && chain.index === index);
-    this.state = new TaskState(this.time);
-    if (chain) await this.state.restore(from.checkpoints, chain);
+    const { clocks } = await from.manifest();
+    this.state = await from.stateOf(component.name, index, this.time);
     this.closing.signal.throwIfAborted();
     if (this.gate)
       this.gate.watermark =
@@ -152,10 +149,7 @@ export class CheckpointedBolt extends BoltTask implements Participant {
     if (this.finished && !state.system('__task').has('finished'))
       state.system('__task').setForGood('finished', true);
     const segment = state.save(stamp, this.timers.earliest()?.at);
-    const changed = segment && {
-      segment,
-      chain: { component, index: this.context.index, segments: state.stamps },
-    };
+    const changed = changeOf(component, this.context.index, state, segment);
     const sightings = gate?.takeSightings((origin) => originNamed(origin, this.components)) ?? [];
     const reaches = gate ? [{ component, ms: this.timers.reachMs, backdates: this.backdating.seen }] : [];
     const overcome = [...this.overcome];
@@ -191,7 +185,7 @@ export class CheckpointedBolt extends BoltTask implements Participant {
   }
 
   protected override async bury(letter: Letter): Promise<void> {
-    this.commits.addLetter(letter, LETTER_WEIGHT);
+    this.commits.addLetter(letter);
   }
 
   protected override dueTimer(order: Order): Timer | undefined {

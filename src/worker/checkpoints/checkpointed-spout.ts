@@ -2,7 +2,6 @@ import type { BuiltSpout } from '../../api/blueprint.js';
 import { fatal } from '../../api/errors.js';
 import type { Stamp } from '../../cluster/checkpoint-record.js';
 import { reportOf } from '../../cluster/error-report.js';
-import { encode } from '../../transport/codec.js';
 import type { Place } from '../acking/positions.js';
 import { Root } from '../acking/roots.js';
 import { storedPosition } from '../acking/stored-position.js';
@@ -11,17 +10,14 @@ import type { Letter } from '../executor/letter.js';
 import { SpoutTask } from '../executor/spout-task.js';
 import type { Surroundings } from '../executor/surroundings.js';
 import type { TaskContext } from '../executor/task-runner.js';
-import { TaskState } from '../state/task-state.js';
+import type { TaskState } from '../state/task-state.js';
 import type { Component } from '../tuples/component.js';
 import { MAX_UNSENT_WEIGHT, tooMuchUnsent, type Emission } from '../tuples/emission.js';
 import { Commits } from './commits.js';
 import type { BarrierOrder } from './messages.js';
 import { taskName } from './origins.js';
-import type { Participant, TaskSave } from './participant.js';
+import { changeOf, type Participant, type TaskSave } from './participant.js';
 import type { RestorePoint } from './restore-point.js';
-
-/** On top of its record's bytes. */
-const LETTER_WEIGHT = 1024;
 
 /**
  * Runs one task of a spout in a checkpointed topology. What a call emits is sent only when it returns, so a
@@ -58,11 +54,8 @@ export class CheckpointedSpout extends SpoutTask implements Participant {
   override async open(): Promise<void> {
     const { component, from, surroundings } = this;
     const { index } = this.context;
-    const { chains } = await from.manifest();
-    const chain = chains.find((chain) => chain.component === component.name && chain.index === index);
     const now = (): number => this.clock.now();
-    this.state = new TaskState({ now, passed: now });
-    if (chain) await this.state.restore(from.checkpoints, chain);
+    this.state = await from.stateOf(component.name, index, { now, passed: now });
     this.closing.signal.throwIfAborted();
     this.commits = new Commits(this.state.system('__commits'), {
       component,
@@ -118,10 +111,7 @@ export class CheckpointedSpout extends SpoutTask implements Participant {
     const emitted = sent > this.sentBefore;
     this.sentBefore = sent;
     return {
-      changed: segment && {
-        segment,
-        chain: { component: component.name, index: context.index, segments: state.stamps },
-      },
+      changed: changeOf(component.name, context.index, state, segment),
       positions: [storedPosition(component.name, context.index, sentUpTo)],
       idle: idle ? [taskName(component.name, context.index)] : [],
       emitted: emitted ? [taskName(component.name, context.index)] : [],
@@ -198,8 +188,7 @@ export class CheckpointedSpout extends SpoutTask implements Participant {
   private sendUnsent(): void {
     const { unsent, unsentLetters } = this;
     if (unsentLetters.length > 0)
-      for (const letter of unsentLetters.splice(0))
-        this.commits.addLetter(letter, LETTER_WEIGHT + encode(letter.tuple).length);
+      for (const letter of unsentLetters.splice(0)) this.commits.addLetter(letter);
     for (let i = 0; i < unsent.length; i++) this.executor!.wiring.sendUntracked(unsent[i]!, this.id);
     if (unsent.length > 0) this.unsent = [];
     this.unsentWeight = 0;

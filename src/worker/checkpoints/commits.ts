@@ -3,9 +3,10 @@ import { culpritOf, type Culprit } from '../../api/culprit.js';
 import { isFatal } from '../../api/errors.js';
 import type { CommitBatch } from '../../api/state.js';
 import { describeTuple, reportOf } from '../../cluster/error-report.js';
-import type { Stuck } from '../../cluster/heartbeats.js';
+import { stuckAgain, type Stuck } from '../../cluster/heartbeats.js';
 import { finishesWithin, sleep } from '../../platform/clock.js';
 import { messageOf } from '../../platform/errors.js';
+import { encode } from '../../transport/codec.js';
 import { letterOf, type Letter, type LetterStamp } from '../executor/letter.js';
 import type { Surroundings } from '../executor/surroundings.js';
 import type { Store } from '../state/store.js';
@@ -83,8 +84,8 @@ export class Commits {
     pending.inputs.push(input);
   }
 
-  addLetter(letter: Letter, weight: number): void {
-    this.opened(weight + letter.error.length).letters.push(letter);
+  addLetter(letter: Letter): void {
+    this.opened(encode(letter).length).letters.push(letter);
   }
 
   seal(checkpoint: number): void {
@@ -140,12 +141,11 @@ export class Commits {
         this.culprit = culpritOf(error);
         const tuple = this.culprit && describeTuple(this.culprit.tuple);
         const report = reportOf(error, { component: component.name, task, hook: 'commit', tuple });
-        const { attempts = 0, since = clock.now() } = this.stuck ?? {};
-        this.stuck = { ...report, attempts: attempts + 1, since };
+        const { attempts, since } = (this.stuck = stuckAgain(this.stuck, report, clock.now()));
         if (isFatal(error) || clock.now() - since >= surroundings.patienceMs)
           return surroundings.fail(report);
         surroundings.report(report);
-        await sleep(clock, backoff(attempts + 1, 50, 2000));
+        await sleep(clock, backoff(attempts, 50, 2000));
       }
     }
     this.writing = false;

@@ -1,9 +1,20 @@
 import type { Chain, Stamp } from '../../cluster/checkpoint-record.js';
+import type { TaskState } from '../state/task-state.js';
 import type { BarrierOrder, Saved } from './messages.js';
 
 export interface TaskSave extends Partial<Omit<Saved, 'checkpoint' | 'chains'>> {
   /** Set if its state has changed. */
   readonly changed?: { readonly chain: Chain; readonly segment: Uint8Array } | undefined;
+}
+
+/** `segment` is what the state has just saved. */
+export function changeOf(
+  component: string,
+  index: number,
+  state: TaskState,
+  segment: Uint8Array | undefined,
+): TaskSave['changed'] {
+  return segment && { segment, chain: { component, index, segments: state.stamps } };
 }
 
 /** A task's part in checkpoints. */

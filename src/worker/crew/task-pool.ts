@@ -1,7 +1,7 @@
 import { backoff } from '../../actors/backoff.js';
 import { isFatal } from '../../api/errors.js';
 import { reportOf, type ErrorReport } from '../../cluster/error-report.js';
-import type { Stuck } from '../../cluster/heartbeats.js';
+import { stuckAgain, type Stuck } from '../../cluster/heartbeats.js';
 import { finishesWithin, sleep } from '../../platform/clock.js';
 import type { Surroundings } from '../executor/surroundings.js';
 import type { TaskRunner } from '../executor/task-runner.js';
@@ -104,7 +104,7 @@ export class TaskPool {
         });
         if (!started || isFatal(error)) return this.surroundings.fail(report);
         this.surroundings.report(report);
-        member.stuck = { ...report, attempts, since: member.stuck?.since ?? platform.clock.now() };
+        member.stuck = stuckAgain(member.stuck, report, platform.clock.now());
         await sleep(platform.clock, backoff(attempts, 100, 2000));
       }
     }

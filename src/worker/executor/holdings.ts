@@ -3,10 +3,8 @@ import type { Emission } from '../tuples/emission.js';
 import type { Arrival } from './arrival.js';
 import type { Verdict } from './call.js';
 import { HeldTuple, Junction } from './held-tuple.js';
+import { MAX_UNBURIED } from './letter.js';
 import type { Wiring } from './wiring.js';
-
-/** With this many dead letters still to be stored, a task takes no more input. */
-const MAX_UNBURIED = 32;
 
 /** The tuples that one bolt task has taken, and is not yet done with. */
 export class Holdings {

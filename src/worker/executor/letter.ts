@@ -8,6 +8,8 @@ import type { Component } from '../tuples/component.js';
 import { copyOf } from '../tuples/snapshot.js';
 
 const MAX_REASON_LENGTH = 4000;
+/** With this many dead letters still to be stored, a task takes no more input. */
+export const MAX_UNBURIED = 32;
 
 /** A dead letter, less what the worker adds. Storing one twice makes one. */
 export type Letter = Omit<DeadLetter, 'format' | 'topology' | 'run'>;

@@ -3,7 +3,7 @@ import { backoff } from '../../actors/backoff.js';
 import { isFatal } from '../../api/errors.js';
 import type { Task } from '../../api/task.js';
 import { reportOf, type ErrorReport } from '../../cluster/error-report.js';
-import type { Stuck } from '../../cluster/heartbeats.js';
+import { stuckAgain, type Stuck } from '../../cluster/heartbeats.js';
 import type { TaskReading } from '../../cluster/watch-messages.js';
 import type { Clock } from '../../platform/clock.js';
 import { Roots } from '../acking/roots.js';
@@ -179,7 +179,7 @@ export abstract class TaskRunner {
   protected threw(error: unknown, details: Partial<ErrorReport>, before: Stuck | undefined): Stuck {
     const report = reportOf(error, { component: this.component.name, task: this.id, ...details });
     const now = this.clock.now();
-    const stuck = { ...report, attempts: (before?.attempts ?? 0) + 1, since: before?.since ?? now };
+    const stuck = stuckAgain(before, report, now);
     if (isFatal(error) || now - stuck.since >= this.surroundings.patienceMs) this.surroundings.fail(report);
     else this.surroundings.report(report);
     return stuck;

@@ -1,3 +1,4 @@
+import { bolt } from 'natstorm';
 import { expect, test } from 'vitest';
 import { LocalRig, never, numbers, range } from '../../support/local-rig.js';
 import { counted, counter, paced, table } from './stages.js';
@@ -91,6 +92,14 @@ test('a full sink holds the input back until a checkpoint comes, and lets a drai
   expect(progress.emitted).toBeLessThan(100);
   await rig.deactivate();
   expect(out.rows.length).toBeGreaterThanOrEqual(progress.emitted);
+});
+
+test('large dead letters that wait for a checkpoint hold the input back too', async () => {
+  const rig = new LocalRig();
+  const refuser = bolt({ stateful: true, execute: (_tuple, out) => out.reject('refused') });
+  const progress = await flood(rig, refuser, { checkpointEvery: '1h' });
+  await rig.advance(10_000);
+  expect(progress.emitted).toBeLessThan(100);
 });
 
 test.each([
