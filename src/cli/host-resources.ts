@@ -1,5 +1,5 @@
 import { availableParallelism, totalmem } from 'node:os';
-import { parseDuration } from '../api/duration.js';
+import { parseDurationOrZero } from '../api/duration.js';
 import type { Provision } from '../api/needs.js';
 import { MB, parseSize } from '../api/size.js';
 import { cpuQuota } from '../platform/cpu-quota.js';
@@ -38,6 +38,6 @@ export function limitsOf(
   return {
     workerMemoryBytes,
     diskBytes: disk ? parseSize(disk, '--disk') : undefined,
-    logsKeptMs: keepLogs === '0' ? 0 : keepLogs ? parseDuration(keepLogs, '--keep-logs') : undefined,
+    logsKeptMs: keepLogs ? parseDurationOrZero(keepLogs, '--keep-logs') : undefined,
   };
 }
