@@ -101,10 +101,12 @@ test("a supervisor's SIGTERM hands its work over, and a second signal stops its 
   await cluster.run(...submitNumbers('moved', { executors: 2 }, '--workers', '2'));
   expect(cluster.workers('s1')).toHaveLength(1);
   expect((await cluster.supervisors.get('s1').terminate()).code).toBe(0);
-  expect(cluster.workers().filter(({ topology }) => topology === 'moved')).toMatchObject([
-    { supervisor: 's2' },
-    { supervisor: 's2' },
-  ]);
+  expect(cluster.workers('s1')).toEqual([]);
+  // It leaves once its own worker has gone, which may be before the successor starts.
+  await eventually(
+    'both workers on s2',
+    () => cluster.workers('s2').filter(({ topology }) => topology === 'moved').length === 2,
+  );
   await cluster.client.deactivate('moved');
   expect(executed('moved')).toEqual(range(numbersIn(cluster.workerOutput('moved'), 'emitted').length));
 

@@ -57,6 +57,11 @@ test.each(['at-least-once', 'exactly-once'])(
     expect(workers[1].executors.map(({ component }) => component)).toContain('file');
     for (const { pid } of workers.slice(0, 2)) {
       await killWorkers(cluster.workers().filter((worker) => worker.pid === pid));
+      // More rows do not show a recovery, since the survivors may still be writing earlier batches.
+      await eventually('the recovery', async () => {
+        const { status, workers } = await cluster.client.status(name);
+        return status === 'active' && workers.every((worker) => worker.pid && worker.pid !== pid);
+      });
       await flowing();
     }
 
