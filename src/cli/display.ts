@@ -123,7 +123,7 @@ export function stateLines({ checkpoint, entries }: StateReport): string[] {
     String(key),
     toJson(value),
   ]);
-  return [checkpointLine(checkpoint), ...table(['STATE', 'TASK', 'KEY', 'VALUE'], rows)];
+  return [checkpointLine(checkpoint), ...table(['STATE', 'TASK INDEX', 'KEY', 'VALUE'], rows)];
 }
 
 function checkpointLine({ number, ageMs }: CheckpointReport): string {

@@ -57,7 +57,8 @@ export async function serveDashboard(client: Client, options: DashboardOptions):
   const { host = '127.0.0.1', token, names = [], health } = options;
   const own = isLoopback(host) ? [] : [host, hostname()];
   const app = dashboardApp(client, { address: host, names: [...names, ...own], token }, health);
-  const answer = getRequestListener(app.fetch, { overrideGlobalObjects: false });
+  // It replaces the global Request with its own, which the body limit needs for a body of no stated length.
+  const answer = getRequestListener(app.fetch);
   const server = await listen((request, response) => void answer(request, response), options, '--ui-port');
   return { url: urlOf(server, hostname()), close: () => server.close() };
 }

@@ -1,4 +1,7 @@
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { once } from 'node:events';
+import { request } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { dashboardApp, serveDashboard } from '../../src/dashboard/server.js';
 import { eventually } from '../support/cli-process.js';
 import { MARKUP, startDashboardRig, TOKEN } from '../support/dashboard-rig.js';
@@ -135,6 +138,20 @@ describe('the REST API', () => {
       status,
       { error: expect.stringContaining(error) },
     ]);
+  });
+
+  test.each([
+    ['no body, as from curl -X POST', undefined, 200, '"status":"active"'],
+    ['a body in chunks', '{}', 200, '"status":"active"'],
+    ['too long a body in chunks', ' '.repeat(300_000), 413, 'over 256 KiB'],
+  ])('a POST that states no length is answered: %s', async (_, body, status, answer) => {
+    const dashboard = await serveDashboard(rig.client, { port: 0, token: TOKEN, health: healthy });
+    onTestFinished(() => dashboard.close());
+    const sent = request(`${dashboard.url}${SHOP}/activate`, { method: 'POST', headers: BEARER });
+    sent.removeHeader('content-length');
+    if (body === undefined) sent.removeHeader('transfer-encoding');
+    const [response] = await once(sent.end(body), 'response');
+    expect([response.statusCode, await text(response)]).toEqual([status, expect.stringContaining(answer)]);
   });
 
   test('a command answers once its effect holds', async () => {
