@@ -151,6 +151,7 @@ export class Coordinator {
 
       case 'kill':
         if (this.flowed) await this.drain({ mode: 'drain' }, deadline);
+        else await this.until(() => this.owesNothing, deadline);
         return this.write({ closing: 'killed' });
 
       case 'close':
@@ -249,6 +250,12 @@ export class Coordinator {
 
   private get ready(): boolean {
     return this.roll.all(({ ready }) => ready);
+  }
+
+  /** After a recovery, sinks have yet to write what the last checkpoint holds. */
+  private get owesNothing(): boolean {
+    const { checkpoint } = this.record;
+    return !checkpoint || !this.checkpointer || this.checkpointer.isWritten(checkpoint.stamp[0]);
   }
 
   /** Whether the drain for an update waits on a call that only the new code can mend. */

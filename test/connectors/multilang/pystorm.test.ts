@@ -19,7 +19,7 @@ function python(component: string, ...args: string[]) {
 }
 
 /** A child that only waits for its turn on a busy machine must not be taken for hung. */
-const patienceFor = (trouble: string) => (trouble === 'hang' ? { hangsAfter: '600ms' } : {});
+const patienceFor = (trouble: string) => (trouble === 'hang' ? { hangsAfter: '2s' } : {});
 
 /** The component, and a line for all that its tasks log or count. */
 function logged(definition) {
@@ -130,7 +130,7 @@ describe('shellBolt', () => {
 
   it.each([
     ['die', /exited with code 3/],
-    ['hang', /hung, saying nothing for 600 ms/],
+    ['hang', /hung, saying nothing for 2000 ms/],
     ['babble', /printed "hello there", which is not a multilang message/],
     ['raise', /exited with code 1/],
   ])(

@@ -15,6 +15,20 @@ test('a batch is offered only after its checkpoint, and again, the same, after a
   expect(out.rows).toEqual(counted(250));
 });
 
+test('a kill during a recovery waits for the batch of the last checkpoint', async () => {
+  const [rig, offers] = [new LocalRig(), []];
+  const out = table({
+    before: ({ tuples }) => (offers.push(tuples), rig.sleep(offers.length > 1 ? 500 : 5000)),
+  });
+  const prepare = () => offers.length > 0 && rig.sleep(3000);
+  await rig.chain(paced(rig, numbers(250)), counter(), { ...out.bolt, prepare });
+  await rig.until(() => offers.length === 1);
+  await rig.crash('b2');
+  await rig.advance(500);
+  await rig.kill();
+  expect([offers.length, out.rows.slice(0, offers[0].length)]).toEqual([2, offers[0]]);
+});
+
 test('a commit that throws is stuck, and is retried with its tuples as they were', async () => {
   const rig = new LocalRig();
   function before({ tuples }) {
