@@ -1,7 +1,7 @@
 import { bolt, type Bolt, type KeyedBy } from './bolt.js';
 import { HeldBatch } from './held-batch.js';
 import type { Output } from './output.js';
-import type { CommitBatch } from './state.js';
+import type { CommitBatch, SinkId } from './state.js';
 import type { Awaitable, Task } from './task.js';
 import { checkCount } from './validate.js';
 
@@ -25,6 +25,8 @@ export interface BatchSinkOptions<Tuple, Self> {
    * with no `id` that keeps failing comes in smaller and smaller parts.
    */
   write(batch: SinkBatch<Tuple>, self: Self): Promise<unknown>;
+  /** With checkpoints: the highest `id.checkpoint` that this task has written, if any. */
+  lastCommitted?(id: SinkId, self: Self): Awaitable<number | undefined>;
   cleanup?(self: Self): unknown;
 }
 
@@ -63,6 +65,7 @@ export function batchSink<Tuple, Self>(options: BatchSinkOptions<Tuple, Self>): 
     tick: writeAny,
     flush: writeAny,
     commit: (batch: CommitBatch<Tuple>, { self }) => options.write(batch, self),
+    lastCommitted: options.lastCommitted && ((id, { self }) => options.lastCommitted!(id, self)),
     cleanup: ({ self }) => options.cleanup?.(self),
   });
   return Object.freeze({ ...sink, writesBatches: true });

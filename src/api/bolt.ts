@@ -1,7 +1,7 @@
 import type { Duration } from './duration.js';
 import type { Declared, FieldList, StreamLists, StreamsOf, TupleOf, Typed } from './fields.js';
 import type { NoStreams, Output } from './output.js';
-import type { CommitBatch, EventTime, Late, Timer } from './state.js';
+import type { CommitBatch, EventTime, Late, SinkId, Timer } from './state.js';
 import type { Awaitable, Task } from './task.js';
 
 /** Given in a bolt's definition, or where it is added to a topology, which wins. */
@@ -35,6 +35,8 @@ export interface BoltHooks<Tuple, Streams, Self> extends BoltSettings {
   flush?(out: Output<Tuple, Streams>, self: Self): unknown;
   /** Runs once, when all input has ended and been processed. */
   finish?(out: Output<Tuple, Streams>, self: Self): unknown;
+  /** For a sink with `commit`: the highest `id.checkpoint` that this task has written, if any. */
+  lastCommitted?(id: SinkId, self: Self): Awaitable<number | undefined>;
   cleanup?(self: Self): unknown;
 }
 

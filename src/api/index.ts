@@ -21,7 +21,17 @@ export type {
 export { resource, type Resource } from './resource.js';
 export type { Size } from './size.js';
 export { spout, type Caller, type Spout } from './spout.js';
-export type { CommitBatch, EventTime, Late, State, StateKey, StateOptions, Timer, Timers } from './state.js';
+export type {
+  CommitBatch,
+  EventTime,
+  Late,
+  SinkId,
+  State,
+  StateKey,
+  StateOptions,
+  Timer,
+  Timers,
+} from './state.js';
 export type { Component, Input, Stream } from './stream.js';
 export type { Task } from './task.js';
 export {

@@ -52,14 +52,18 @@ export interface Late<Tuple> {
   readonly tuple: Tuple;
 }
 
+/** One task of a sink, in one run. */
+export interface SinkId {
+  readonly run: string;
+  /** `component/index`. */
+  readonly task: string;
+}
+
 /** What one task of a sink received between two checkpoints. */
 export interface CommitBatch<Tuple> {
   readonly tuples: readonly Tuple[];
   /** The same whenever this batch is offered again: store it with the tuples, to recognise a repeat. */
-  readonly id: {
-    readonly run: string;
-    /** `component/index`. */
-    readonly task: string;
+  readonly id: SinkId & {
     /** Rises from one of a task's batches to the next. */
     readonly checkpoint: number;
   };

@@ -1,3 +1,4 @@
+import type { NatsConnection } from 'nats';
 import { fatal, TopologyError } from '../../api/errors.js';
 import { resource, type Resource } from '../../api/resource.js';
 import { accessOf, inheritedTarget, type NatsAccess, type NatsTarget } from '../../transport/nats/access.js';
@@ -28,6 +29,16 @@ export function natsConnection({ servers, access }: ServerOptions = {}): Resourc
     defined.set(key, connection);
   }
   return defined.get(key)!;
+}
+
+/** The subject of an endpoint of JetStream's API, such as `STREAM.INFO.ORDERS`. */
+export function apiSubject(_connection: NatsConnection, endpoint: string): string {
+  return `$JS.API.${endpoint}`;
+}
+
+/** The subject to which a bucket's key is written. */
+export function keySubject(_connection: NatsConnection, bucket: string, key: string): string {
+  return `$KV.${bucket}.${key}`;
 }
 
 function targetOf(servers: ServerOptions['servers'], access: NatsAccess = {}): NatsTarget {
