@@ -1,6 +1,8 @@
 /** Encoded. It leaves room for a frame, or a dead letter's error, in one NATS message. */
 export const MAX_TUPLE_BYTES = 1_000_000;
 export const MAX_VALUE_DEPTH = 100;
+/** Far above a tuple's, since state holds tuples inside lists and objects of its own. */
+export const MAX_STATE_DEPTH = 1000;
 export const MAX_POSITION_BYTES = 16 * 1024;
 export const MAX_NAME_LENGTH = 64;
 export const MAX_FIELDS = 1000;

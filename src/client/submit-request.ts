@@ -34,7 +34,12 @@ export interface TopologyBundle {
   readonly resize?: boolean | undefined;
 }
 
-export interface SubmitMode {
+export interface RewindOption {
+  /** At an update or a resume: the spouts that start as in a new run. All state is kept. */
+  readonly rewind?: readonly string[] | undefined;
+}
+
+export interface SubmitMode extends RewindOption {
   /** Creates, updates or resumes, whichever is needed, and does nothing if nothing has changed. */
   readonly update?: boolean | undefined;
   /** Whether to go on from a checkpoint that is kept under the name, or to discard it. */
@@ -70,7 +75,21 @@ export function submitRequest(id: string, bundle: TopologyBundle & SubmitMode): 
       `the bundle of "${name}" is ${bytes.length} bytes, over the limit of ${MAX_BUNDLE_BYTES}: ship fewer assets, or make large packages external`,
     );
   }
-  return { type: 'submit', id, name, workers, resize, update, start, args, folder, graph, bundle: bytes };
+  const rewind = bundle.rewind?.length ? [...bundle.rewind] : undefined;
+  return {
+    type: 'submit',
+    id,
+    name,
+    workers,
+    resize,
+    update,
+    start,
+    rewind,
+    args,
+    folder,
+    graph,
+    bundle: bytes,
+  };
 }
 
 /** A request that fits in one message: a bundle too large for that is put in the object store first. */

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { errorReportSchema, type ErrorReport } from './error-report.js';
 import { count, format, name } from './schema.js';
@@ -50,6 +51,13 @@ export type Stuck = z.infer<typeof stuckSchema>;
 
 export function stuckAgain(before: Stuck | undefined, report: ErrorReport, now: number): Stuck {
   return { ...report, attempts: (before?.attempts ?? 0) + 1, since: before?.since ?? now };
+}
+
+/** Names one stuck tuple for as long as it stays stuck, so that `skip` cannot hit the one after it. */
+export function stuckId({ component, task, hook, tuple, since }: Stuck): string {
+  // A source stays stuck at one place, though the gap that it shows may grow.
+  const what = JSON.stringify([component, task, hook, hook === 'nextTuple' ? '' : tuple, since]);
+  return createHash('sha256').update(what).digest('hex').slice(0, 8);
 }
 
 const countsSchema = z.object({ component: name, emitted: count, executed: count, replayed: count });

@@ -13,6 +13,8 @@ const code = {
   args: z.record(z.string(), z.string()).default({}),
   folder: z.string().default('/'),
   graph: graphSchema,
+  /** Spouts that are to forget their positions, at an update or a resume. */
+  rewind: z.array(name).min(1).optional(),
   /** The bundle's bytes (in base64, in JSON); or, for a large one, where the asker has stored them. */
   bundle: z.union([
     z.custom<Uint8Array>((value) => value instanceof Uint8Array),

@@ -86,6 +86,8 @@ export const topologyRecordSchema = z.object({
     .object({
       request: z.string(),
       action: z.enum(['update', 'resume']),
+      /** The spouts whose positions the new code starts without. */
+      rewind: z.array(name).optional(),
       error: errorReportSchema.optional(),
     })
     .optional(),
@@ -127,6 +129,11 @@ export function withPositions(record: TopologyRecord, positions: readonly Stored
   const all = [...record.positions, ...positions];
   const byTask = new Map(all.map((position) => [`${position.component}/${position.index}`, position]));
   return { ...record, positions: [...byTask.values()] };
+}
+
+/** The positions that spouts open with. Those of rewound spouts are kept only until the new code has started. */
+export function startingPositions({ positions, fallback, deployment }: TopologyRecord): StoredPosition[] {
+  return positions.filter(({ component }) => !(fallback && deployment?.rewind?.includes(component)));
 }
 
 /** Starts a generation with new placements. A process whose slot is still in use keeps its place. */

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Refusal } from '../actors/actor-system.js';
 import type { Graph } from '../api/graph.js';
+import { quoteAll } from '../api/names.js';
 import { validateGraph } from '../api/validate.js';
 import { demandOf } from '../cluster/demand.js';
 import type { CodeRequest, SubmitRequest } from '../cluster/nimbus-messages.js';
@@ -40,7 +41,11 @@ export function planDeployment(
   request: CodeRequest,
   contents: string,
 ): Deployment {
-  const { name, graph } = request;
+  const { name, graph, rewind } = request;
+  const spouts = graph.components.filter(({ kind }) => kind === 'spout').map((spout) => spout.name);
+  const unknown = rewind?.find((spout) => !spouts.includes(spout));
+  if (unknown)
+    throw new Refusal(`topology "${name}" has no spout "${unknown}" to rewind; it has ${quoteAll(spouts)}`);
   const submit = request.type === 'submit' ? request : undefined;
   const goOn = (action: 'update' | 'resume'): Rollout => {
     if (!current)
@@ -50,6 +55,7 @@ export function planDeployment(
     return carriedOver(action, record!, current.graph, graph, submit?.resize ? submit.workers : undefined);
   };
   const isUnchanged = (graph: Graph): boolean =>
+    !rewind &&
     current?.contents === contents &&
     current.folder === request.folder &&
     isDeepStrictEqual(current.args, request.args) &&
@@ -91,7 +97,7 @@ export function planDeployment(
 /** The record with the change begun. `ids` are those of the stored submission, and of a run should one be needed. */
 export function deployed(
   record: TopologyRecord | undefined,
-  { id, name, drainLimitMs = DEFAULT_DRAIN_LIMIT_MS }: CodeRequest,
+  { id, name, rewind, drainLimitMs = DEFAULT_DRAIN_LIMIT_MS }: CodeRequest,
   { action, graph, parallelism, wantedWorkers }: Rollout,
   { submission, ...run }: Pick<TopologyRecord, 'run' | 'submission' | 'submittedAt' | 'epoch'>,
   { health, ledger, moveId }: Omit<Situation, 'graph'>,
@@ -121,7 +127,7 @@ export function deployed(
       setbacks: [],
     };
   }
-  const noted = { ...record, drainLimitMs, deployment: { request: id, action } };
+  const noted = { ...record, drainLimitMs, deployment: { request: id, action, rewind } };
   if (action === 'resume') {
     const resumed = switched(noted, version, schedule(executors, wantedWorkers, rooms, demand));
     return {

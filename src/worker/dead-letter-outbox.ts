@@ -5,7 +5,6 @@ import type { Launch } from '../cluster/launch.js';
 import { FORMAT } from '../cluster/schema.js';
 import { sleep } from '../platform/clock.js';
 import { messageOf } from '../platform/errors.js';
-import { hasFault } from '../transport/transport.js';
 import type { Letter } from './executor/letter.js';
 import type { Surroundings } from './executor/surroundings.js';
 
@@ -36,9 +35,7 @@ export class DeadLetterOutbox {
         this.failing.delete(id);
         return;
       } catch (error) {
-        const message = hasFault(error, 'full')
-          ? 'the dead-letter store is full, so the input is held back: make room with "natstorm dead-letters NAME --purge"'
-          : `a dead letter cannot be stored yet, so the input is held back: ${messageOf(error)}`;
+        const message = `a dead letter cannot be stored yet, so the input is held back: ${messageOf(error)}`;
         const report = { component: letter.component, message };
         this.failing.set(id, { ...report, attempts, since });
         this.report(report);

@@ -1,5 +1,6 @@
 import type { Answer, Reply } from '../actors/actor-system.js';
 import type { Cluster } from '../cluster/cluster.js';
+import { stuckId } from '../cluster/heartbeats.js';
 import type { Launch } from '../cluster/launch.js';
 import type { WorkerRequest } from '../cluster/worker-requests.js';
 import { messageOf } from '../platform/errors.js';
@@ -24,7 +25,7 @@ export class OperatorDesk {
     const answer =
       request.type === 'replay'
         ? crew.replay(request.task, request.input, request.tuple)
-        : this.once(request.id, () => this.skip(crew, request.component));
+        : this.once(request.id, () => this.skip(crew, request.stuck));
     if (!answer) return reply(NOT_RUNNING);
     answer.then(reply, (error: unknown) => reply({ ok: false, error: messageOf(error) }));
   }
@@ -36,15 +37,15 @@ export class OperatorDesk {
     return answer;
   }
 
-  private async skip(crew: Crew, component: string): Promise<Answer> {
-    const inPlace = await crew.skip(component);
-    let rollingBack = 0;
+  private async skip(crew: Crew, ids: string[]): Promise<Answer> {
+    const inPlace = await crew.skip(ids);
+    let rollingBack: string[] = [];
     await this.cluster.topologies.change(this.launch.topology, (record) => {
       if (!record || !placeOf(record, this.launch)) return undefined;
-      rollingBack = skippable(record, component).length;
-      return skipped(record, component);
+      rollingBack = skippable(record, ids).map(stuckId);
+      return skipped(record, ids);
     });
     this.changed();
-    return { ok: true, result: inPlace + rollingBack };
+    return { ok: true, result: [...inPlace, ...rollingBack] };
   }
 }

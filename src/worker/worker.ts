@@ -1,3 +1,4 @@
+import { dirname, join } from 'node:path';
 import { Routine } from '../actors/routine.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { ErrorOutbox } from '../cluster/error-outbox.js';
@@ -153,6 +154,7 @@ export class Worker {
       blobs: cluster.checkpoints,
       guarantee: submission.graph.guarantee,
       patienceMs: options.patienceMs ?? Infinity,
+      notesFolder: launch.logFile && join(dirname(launch.logFile), 'commits'),
       tap: options.tap,
       resources: options.resources,
       connected: () => cluster.bus.connected,

@@ -209,7 +209,7 @@ describe('a dead letter', () => {
     await rig.advance(120_000);
     expect(calls).toBeLessThan(100);
     expect(await rig.positions()).toEqual([0]);
-    expect((await rig.status()).stuck).toMatchObject([{ message: expect.stringContaining('store is full') }]);
+    expect((await rig.status()).stuck).toMatchObject([{ message: expect.stringContaining('is full') }]);
     await rig.drive(rig.client.deadLetters.purge('filler'));
     await rig.wait();
     expect(sorted((await rig.deadLetters()).map(({ tuple }) => tuple.n))).toEqual(range(500));

@@ -21,11 +21,12 @@ import { TimerStore } from '../state/timer-store.js';
 import type { Component } from '../tuples/component.js';
 import type { Emission } from '../tuples/emission.js';
 import { Backdating } from './backdating.js';
+import { BatchIds, hostLedger } from './batch-ids.js';
 import { BlendingEffects } from './blending-effects.js';
 import { Commits } from './commits.js';
 import { EventGate } from './event-gate.js';
 import type { BarrierOrder } from './messages.js';
-import { mayBatch, originNamed, timeFieldsAfter } from './origins.js';
+import { mayBatch, originNamed, taskName, timeFieldsAfter } from './origins.js';
 import { changeOf, type Participant, type TaskSave } from './participant.js';
 import type { RestorePoint } from './restore-point.js';
 import { fingerprintOf, markOf } from './setbacks.js';
@@ -89,6 +90,11 @@ export class CheckpointedBolt extends BoltTask implements Participant {
     this.finished = this.state.system('__task').has('finished');
     this.timers = new TimerStore(this.state.system('__timers'), this.time, (at) => this.timerSet(at));
     await this.state.journal.pinning(() => super.open());
+    const { definition } = this.built;
+    const id = { run: surroundings.run, task: taskName(component.name, index) };
+    const ledger = definition.lastCommitted
+      ? { read: () => this.acting(() => definition.lastCommitted!(id, this.self)) }
+      : hostLedger(surroundings.notesFolder, id);
     this.commits = new Commits(this.state.system('__commits'), {
       component,
       index,
@@ -96,6 +102,7 @@ export class CheckpointedBolt extends BoltTask implements Participant {
       timeoutMs: this.built.timeoutMs,
       surroundings,
       signal: this.closing.signal,
+      ids: definition.commit && new BatchIds(this.state.system('__task'), ledger, from.checkpoint),
       commit: (batch) => this.acting(() => this.built.definition.commit?.(batch, this.self)),
       wake: () => this.wake(),
     });
@@ -115,9 +122,8 @@ export class CheckpointedBolt extends BoltTask implements Participant {
     return [...super.stuck(), ...(this.commits.stuck ? [this.commits.stuck] : [])];
   }
 
-  override skip(): number {
-    // Until it is open, it has no commits.
-    return super.skip() + (this.executor ? this.commits.skip() : 0);
+  override skip(chosen: (stuck: Stuck) => boolean): Stuck[] {
+    return [...super.skip(chosen), ...this.commits.skip(chosen)];
   }
 
   get caughtUp(): boolean {
@@ -135,6 +141,7 @@ export class CheckpointedBolt extends BoltTask implements Participant {
 
   readyForBarrier(): boolean {
     this.atBarrier = true;
+    if (!this.commits.verified) return false;
     const order = this.executor!.order;
     // Downstream counts on all timers up to the watermark having fired before the barrier.
     if (this.gate && !this.busy && this.dueTimer(order)) return false;

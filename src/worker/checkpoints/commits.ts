@@ -12,6 +12,7 @@ import type { Surroundings } from '../executor/surroundings.js';
 import type { Store } from '../state/store.js';
 import type { Component } from '../tuples/component.js';
 import { copyOf } from '../tuples/snapshot.js';
+import type { BatchIds } from './batch-ids.js';
 import { taskName } from './origins.js';
 
 /** An executor's tasks share this. One whose share is waiting to be written takes no more input. */
@@ -27,6 +28,8 @@ interface Pending {
   /** For the dead letters that `commit` makes, so that a second offer makes the same ones. */
   readonly stamp: LetterStamp;
   weight: number;
+  /** The batch's `id.checkpoint`, if that is not its checkpoint's number. */
+  id?: number;
 }
 
 export interface CommitScope {
@@ -36,6 +39,8 @@ export interface CommitScope {
   readonly timeoutMs: number;
   readonly surroundings: Surroundings;
   readonly signal: AbortSignal;
+  /** Set for a sink. */
+  readonly ids?: BatchIds | undefined;
   commit(batch: CommitBatch<unknown>): unknown;
   wake(): void;
 }
@@ -45,6 +50,8 @@ export class Commits {
   stuck: Stuck | undefined;
   /** Resolves when the call of `commit` that is under way, if any, has ended or timed out. */
   stopped: Promise<unknown> = Promise.resolve();
+  /** Whether the sink is known not to be ahead of its checkpoint. Until then, no barrier may pass. */
+  verified: boolean;
   private open: Pending | undefined;
   private readonly sealed: [checkpoint: number, Pending][];
   private weight = 0;
@@ -61,6 +68,7 @@ export class Commits {
     private readonly store: Store,
     private readonly scope: CommitScope,
   ) {
+    this.verified = !scope.ids;
     this.sealed = ([...store] as [number, Pending][]).sort(([a], [b]) => a - b);
     for (const [, { weight }] of this.sealed) this.weight += weight;
   }
@@ -75,7 +83,7 @@ export class Commits {
   }
 
   get caughtUp(): boolean {
-    return (this.sealed[0]?.[0] ?? Infinity) > this.committed;
+    return this.verified && (this.sealed[0]?.[0] ?? Infinity) > this.committed;
   }
 
   addTuple(input: number, tuple: Record<string, unknown>, weight: number): void {
@@ -91,6 +99,7 @@ export class Commits {
   seal(checkpoint: number): void {
     this.lastBarrier = checkpoint;
     if (!this.open) return;
+    this.open.id = this.scope.ids?.of(checkpoint);
     this.store.setForGood(checkpoint, this.open);
     this.sealed.push([checkpoint, this.open]);
     this.open = undefined;
@@ -102,10 +111,10 @@ export class Commits {
     if (!this.writing && !this.caughtUp) void this.writeAll();
   }
 
-  /** Returns how many tuples `commit` was told to give up on. */
-  skip(): number {
-    this.culprit?.skip();
-    return this.culprit ? 1 : 0;
+  skip(chosen: (stuck: Stuck) => boolean): Stuck[] {
+    if (!this.culprit || !chosen(this.stuck!)) return [];
+    this.culprit.skip();
+    return [this.stuck!];
   }
 
   private opened(weight: number): Pending {
@@ -126,21 +135,22 @@ export class Commits {
     const { clock } = surroundings.platform;
     this.writing = true;
     while (!this.caughtUp && !signal.aborted) {
-      const [checkpoint, pending] = this.sealed[0]!;
       try {
-        await this.write(checkpoint, pending);
+        await (this.verified ? this.writeOldest() : this.scope.ids!.verify());
+        this.verified = true;
         this.stuck = this.culprit = undefined;
-        this.burials.clear();
-        this.sealed.shift();
-        this.store.deleteForGood(checkpoint);
-        this.weight -= pending.weight;
         this.scope.wake();
       } catch (error) {
         if (signal.aborted) break;
         component.meterOf(task, clock).failures.threw++;
         this.culprit = culpritOf(error);
         const tuple = this.culprit && describeTuple(this.culprit.tuple);
-        const report = reportOf(error, { component: component.name, task, hook: 'commit', tuple });
+        const report = reportOf(error, {
+          component: component.name,
+          task,
+          hook: this.verified ? 'commit' : 'lastCommitted',
+          tuple,
+        });
         const { attempts, since } = (this.stuck = stuckAgain(this.stuck, report, clock.now()));
         if (isFatal(error) || clock.now() - since >= surroundings.patienceMs)
           return surroundings.fail(report);
@@ -152,7 +162,19 @@ export class Commits {
     surroundings.progressed();
   }
 
-  private async write(checkpoint: number, { tuples, inputs, letters, stamp }: Pending): Promise<void> {
+  private async writeOldest(): Promise<void> {
+    const [checkpoint, pending] = this.sealed[0]!;
+    await this.write(checkpoint, pending);
+    this.burials.clear();
+    this.sealed.shift();
+    this.store.deleteForGood(checkpoint);
+    this.weight -= pending.weight;
+  }
+
+  private async write(
+    checkpoint: number,
+    { tuples, inputs, letters, stamp, id: own }: Pending,
+  ): Promise<void> {
     const { component, index, surroundings } = this.scope;
     for (let start = 0; start < letters.length; start += LETTERS_AT_ONCE) {
       await Promise.all(letters.slice(start, start + LETTERS_AT_ONCE).map((letter) => this.bury(letter)));
@@ -163,7 +185,13 @@ export class Commits {
       const own = { at: stamp.at, id: `${stamp.id}-${at.toString(36).padStart(6, '0')}` };
       return this.bury(letterOf(own, component, index, inputs[at]!, tuples[at], messageOf(reason)));
     };
-    const id = { run: surroundings.run, task: taskName(component.name, index), checkpoint };
+    const id = {
+      run: surroundings.run,
+      task: taskName(component.name, index),
+      checkpoint: own ?? checkpoint,
+    };
+    await this.scope.ids?.ledger.write?.(id.checkpoint);
+    if (this.scope.signal.aborted) return;
     const offer = this.offer({ tuples: copyOf(tuples) as unknown[], id, reject });
     this.stopped = Promise.allSettled([offer]);
     await offer;

@@ -2,6 +2,7 @@ import { backoff } from '../../actors/backoff.js';
 import type { Stamp } from '../../cluster/checkpoint-record.js';
 import type { Checkpoints } from '../../cluster/checkpoints.js';
 import { reportOf } from '../../cluster/error-report.js';
+import { stuckAgain, type Stuck } from '../../cluster/heartbeats.js';
 import { sleep } from '../../platform/clock.js';
 import { messageOf } from '../../platform/errors.js';
 import type { Surroundings } from '../executor/surroundings.js';
@@ -13,6 +14,8 @@ export class Saver {
   order: BarrierOrder | undefined;
   /** Set once all that the tasks saved for the checkpoint under way is stored. */
   saved: Saved | undefined;
+  /** Set while a segment cannot be stored. */
+  stuck: [Stuck] | undefined;
   private stored: TaskSave[] = [];
   private closed = false;
 
@@ -61,11 +64,14 @@ export class Saver {
         break;
       } catch (error) {
         const message = `a checkpoint cannot be stored yet, so no results are committed: ${messageOf(error)}`;
-        this.surroundings.report({ component: changed.chain.component, message });
+        const report = { component: changed.chain.component, message };
+        this.stuck = [stuckAgain(this.stuck?.[0], report, this.surroundings.platform.clock.now())];
+        this.surroundings.report(report);
         await sleep(this.surroundings.platform.clock, backoff(failures, 100, 2000));
       }
     }
     if (this.closed || this.stored.push(save) < this.tasks.length) return;
+    this.stuck = undefined;
     const parts = this.stored.splice(0).map((part) => ({
       ...part,
       chains: part.changed && [part.changed.chain],

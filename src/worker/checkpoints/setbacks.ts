@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Setback } from '../../cluster/checkpoint-record.js';
 import type { ErrorReport } from '../../cluster/error-report.js';
+import { stuckId } from '../../cluster/heartbeats.js';
 import type { TopologyRecord } from '../../cluster/topology-record.js';
 import { encode } from '../../transport/codec.js';
 
@@ -50,18 +51,15 @@ export function rolledBack(
   return { ...record, setbacks, generation: record.generation + 1 };
 }
 
-export function skippable({ setbacks }: TopologyRecord, component: string): Setback[] {
-  const stuck = setbacks.filter(
-    (setback) => setback.component === component && setback.fingerprint && !setback.givenUp,
+export function skippable({ setbacks }: TopologyRecord, ids: readonly string[]): Setback[] {
+  return setbacks.filter(
+    (setback) => setback.fingerprint && !setback.givenUp && ids.includes(stuckId(setback)),
   );
-  // A tuple may have been failed only for being held when another one threw.
-  const thrown = stuck.filter(({ hook }) => hook !== undefined);
-  return thrown.length > 0 ? thrown : stuck;
 }
 
 /** Gives up the tuples that keep a component rolling back. */
-export function skipped(record: TopologyRecord, component: string): TopologyRecord | undefined {
-  const stuck = skippable(record, component);
+export function skipped(record: TopologyRecord, ids: readonly string[]): TopologyRecord | undefined {
+  const stuck = skippable(record, ids);
   if (stuck.length === 0) return undefined;
   const setbacks = record.setbacks.map((setback) =>
     stuck.includes(setback) ? { ...setback, givenUp: true } : setback,

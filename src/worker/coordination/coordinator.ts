@@ -5,6 +5,7 @@ import { reportOf } from '../../cluster/error-report.js';
 import {
   CLOSE_LIMIT_MS,
   moved,
+  startingPositions,
   taskTest,
   type Outcome,
   type TopologyRecord,
@@ -151,7 +152,12 @@ export class Coordinator {
 
       case 'kill':
         if (this.flowed) await this.drain({ mode: 'drain' }, deadline);
-        else await this.until(() => this.owesNothing, deadline);
+        else if (
+          (await this.until(() => this.owesNothing, deadline)) &&
+          this.record.checkpoint &&
+          !this.record.fallback
+        )
+          await this.checkpoint(deadline);
         return this.write({ closing: 'killed' });
 
       case 'close':
@@ -167,8 +173,9 @@ export class Coordinator {
   /** Before anything flows, every worker is ready and the first positions are stored. */
   private async start(): Promise<void> {
     await this.until(() => this.ready);
+    const rewound = this.record.fallback && this.record.deployment?.rewind;
     await this.settle();
-    if (!this.record.checkpoint) await this.checkpoint(Infinity);
+    if (!this.record.checkpoint || rewound) await this.checkpoint(Infinity);
     if (!this.record.started) await this.write({ started: true });
     const attempts = Math.max(
       0,
@@ -183,7 +190,7 @@ export class Coordinator {
   private async settle(): Promise<void> {
     if (!this.record.fallback) return;
     await this.commit((record) => {
-      const positions = record.positions.filter(taskTest(record));
+      const positions = startingPositions(record).filter(taskTest(record));
       return { ...record, positions, started: true, fallback: undefined };
     });
   }
@@ -194,7 +201,7 @@ export class Coordinator {
    */
   private async drain(order: Instruction, deadline: number): Promise<boolean> {
     for (let waves = 1; await this.carryOut(order, deadline); waves++) {
-      if (this.roll.all(({ clean }) => clean)) return this.checkpoint(deadline);
+      if (this.roll.all(({ clean }) => clean)) return this.lastCheckpoint(deadline);
       await sleep(this.cluster.clock, backoff(waves, 1, 100));
     }
     return false;
@@ -216,6 +223,11 @@ export class Coordinator {
     const number = checkpointer.request();
     const limit = Math.max(deadline, this.cluster.clock.monotonic() + LAST_CHECKPOINT_MS);
     return this.until(() => checkpointer.isWritten(number), limit);
+  }
+
+  /** The second checkpoint notes that the first one's batches are written, so that a resume offers none again. */
+  private async lastCheckpoint(deadline: number): Promise<boolean> {
+    return (await this.checkpoint(deadline)) && this.checkpoint(deadline);
   }
 
   private carryOut(order: Instruction, deadline = Infinity): Promise<boolean> {

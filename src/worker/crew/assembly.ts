@@ -48,6 +48,7 @@ export function assemble(exported: unknown, { args, graph, folder }: Submission,
     graph,
     folders,
     logBindings,
+    notesFolder: surroundings.notesFolder,
     patienceMs: surroundings.patienceMs,
   };
   const crew = new Crews(

@@ -29,8 +29,8 @@ export interface Crew {
   /** Of its open tasks with ids above `after`: at least the first `limit`. */
   readings(after: number, limit: number): Promise<TaskReading[]>;
   tap(request: TapRequest): Promise<TappedTuple[]>;
-  /** Resolves to the number of tuples skipped. */
-  skip(component: string): Promise<number>;
+  /** Resolves to the ids of those that were still stuck. */
+  skip(ids: readonly string[]): Promise<string[]>;
   /** Undefined if the task is not running here. */
   replay(task: number, input: number, tuple: unknown): Promise<Answer> | undefined;
   /** Stops the executors. Their trees replay if there is another generation. */

@@ -86,9 +86,8 @@ export class Crews implements Crew {
     return (await Promise.all(this.working.map((crew) => crew.tap(request)))).flat();
   }
 
-  async skip(component: string): Promise<number> {
-    const counts = await Promise.all(this.working.map((crew) => crew.skip(component)));
-    return counts.reduce((sum, count) => sum + count, 0);
+  async skip(ids: readonly string[]): Promise<string[]> {
+    return (await Promise.all(this.working.map((crew) => crew.skip(ids)))).flat();
   }
 
   replay(task: number, input: number, tuple: unknown): Promise<Answer> | undefined {

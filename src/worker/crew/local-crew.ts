@@ -1,6 +1,7 @@
 import type { Answer } from '../../actors/actor-system.js';
 import { Checkpoints } from '../../cluster/checkpoints.js';
 import type { ErrorReport } from '../../cluster/error-report.js';
+import { stuckId } from '../../cluster/heartbeats.js';
 import type { ExecutorAssignment, TopologyRecord } from '../../cluster/topology-record.js';
 import type { TappedTuple, TapRequest, TaskReading } from '../../cluster/watch-messages.js';
 import { sleep } from '../../platform/clock.js';
@@ -10,7 +11,6 @@ import type { Participant } from '../checkpoints/participant.js';
 import type { RestorePoint } from '../checkpoints/restore-point.js';
 import { Saver } from '../checkpoints/saver.js';
 import type { Order, Progress } from '../coordination/messages.js';
-import { BoltTask } from '../executor/bolt-task.js';
 import { Executor } from '../executor/executor.js';
 import { SpoutTask } from '../executor/spout-task.js';
 import type { Surroundings } from '../executor/surroundings.js';
@@ -141,7 +141,10 @@ export class LocalCrew implements Crew {
 
   vitals(): Vitals {
     const here = new Set(this.pool.tasks.map(({ component }) => component));
-    return { counts: [...here].map(({ counts }) => counts), stuck: this.pool.stuck() };
+    return {
+      counts: [...here].map(({ counts }) => counts),
+      stuck: [...this.pool.stuck(), ...(this.shift?.saver?.stuck ?? [])],
+    };
   }
 
   async readings(after: number, limit: number): Promise<TaskReading[]> {
@@ -153,9 +156,8 @@ export class LocalCrew implements Crew {
     return (await this.components.get(request.component)?.taps.collect(request, this.cluster.clock)) ?? [];
   }
 
-  async skip(component: string): Promise<number> {
-    const tasks = this.pool.tasks.filter((task) => task.component.name === component);
-    return tasks.reduce((sum, task) => sum + (task instanceof BoltTask ? task.skip() : 0), 0);
+  async skip(ids: readonly string[]): Promise<string[]> {
+    return this.pool.tasks.flatMap((task) => task.skip((stuck) => ids.includes(stuckId(stuck)))).map(stuckId);
   }
 
   replay(id: number, input: number, tuple: unknown): Promise<Answer> | undefined {

@@ -4,7 +4,11 @@ import { fatal } from '../../api/errors.js';
 import { quote } from '../../api/names.js';
 import { assetPath } from '../../bundle/load.js';
 import { reportOf } from '../../cluster/error-report.js';
-import type { StoredPosition, TopologyRecord } from '../../cluster/topology-record.js';
+import {
+  startingPositions,
+  type StoredPosition,
+  type TopologyRecord,
+} from '../../cluster/topology-record.js';
 import { AckedSpout } from '../acking/acked-spout.js';
 import { positionOf } from '../acking/stored-position.js';
 import { CheckpointedBolt } from '../checkpoints/checkpointed-bolt.js';
@@ -42,7 +46,7 @@ export class TaskMaker {
     const graph = structuredClone({ guarantee: surroundings.guarantee, components: specs });
     this.topology = { name: record.name, run: record.run, graph };
     this.positions = new Map(
-      record.positions.map((stored) => [taskName(stored.component, stored.index), stored]),
+      startingPositions(record).map((stored) => [taskName(stored.component, stored.index), stored]),
     );
     if (surroundings.guarantee !== 'exactly-once') return;
     this.from = new RestorePoint(surroundings.blobs, record, surroundings.platform.clock);

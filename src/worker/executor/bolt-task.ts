@@ -154,9 +154,8 @@ export class BoltTask extends TaskRunner {
     return this.calls.stuck();
   }
 
-  /** Makes dead letters of the tuples that it is retrying, and returns how many. */
-  skip(): number {
-    const skipped = this.retries.skip();
+  skip(chosen: (stuck: Stuck) => boolean): Stuck[] {
+    const skipped = this.retries.skip(chosen);
     this.wake();
     return skipped;
   }

@@ -57,23 +57,23 @@ export class Retries {
     return built.attempts === Infinity && inputs[arrival.input(index)]!.caller ? 1 : built.attempts;
   }
 
-  /** Makes dead letters of the tuples that are being retried, and returns how many. */
-  skip(): number {
+  /** Makes dead letters of the tuples that are being retried, and returns them. */
+  skip(chosen: (stuck: Stuck) => boolean): Stuck[] {
     const { calls, culprits } = this;
-    const named = calls.stuck().flatMap((stuck) => culprits.get(stuck) ?? []);
-    for (const { skip } of named) skip();
+    const named = calls.stuck().filter((stuck) => culprits.has(stuck) && chosen(stuck));
+    for (const stuck of named) culprits.get(stuck)!.skip();
     // A stateful call that is still running may have changed state.
     const running = this.component.built.spec.stateful
       ? []
       : calls.running.filter(({ hasSent }) => this.tracked || !hasSent);
     const stuck = [...calls.waitingToRetry, ...running].filter(
-      (call) => call.stuck && !culprits.has(call.stuck) && this.blamesTuple(call),
+      (call) => call.stuck && chosen(call.stuck) && !culprits.has(call.stuck) && this.blamesTuple(call),
     );
     for (const call of stuck) {
       call.abandon(new Error('skipped'), true);
       this.reject(call, call.stuck!.message);
     }
-    return named.length + stuck.length;
+    return [...named, ...stuck.map((call) => call.stuck!)];
   }
 
   /** At the end of a generation, when their trees replay. */

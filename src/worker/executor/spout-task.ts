@@ -1,4 +1,6 @@
 import type { BuiltSpout } from '../../api/blueprint.js';
+import { culpritOf, type Culprit } from '../../api/culprit.js';
+import { describeTuple } from '../../cluster/error-report.js';
 import { isFatal } from '../../api/errors.js';
 import type { Stuck } from '../../cluster/heartbeats.js';
 import { finishesWithin } from '../../platform/clock.js';
@@ -47,6 +49,7 @@ export abstract class SpoutTask extends TaskRunner implements SpoutPort, RootOwn
   private quietMs = 0;
   private resting = false;
   private pollStuck: Stuck | undefined;
+  private culprit: Culprit | undefined;
   private onPollEnd: (() => void) | undefined;
 
   private readonly notices = new Queue<Notice>();
@@ -121,6 +124,12 @@ export abstract class SpoutTask extends TaskRunner implements SpoutPort, RootOwn
 
   stuck(): Stuck[] {
     return [this.pollStuck, this.noticeStuck].filter((stuck) => stuck !== undefined);
+  }
+
+  skip(chosen: (stuck: Stuck) => boolean): Stuck[] {
+    if (!this.culprit || !this.pollStuck || !chosen(this.pollStuck)) return [];
+    this.culprit.skip();
+    return [this.pollStuck];
   }
 
   emit(emission: Emission, id: unknown): void {
@@ -260,7 +269,9 @@ export abstract class SpoutTask extends TaskRunner implements SpoutPort, RootOwn
     if (!isFatal(error) && !this.canPollAgain(error)) return;
     this.endCalled = false;
     this.idleFrom = undefined;
-    this.pollStuck = this.threw(error, { hook: 'nextTuple' }, this.pollStuck);
+    this.culprit = culpritOf(error);
+    const tuple = this.culprit && describeTuple(this.culprit.tuple);
+    this.pollStuck = this.threw(error, { hook: 'nextTuple', tuple }, this.pollStuck);
     this.rest(this.retryDelayMs(this.pollStuck));
   };
 

@@ -16,6 +16,7 @@ export interface Surroundings {
   readonly blobs: BlobBucket;
   /** How long a call may keep throwing before the topology fails. */
   readonly patienceMs: number;
+  readonly notesFolder: string | undefined;
   readonly tap?: Tap | undefined;
   /** Values that stand in for the resources with these names. */
   readonly resources?: ReadonlyMap<string, unknown> | undefined;

@@ -66,6 +66,8 @@ export abstract class TaskRunner {
   abstract settle(order: Order): boolean;
   /** The calls that it is retrying. */
   abstract stuck(): Stuck[];
+  /** Gives up on the chosen ones among those, and returns them. */
+  abstract skip(chosen: (stuck: Stuck) => boolean): Stuck[];
 
   /** Whether all that it has emitted is done. */
   get clean(): boolean {

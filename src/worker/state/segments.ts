@@ -1,4 +1,5 @@
 import { fatal } from '../../api/errors.js';
+import { MAX_STATE_DEPTH } from '../../api/limits.js';
 import { quote } from '../../api/names.js';
 import type { StateKey } from '../../api/state.js';
 import type { Segment, Stamp, StoreChanges } from '../../cluster/checkpoint-record.js';
@@ -50,7 +51,7 @@ export class Stored {
  */
 export class Segments {
   private chain: Stored[] = [];
-  private readonly snapshot = new Snapshot();
+  private readonly snapshot = new Snapshot(MAX_STATE_DEPTH);
 
   constructor(private readonly journal: Journal) {}
 

@@ -104,8 +104,8 @@ export class ThreadCrew implements Crew {
     return bytes ? (decode(Buffer.from(bytes)) as TappedTuple[]) : [];
   }
 
-  async skip(component: string): Promise<number> {
-    return component === this.component.name && !this.ended ? this.channel.ask('skip', component) : 0;
+  async skip(ids: readonly string[]): Promise<string[]> {
+    return this.ended ? [] : this.channel.ask('skip', ids);
   }
 
   replay(task: number, input: number, tuple: unknown): Promise<Answer> | undefined {

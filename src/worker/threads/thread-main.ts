@@ -48,6 +48,7 @@ const crew = new LocalCrew(messaging, componentsOf(blueprint), setup.folders, {
   rollBack: (mishap) => worker.tell('rollBack', mishap),
   stampLetter: letterStamper(platform),
   guarantee: blueprint.graph.guarantee,
+  notesFolder: setup.notesFolder,
   patienceMs: setup.patienceMs,
   connected: () => bus.connected,
   report: (error) => worker.tell('report', error),
@@ -77,7 +78,7 @@ worker.serve({
   hearBarriers: (order) => crew.hearBarriers(order),
   readings: (after, limit) => crew.readings(after, limit),
   tap: async (request) => detached(encode(await crew.tap(request))),
-  skip: (component) => crew.skip(component),
+  skip: (ids) => crew.skip(ids),
   replay: (task, input, tuple) => crew.replay(task, input, decode(Buffer.from(tuple))),
   halt: () => crew.halt(),
   async close() {

@@ -19,6 +19,7 @@ export interface ThreadSetup {
   readonly graph: Graph;
   readonly folders: Folders;
   readonly patienceMs: number;
+  readonly notesFolder: string | undefined;
   readonly activity: SharedArrayBuffer;
   readonly logBindings: Record<string, unknown>;
 }
@@ -53,7 +54,7 @@ export interface ThreadServices {
   hearBarriers(order: BarrierOrder): void;
   readings(after: number, limit: number): Promise<TaskReading[]>;
   tap(request: TapRequest): Promise<Uint8Array>;
-  skip(component: string): Promise<number>;
+  skip(ids: readonly string[]): Promise<string[]>;
   replay(task: number, input: number, tuple: Uint8Array): Promise<Answer> | undefined;
   halt(): void;
   close(): Promise<ErrorReport | undefined>;

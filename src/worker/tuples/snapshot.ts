@@ -1,4 +1,4 @@
-import { MAX_VALUE_DEPTH } from '../../api/limits.js';
+import { MAX_STATE_DEPTH, MAX_VALUE_DEPTH } from '../../api/limits.js';
 
 export const NUMBER_WEIGHT = 9;
 export const HEADER_WEIGHT = 6;
@@ -30,6 +30,8 @@ export class Snapshot {
   /** Grows by about the encoded size of what is copied; text can take up to three times its weight. */
   weight = 0;
 
+  constructor(private readonly maxDepth = MAX_VALUE_DEPTH) {}
+
   take(value: unknown, depth = 0): unknown {
     if (typeof value === 'string') {
       this.weight += value.length + HEADER_WEIGHT;
@@ -46,8 +48,8 @@ export class Snapshot {
   }
 
   private takeObject(value: object, depth: number): unknown {
-    if (depth > MAX_VALUE_DEPTH)
-      throw new CannotTravel(`a cycle, or more than ${MAX_VALUE_DEPTH} levels of nesting`);
+    if (depth > this.maxDepth)
+      throw new CannotTravel(`a cycle, or more than ${this.maxDepth} levels of nesting`);
     const prototype: unknown = Object.getPrototypeOf(value);
     if (prototype === Object.prototype || prototype === null) {
       return this.takeMembers(value as Record<string, unknown>, depth);
@@ -85,7 +87,7 @@ export class Snapshot {
   }
 }
 
-const copier = new Snapshot();
+const copier = new Snapshot(MAX_STATE_DEPTH);
 
 /** A private copy of a value that has already been through a Snapshot. */
 export function copyOf(value: unknown): unknown {

@@ -1,0 +1,42 @@
+import { stuckId, type Stuck, type WorkerBeat } from '../cluster/heartbeats.js';
+import { slotName, type TopologyRecord } from '../cluster/topology-record.js';
+import { maskReport } from './masking.js';
+
+export interface StuckTuple extends Stuck {
+  /** For `skip`. It lasts for as long as this tuple stays stuck. */
+  readonly id: string;
+  readonly waysOut: string;
+}
+
+/** `beats` has one for each of the record's workers. */
+export function stuckTuples(
+  record: TopologyRecord,
+  beats: readonly (WorkerBeat | undefined)[],
+): StuckTuple[] {
+  if (record.outcome) return [];
+  return record.workers.flatMap((worker, index) =>
+    (beats[index]?.stuck ?? []).map((stuck) => ({
+      ...maskReport(stuck),
+      id: stuckId(stuck),
+      worker: slotName(worker),
+      waysOut: waysOut(record, stuck),
+    })),
+  );
+}
+
+function waysOut({ name, wanted }: TopologyRecord, stuck: Stuck): string {
+  const { component, hook, tuple } = stuck;
+  const retried = 'it is retried until it works: mend the cause';
+  const code =
+    hook === 'commit'
+      ? 'a sink that writes the batch, or calls batch.reject for its bad tuples'
+      : 'corrected code';
+  const last =
+    wanted === 'killed'
+      ? `run "natstorm kill ${name} --drain-limit 0s" to stop waiting for it`
+      : `run "natstorm update ${name} FILE" with ${code}`;
+  if (tuple === undefined) return `${retried}, or ${last}`;
+  const effect =
+    hook === 'nextTuple' || hook === 'lastCommitted' ? 'go on from there' : 'make it a dead letter';
+  return `${retried}, run "natstorm skip ${name} ${component} ${stuckId(stuck)}" to ${effect}, or ${last}`;
+}
