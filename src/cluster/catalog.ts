@@ -51,12 +51,12 @@ export class Catalog {
     const { topologies, submissions } = this.cluster;
     const listed = new Set(await topologies.names());
     const names = [...new Set([...listed, ...this.known.keys()])];
-    const entries = await Promise.all(names.map((name) => this.tolerantly(topologies.read(name))));
+    const entries = await Promise.all(names.map((name) => this.tolerantly(topologies.readAndRecover(name))));
     this.unread = new Set(names.filter((name, index) => listed.has(name) && !entries[index]));
     names.forEach((name, index) => {
       const entry = entries[index];
       if (!entry && !listed.has(name)) this.known.delete(name);
-      if (entry && entry.revision >= (this.known.get(name)?.revision ?? 0)) this.known.set(name, entry);
+      if (entry) this.known.set(name, entry);
     });
 
     const needed = new Set(this.records.filter(relevant).flatMap(submissionsOf));

@@ -27,16 +27,18 @@ export class Election {
     if (expected === undefined) return;
     const sentAt = clock.monotonic();
     const revision = await this.write(this.id, expected);
-    if (revision !== undefined) this.view.won(revision, sentAt, clock.monotonic());
+    if (revision === undefined) this.view.refused();
+    else this.view.won(revision, sentAt, clock.monotonic());
   }
 
-  resign(): void {
-    this.view.resign();
+  /** Stops leading, as a record bears this later epoch. */
+  outranked(epoch: number): void {
+    this.view.outranked(epoch);
   }
 
   /** Lets a standby lead without waiting out the term. */
   async release(): Promise<void> {
-    this.resign();
+    this.view.resign();
     await this.read();
     const { ownRevision } = this.view;
     if (ownRevision !== undefined) await this.write(undefined, ownRevision);

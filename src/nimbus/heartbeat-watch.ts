@@ -1,5 +1,6 @@
 import type { Cluster } from '../cluster/cluster.js';
 import { silenceLimitMs, type SupervisorBeat } from '../cluster/heartbeats.js';
+import { STALE_READ_MS } from '../cluster/lost-writes.js';
 import { UnreadableRecord, type Records, type Versioned } from '../cluster/records.js';
 import type { TopologyRecord } from '../cluster/topology-record.js';
 import type { Health } from './health.js';
@@ -14,11 +15,15 @@ interface Reading<Beat> {
   readonly silent: boolean;
 }
 
+interface LastBeat extends Versioned<SupervisorBeat> {
+  readonly readAt: number;
+}
+
 /** Reads the heartbeats of supervisors and workers, and judges them. It outlasts spells of leadership. */
 export class HeartbeatWatch {
   private readonly hostLiveness = new Liveness();
   private readonly workerLiveness = new Liveness();
-  private lastBeats = new Map<string, Versioned<SupervisorBeat>>();
+  private lastBeats = new Map<string, LastBeat>();
   private awakeAt: number;
   private startedOverAt = -Infinity;
 
@@ -56,10 +61,13 @@ export class HeartbeatWatch {
       this.read(workerBeats, new Set(running.flatMap(({ token }) => token ?? [])), this.workerLiveness),
     ]);
 
-    const beats = new Map<string, Versioned<SupervisorBeat>>();
+    const now = this.cluster.clock.monotonic();
+    const beats = new Map<string, LastBeat>();
     for (const { id, entry, silent } of hosts) {
       const last = this.lastBeats.get(id);
-      const newest = entry && entry.revision >= (last?.revision ?? 0) ? entry : last;
+      // Revisions that stay lower than this one's are not stale: JetStream has lost writes.
+      const floor = last && now - last.readAt < STALE_READ_MS ? last.revision : 0;
+      const newest = entry && entry.revision >= floor ? { ...entry, readAt: now } : last;
       if (newest && !silent) beats.set(id, newest);
     }
     this.lastBeats = beats;

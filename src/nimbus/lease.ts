@@ -10,6 +10,8 @@ export function leaseTermMs(clustered: boolean): number {
 export class LeaseView {
   private seen: { revision: number; holder: string | undefined; since: number } | undefined;
   private held: { epoch: number; sentAt: number } | undefined;
+  /** Epochs are revisions of the lease, but one on a record can be higher after JetStream has lost writes. */
+  private lowestEpoch = 0;
 
   constructor(
     private readonly id: string,
@@ -29,10 +31,13 @@ export class LeaseView {
   /** Takes what a read found, and returns the revision to compare-and-set at, if it is this one's turn. */
   read(entry: Versioned<Lease> | undefined, now: number): number | undefined {
     if (!entry) return 0;
-    if (!this.seen || entry.revision > this.seen.revision) {
+    const { seen } = this;
+    // After lost writes, a revision can come again with another holder.
+    const reused = entry.revision === seen?.revision && entry.value.holder !== seen.holder;
+    if (!seen || entry.revision > seen.revision || reused) {
       this.seen = { revision: entry.revision, holder: entry.value.holder, since: now };
     }
-    const { revision, holder, since } = this.seen;
+    const { revision, holder, since } = this.seen!;
     // A write of its own that went unanswered is found here, and simply renewed.
     if (holder === this.id) return revision;
     this.held = undefined;
@@ -41,8 +46,19 @@ export class LeaseView {
 
   /** A write succeeded. After a lapse someone else may have led, so that starts a new epoch. */
   won(revision: number, sentAt: number, now: number): void {
-    this.held = { epoch: this.epoch(now) ?? revision, sentAt };
+    this.held = { epoch: this.epoch(now) ?? Math.max(revision, this.lowestEpoch), sentAt };
     this.seen = { revision, holder: this.id, since: now };
+  }
+
+  /** A write was refused, so what this contender has seen is out of date, or JetStream has lost it. */
+  refused(): void {
+    this.seen = undefined;
+  }
+
+  /** A record bears a later epoch than this contender's. */
+  outranked(epoch: number): void {
+    this.resign();
+    this.lowestEpoch = epoch + 1;
   }
 
   resign(): void {

@@ -76,6 +76,6 @@ export class Term {
   }
 
   private heed({ epoch }: Pick<Stored, 'epoch'>): void {
-    if (epoch > this.epoch && this.holds) this.election.resign();
+    if (epoch > this.epoch && this.holds) this.election.outranked(epoch);
   }
 }

@@ -46,12 +46,13 @@ describe('the lease', () => {
     expect(await rig.record()).toEqual(before);
   });
 
-  it('does not let a leader write over a higher epoch', async () => {
+  it('has a leader that finds a higher epoch go on only with one above it', async () => {
     const { rig, b } = await runningCluster();
-    const before = await rig.edit(() => ({ epoch: 1e9 }));
+    await rig.edit(() => ({ epoch: 1e9 }));
     b.die();
     await rig.clock.advance(10_000);
-    expect(await rig.record()).toEqual(before);
+    expect((await rig.record()).epoch).toBe(1e9 + 1);
+    expect((await rig.slots()).sort()).toEqual(['a:0', 'a:1']);
   });
 });
 
