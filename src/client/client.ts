@@ -320,12 +320,14 @@ export class Client {
   }
 
   private async report(record: TopologyRecord): Promise<TopologyReport> {
-    const [submission, beats, deadLetters] = await Promise.all([
+    const [submission, beats, deadLetters, storageWarnings] = await Promise.all([
       readSubmission(this.handle, record),
       readWorkerBeats(this.handle, record),
       this.handle.deadLetters.count(record.name),
+      this.handle.storage.warnings(),
     ]);
-    return topologyReport(record, submission, beats, deadLetters, this.handle.clock.now());
+    const report = topologyReport(record, submission, beats, deadLetters, this.handle.clock.now());
+    return { ...report, warnings: [...report.warnings, ...storageWarnings] };
   }
 }
 

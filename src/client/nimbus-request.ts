@@ -1,4 +1,5 @@
 import { backoff } from '../actors/backoff.js';
+import { eraseCheckpoints } from '../cluster/checkpoints.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { Accepted, NimbusRequest } from '../cluster/nimbus-messages.js';
 import { sleep } from '../platform/clock.js';
@@ -10,6 +11,8 @@ const ANSWER_TIMEOUT_MS = 2000;
 const ABSENCE_LIMIT_MS = 2000;
 /** Long enough for a standby to take over during a NATS election. */
 const SILENCE_LIMIT_MS = 90_000;
+/** Long enough for a Nimbus to take the lease again, once it can write. */
+const RECOVERY_MS = 5000;
 
 /** Repeats the request, whose id makes that safe, until Nimbus answers or plainly is not there. */
 export async function askNimbus<Answer = Accepted>(
@@ -21,6 +24,8 @@ export async function askNimbus<Answer = Accepted>(
   const startedAt = clock.monotonic();
   let expectedAt = startedAt;
   let mayHaveArrived = false;
+  let storageChecked = false;
+  let erased = '';
   for (let attempts = 1; ; attempts++) {
     signal?.throwIfAborted();
     try {
@@ -34,18 +39,42 @@ export async function askNimbus<Answer = Accepted>(
       if (await answerMayCome(cluster, unheard)) expectedAt = clock.monotonic();
     }
     const now = clock.monotonic();
+    const isAbsent = now - expectedAt >= ABSENCE_LIMIT_MS;
+    const isSilent = now - startedAt >= SILENCE_LIMIT_MS;
     const doubt = mayHaveArrived ? '; the request may have taken effect, so look at "natstorm list"' : '';
-    if (now - expectedAt >= ABSENCE_LIMIT_MS) {
-      throw new CommandError(
-        `no Nimbus is running in cluster "${cluster.name}": start one with "natstorm nimbus"${doubt}`,
-      );
+    const failure = (message: string): CommandError => new CommandError(message + erased + doubt);
+
+    // A Nimbus that cannot write its lease or its heartbeat looks like none at all.
+    if (isAbsent || isSilent || (!storageChecked && now - startedAt >= RECOVERY_MS)) {
+      storageChecked = true;
+      const refusal = await cluster.storage.refusal(cluster.random.id());
+      if (refusal && !erased && (await makeRoom(cluster, request))) {
+        erased = `; the checkpoints of "${request.name}" have been erased, so repeat this command afterwards`;
+        expectedAt = clock.monotonic() + RECOVERY_MS;
+        continue;
+      }
+      if (refusal) throw failure(`Nimbus cannot work, as ${refusal}`);
     }
-    if (now - startedAt >= SILENCE_LIMIT_MS) {
-      throw new CommandError(
-        `no Nimbus of cluster "${cluster.name}" answered within ${SILENCE_LIMIT_MS / 1000} s: check NATS and Nimbus's log${doubt}`,
+    if (isAbsent)
+      throw failure(`no Nimbus is running in cluster "${cluster.name}": start one with "natstorm nimbus"`);
+    if (isSilent) {
+      throw failure(
+        `no Nimbus of cluster "${cluster.name}" answered within ${SILENCE_LIMIT_MS / 1000} s: check NATS and Nimbus's log`,
       );
     }
     await sleep(clock, backoff(attempts, 50, 500));
+  }
+}
+
+/** A purge can do without Nimbus what frees the most. False for other requests, and for a user who may not. */
+async function makeRoom({ checkpoints }: Cluster, request: NimbusRequest): Promise<boolean> {
+  if (request.type !== 'kill' || !request.purge || !request.run) return false;
+  try {
+    await eraseCheckpoints(checkpoints, request.run);
+    return true;
+  } catch (error) {
+    if (hasFault(error, 'forbidden')) return false;
+    throw error;
   }
 }
 

@@ -68,7 +68,7 @@ export interface TopologyReport extends Omit<TopologySummary, 'workers'> {
   readonly guarantee: Guarantee;
   /** Spouts with no `position`: what they had in flight is lost with their worker. */
   readonly cannotRewind: readonly string[];
-  /** What the graph does that is allowed, but probably not meant. */
+  /** What the graph does that is allowed, but probably not meant; and storage that is nearly full. */
   readonly warnings: readonly string[];
   readonly checkpoint?: CheckpointReport | undefined;
   readonly workers: readonly WorkerReport[];

@@ -13,6 +13,7 @@ const READS_AT_ONCE = 8;
 const parseManifest = parser(manifestSchema);
 
 export type BlobBucket = Pick<KeyValue, 'get' | 'put'>;
+export type CheckpointBucket = Pick<KeyValue, 'get' | 'put' | 'keys' | 'erase'>;
 type TaskName = Pick<Chain, 'component' | 'index'>;
 
 /** One run's manifests and segments. Each is written once, in parts, under `<run>.<checkpoint>.<generation>`. */
@@ -84,13 +85,15 @@ export class Checkpoints {
 
 /**
  * Erases what the committed checkpoint does not need. Whoever holds any committed manifest may do this, as
- * later ones add only blobs with higher numbers.
+ * later ones add only blobs with higher numbers. Of those, the ones from before `generation` go too, since
+ * they can no longer be committed. It must be a generation in which `stamp` was the committed checkpoint.
  */
 export async function sweepCheckpoints(
-  bucket: KeyValue,
+  bucket: CheckpointBucket,
   run: string,
   stamp: Stamp,
-  { chains }: Manifest,
+  { chains }: Pick<Manifest, 'chains'>,
+  generation = stamp[1],
 ): Promise<void> {
   const needed = new Set(
     chains.flatMap((chain) => chain.segments.map((segment) => segmentName(run, segment, chain))),
@@ -101,7 +104,8 @@ export async function sweepCheckpoints(
   const unneeded = new Set<string>();
   for (const key of await bucket.keys(`${run}.>`)) {
     const name = key.slice(0, key.lastIndexOf('.'));
-    if (needed.has(name) || Number(name.split('.')[1]) > stamp[0]) continue;
+    const [, checkpoint, writtenIn] = name.split('.');
+    if (needed.has(name) || (Number(checkpoint) > stamp[0] && Number(writtenIn) >= generation)) continue;
     unneeded.add(neededAttempts.has(attemptOf(name)) ? `${name}.*` : `${attemptOf(name)}.>`);
   }
   for (const filter of unneeded) await bucket.erase(filter);
@@ -115,12 +119,12 @@ function segmentName(run: string, [checkpoint, generation]: Stamp, { component, 
   return `${run}.${checkpoint}.${generation}.task.${component}.${index}`;
 }
 
-/** The runs that have a checkpoint stored. */
-export async function checkpointedRuns(bucket: KeyValue): Promise<string[]> {
-  const manifests = await bucket.keys('*.*.*.manifest.0');
-  return [...new Set(manifests.map((key) => key.slice(0, key.indexOf('.'))))];
+/** The runs that have anything stored, if only part of a first checkpoint. */
+export async function checkpointedRuns(bucket: CheckpointBucket): Promise<string[]> {
+  const keys = await bucket.keys('>');
+  return [...new Set(keys.map((key) => key.slice(0, key.indexOf('.'))))];
 }
 
-export function eraseCheckpoints(bucket: KeyValue, run: string): Promise<void> {
+export function eraseCheckpoints(bucket: CheckpointBucket, run: string): Promise<void> {
   return bucket.erase(`${run}.>`);
 }

@@ -2,8 +2,11 @@ import { ActorSystem } from '../actors/actor-system.js';
 import { checkName } from '../api/names.js';
 import { GB } from '../api/size.js';
 import type { Platform } from '../platform/platform.js';
-import type { Bus, KeyValue, ObjectStore, Transport } from '../transport/transport.js';
+import type { Bus, Transport } from '../transport/transport.js';
 import { Addresses } from './addresses.js';
+import { bundleStore, type BundleStore } from './bundle-store.js';
+import { CheckpointStore } from './checkpoint-store.js';
+import type { CheckpointBucket } from './checkpoints.js';
 import { DEAD_LETTER_STORE_BYTES, DeadLetters } from './dead-letters.js';
 import { ErrorLogs } from './error-logs.js';
 import {
@@ -17,6 +20,7 @@ import {
 } from './heartbeats.js';
 import { leaseSchema, type Lease } from './lease-record.js';
 import { Records } from './records.js';
+import { Storage } from './storage.js';
 import { submissionSchema, type Submission } from './submission.js';
 import { Topologies } from './topologies.js';
 
@@ -40,10 +44,11 @@ export interface Cluster extends Platform {
   readonly nimbusBeats: Records<NimbusBeat>;
   readonly supervisorBeats: Records<SupervisorBeat>;
   readonly workerBeats: Records<WorkerBeat>;
-  readonly bundles: ObjectStore;
+  readonly bundles: BundleStore;
   readonly deadLetters: DeadLetters;
   /** Read and written through `Checkpoints`. */
-  readonly checkpoints: KeyValue;
+  readonly checkpoints: CheckpointBucket;
+  readonly storage: Storage;
 }
 
 export interface ClusterOptions {
@@ -60,14 +65,20 @@ export async function openCluster(
   const prefix = `natstorm-${checkName('cluster', name)}`;
   const heartbeats = heartbeatStore(name, transport.clustered);
   const [state, beats, letters, checkpoints, bundles] = await Promise.all([
-    transport.keyValue(`${prefix}-state`, { replicas }),
+    transport.keyValue(`${prefix}-state`, { replicas, accountShare: 0.02 }),
     transport.keyValue(heartbeats.bucket, { replicas, ttlMs: heartbeats.ttlMs }),
-    transport.keyValue(`${prefix}-letters`, { replicas, maxBytes: DEAD_LETTER_STORE_BYTES }),
-    transport.keyValue(`${prefix}-checkpoints`, { replicas }),
+    transport.keyValue(`${prefix}-letters`, {
+      replicas,
+      maxBytes: DEAD_LETTER_STORE_BYTES,
+      accountShare: 0.04,
+    }),
+    transport.keyValue(`${prefix}-checkpoints`, { replicas, accountShare: 0.35 }),
     transport.objectStore(`${prefix}-bundles`, { replicas, maxBytes: BUNDLE_STORE_BYTES }),
   ]);
   const actors = new ActorSystem(transport.bus, platform);
   const addresses = new Addresses(name);
+  const topologies = new Topologies(state, actors, addresses, platform);
+  const storage = new Storage(state, { checkpoints, deadLetters: letters, bundles });
   return {
     clock: platform.clock,
     random: platform.random,
@@ -77,16 +88,17 @@ export async function openCluster(
     bus: transport.bus,
     actors,
     addresses,
-    topologies: new Topologies(state, actors, addresses, platform),
+    topologies,
     submissions: new Records(state, 'submission', submissionSchema),
     errors: new ErrorLogs(state),
     leases: new Records(state, 'lease', leaseSchema),
     nimbusBeats: new Records(beats, 'nimbus', nimbusBeatSchema),
     supervisorBeats: new Records(beats, 'supervisor', supervisorBeatSchema),
     workerBeats: new Records(beats, 'worker', workerBeatSchema),
-    bundles,
-    checkpoints,
-    deadLetters: new DeadLetters(letters),
+    bundles: bundleStore(bundles, storage),
+    checkpoints: new CheckpointStore(checkpoints, storage, topologies, platform.clock),
+    deadLetters: new DeadLetters(letters, storage, platform.clock),
+    storage,
   };
 }
 

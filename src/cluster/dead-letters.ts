@@ -1,10 +1,18 @@
 import { z } from 'zod';
+import type { Clock } from '../platform/clock.js';
+import { inBatches, Semaphore } from '../platform/semaphore.js';
 import { decode, encode } from '../transport/codec.js';
 import type { KeyValue } from '../transport/transport.js';
+import { Quota } from './quota.js';
 import { count, format, name, parser } from './schema.js';
+import type { Storage } from './storage.js';
 
 export const DEAD_LETTER_STORE_BYTES = 256 * 1024 * 1024;
 const READS_AT_ONCE = 32;
+const REMOVALS_AT_ONCE = 64;
+const WRITE_BYTES_AT_ONCE = 8 * 1024 * 1024;
+/** Bounds the number of small writes too. */
+const LEAST_WRITE_BYTES = 32 * 1024;
 
 const deadLetterSchema = z.object({
   format,
@@ -27,11 +35,20 @@ const parse = parser(deadLetterSchema);
 
 /** Tuples that were given up on, in msgpack. They belong to a topology's name, and outlive its runs. */
 export class DeadLetters {
-  constructor(private readonly bucket: KeyValue) {}
+  private readonly writes = new Semaphore(WRITE_BYTES_AT_ONCE);
+  private readonly quotas = new Map<string, Quota>();
 
-  /** Safe to repeat. Rejects with `full` rather than drop anything. */
+  constructor(
+    private readonly bucket: KeyValue,
+    private readonly storage: Storage,
+    private readonly clock: Clock,
+  ) {}
+
+  /** Safe to repeat, and to call for many letters at once. Rejects with `full` rather than drop anything. */
   async add(letter: DeadLetter): Promise<void> {
-    await this.bucket.put(keyOf(letter), encode(letter));
+    const quota = this.quotaOf(letter.topology);
+    const bytes = encode(letter);
+    await this.writes.run(() => quota.put(keyOf(letter), bytes), Math.max(bytes.length, LEAST_WRITE_BYTES));
   }
 
   async count(topology: string, run = '*'): Promise<number> {
@@ -53,8 +70,26 @@ export class DeadLetters {
     return this.bucket.erase(keyOf(letter));
   }
 
+  /** If it rejects, some may have been removed. */
+  removeAll(letters: readonly DeadLetter[]): Promise<void> {
+    return inBatches(letters, REMOVALS_AT_ONCE, (letter) => this.remove(letter));
+  }
+
   purge(topology: string): Promise<void> {
     return this.bucket.erase(`${topology}.>`);
+  }
+
+  private quotaOf(topology: string): Quota {
+    const quota =
+      this.quotas.get(topology) ??
+      new Quota(this.storage, this.clock, {
+        store: 'deadLetters',
+        bucket: this.bucket,
+        owner: topology,
+        remedy: `make room with "natstorm dead-letters ${topology} --purge"`,
+      });
+    this.quotas.set(topology, quota);
+    return quota;
   }
 }
 

@@ -47,9 +47,12 @@ export class Sweeper {
     this.spared.delete(object);
   }
 
+  /** Also takes stock of JetStream's storage. */
   async sweep(): Promise<void> {
-    await this.sweepTombstones();
-    await this.sweepOrphans();
+    await Promise.all([
+      this.cluster.storage.survey(),
+      this.sweepTombstones().then(() => this.sweepOrphans()),
+    ]);
   }
 
   private async sweepTombstones(): Promise<void> {

@@ -37,12 +37,23 @@ export interface Entry {
   readonly revision: number;
 }
 
+/** In bytes of one replica. `limit` is Infinity where there is none. */
+export interface Usage {
+  readonly used: number;
+  readonly limit: number;
+}
+
+export interface Store {
+  /** What this store holds, and its own limit. */
+  usage(): Promise<Usage>;
+}
+
 /**
  * Keys are dot-separated tokens of `[A-Za-z0-9_-]`; filters add `*` and `>`. Every call has a deadline.
  * A write that rejects with `unavailable` may have been applied, or may yet be. A read may be stale
  * just after a leader change: only a successful `compareAndSet` proves anything.
  */
-export interface KeyValue {
+export interface KeyValue extends Store {
   get(key: string): Promise<Entry | undefined>;
   /** Resolves to the new revision. Rejects with `full` when the bucket has no room. */
   put(key: string, value: Uint8Array): Promise<number>;
@@ -52,9 +63,13 @@ export interface KeyValue {
   erase(filter: string, upToRevision?: number): Promise<void>;
   /** Sorted, each key once. Where `few` can match, a lost request is given up as soon as a read's would be. */
   keys(filter: string, options?: { readonly few?: boolean }): Promise<string[]>;
+  /** What all streams of the NATS account hold, and the account's limit. May reject with `forbidden`. */
+  accountUsage(): Promise<Usage>;
+  /** The most that the servers will store for the account, if that can be found out. Takes a dozen requests. */
+  serverLimit(): Promise<number | undefined>;
 }
 
-export interface ObjectStore {
+export interface ObjectStore extends Store {
   /** Use a name once only, even after a failure: an object's existence does not prove it whole. May reject with `full`. */
   put(name: string, bytes: Uint8Array): Promise<void>;
   /** The whole object, verified, within a deadline. */
@@ -73,6 +88,8 @@ export interface StoreOptions {
 export interface BucketOptions extends StoreOptions {
   /** Entries vanish this long after their last write. */
   readonly ttlMs?: number;
+  /** Where the account wants every stream to have a size: the part of the account's storage to ask for. */
+  readonly accountShare?: number;
 }
 
 /** One connection. Opening a store makes it if it is missing, and is safe to race. */

@@ -210,16 +210,17 @@ describe('a dead letter', () => {
     expect(calls).toBeLessThan(100);
     expect(await rig.positions()).toEqual([0]);
     expect((await rig.status()).stuck).toMatchObject([{ message: expect.stringContaining('is full') }]);
-    await rig.drive(rig.client.deadLetters.purge('filler'));
+    await rig.drive(rig.client.deadLetters.purge('filler0'));
     await rig.wait();
     expect(sorted((await rig.deadLetters()).map(({ tuple }) => tuple.n))).toEqual(range(500));
   });
 });
 
+/** No one topology can fill it, so this takes many. */
 async function fillStore({ cluster }: LocalRig) {
   let id = 0;
-  for (const bytes of [1_000_000, 30_000, 1000, 0]) {
-    const letter = { topology: 'filler', run: 'r', tuple: { bytes: Buffer.alloc(bytes) } };
+  for (const [filler, bytes] of [1e6, 1e6, 1e6, 1e5, 1e5, 1e4, 1e4, 1000, 1000, 0, 0, 0].entries()) {
+    const letter = { topology: `filler${filler}`, run: 'r', tuple: { bytes: Buffer.alloc(bytes) } };
     const added = () =>
       cluster.deadLetters.add({ ...letter, id: `${id++}` }).then(
         () => true,

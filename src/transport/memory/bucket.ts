@@ -1,6 +1,6 @@
 import type { Clock } from '../../platform/clock.js';
 import { bucketFull, storedSize } from '../limits.js';
-import type { BucketOptions, Entry } from '../transport.js';
+import type { BucketOptions, Entry, Usage } from '../transport.js';
 import { hasWildcard, matcher } from '../wildcards.js';
 
 interface Stored extends Entry {
@@ -23,6 +23,11 @@ export class Bucket {
   ) {
     this.ttlMs = options.ttlMs ?? 0;
     this.maxBytes = options.maxBytes ?? Infinity;
+  }
+
+  usage(): Usage {
+    this.expire();
+    return { used: this.bytes, limit: this.maxBytes };
   }
 
   get(key: string): Entry | undefined {

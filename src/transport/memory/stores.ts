@@ -1,5 +1,5 @@
 import { checkEntry, checkKey, checkKeyFilter, checkObjectName, objectStoreFull } from '../limits.js';
-import type { Entry, KeyValue, ObjectStore } from '../transport.js';
+import type { Entry, KeyValue, ObjectStore, Usage } from '../transport.js';
 import type { Bucket } from './bucket.js';
 import type { MemoryConnection } from './connection.js';
 
@@ -53,6 +53,18 @@ export class MemoryKeyValue implements KeyValue {
     return this.call('read', filter, () => this.bucket.matching(filter).sort());
   }
 
+  usage(): Promise<Usage> {
+    return Promise.resolve(this.bucket.usage());
+  }
+
+  accountUsage(): Promise<Usage> {
+    return Promise.resolve({ used: 0, limit: Infinity });
+  }
+
+  serverLimit(): Promise<undefined> {
+    return Promise.resolve(undefined);
+  }
+
   private accepted(key: string, entry: Entry | undefined): void {
     this.connection.wire.accepted?.(this.bucket.name, key, entry);
   }
@@ -73,8 +85,7 @@ export class MemoryObjectStore implements ObjectStore {
   async put(name: string, bytes: Uint8Array): Promise<void> {
     const copy = new Uint8Array(bytes);
     await this.call('write', name, () => {
-      const size = [...this.objects.values(), copy].reduce((sum, { length }) => sum + length, 0);
-      if (size > this.maxBytes) throw objectStoreFull(this.bucket, this.maxBytes);
+      if (this.bytes + copy.length > this.maxBytes) throw objectStoreFull(this.bucket, this.maxBytes);
       this.objects.set(name, copy);
     });
   }
@@ -90,6 +101,14 @@ export class MemoryObjectStore implements ObjectStore {
 
   names(): Promise<string[]> {
     return this.call('read', '>', () => [...this.objects.keys()].sort());
+  }
+
+  usage(): Promise<Usage> {
+    return Promise.resolve({ used: this.bytes, limit: this.maxBytes });
+  }
+
+  private get bytes(): number {
+    return [...this.objects.values()].reduce((sum, { length }) => sum + length, 0);
   }
 
   private call<T>(kind: 'read' | 'write', name: string, operation: () => T): Promise<T> {

@@ -1,13 +1,19 @@
-import { DiscardPolicy, nanos, StorageType, type StreamConfig } from 'nats';
+import { DiscardPolicy, nanos, StorageType } from 'nats';
+import { inBatches } from '../../platform/semaphore.js';
 import { bucketFull, checkEntry, checkKey, checkKeyFilter, storedSize } from '../limits.js';
-import { hasFault, type BucketOptions, type Entry, type KeyValue } from '../transport.js';
-import type { Stream } from './stream.js';
+import { hasFault, type BucketOptions, type Entry, type KeyValue, type Usage } from '../transport.js';
+import { hasWildcard } from '../wildcards.js';
+import type { Stream, StreamPlan } from './stream.js';
 
 const DELETE_MARKER = /^(?:KV-Operation: *(?:DEL|PURGE)|Nats-Marker-Reason:)/m;
+const MARKERS_AT_ONCE = 64;
+/** How much of a stream's max_bytes is safe to use on a server that miscounts. */
+const SAFE_PART = 0.9;
 
 /** The stream behind a standard KV bucket, which any NATS client can open. */
-export function bucketConfig(bucket: string, options: BucketOptions): Partial<StreamConfig> {
+export function bucketConfig(bucket: string, options: BucketOptions): StreamPlan {
   return {
+    accountShare: options.accountShare,
     subjects: [`$KV.${bucket}.>`],
     storage: StorageType.File,
     max_msgs_per_subject: 1,
@@ -23,6 +29,7 @@ export function bucketConfig(bucket: string, options: BucketOptions): Partial<St
 export class NatsKeyValue implements KeyValue {
   private readonly prefix: string;
   private bytesOnTheirWay = 0;
+  private mayWrite = true;
 
   constructor(
     private readonly stream: Stream,
@@ -60,6 +67,7 @@ export class NatsKeyValue implements KeyValue {
 
   async erase(filter: string, upToRevision?: number): Promise<void> {
     checkKeyFilter(filter);
+    if (this.stream.miscountsBytes && upToRevision === undefined) await this.overwrite(filter);
     await this.stream.purge(this.prefix + filter, upToRevision);
   }
 
@@ -69,16 +77,45 @@ export class NatsKeyValue implements KeyValue {
     return Array.from(subjects, (subject) => subject.slice(this.prefix.length)).sort();
   }
 
-  /**
-   * Writers keep the limit themselves, and can overshoot it by what other writers have on its way.
-   * Close to a stream's own `max_bytes`, nats-server 2.9.10 takes the write and drops the oldest entry.
-   */
+  async usage(): Promise<Usage> {
+    return { used: (await this.stream.usage()).used, limit: this.limit };
+  }
+
+  accountUsage(): Promise<Usage> {
+    return this.stream.accountUsage();
+  }
+
+  serverLimit(): Promise<number | undefined> {
+    return this.stream.serverLimit();
+  }
+
+  private get limit(): number {
+    const { maxBytes, miscountsBytes } = this.stream;
+    return Math.min(this.maxBytes ?? Infinity, Math.floor(maxBytes * (miscountsBytes ? SAFE_PART : 1)));
+  }
+
+  /** Replaces values with delete markers. A server that miscounts purges does count that as room set free. */
+  private async overwrite(filter: string): Promise<void> {
+    if (!this.mayWrite) return;
+    try {
+      await inBatches(hasWildcard(filter) ? await this.keys(filter) : [filter], MARKERS_AT_ONCE, (key) =>
+        this.stream.mark(this.prefix + key, 'KV-Operation', 'DEL'),
+      );
+    } catch (error) {
+      if (!hasFault(error, 'full', 'forbidden')) throw error;
+      this.mayWrite = hasFault(error, 'full');
+    }
+  }
+
+  /** Writers keep the limit themselves, and can overshoot it by what other writers have on its way. */
   private async ifRoom<T>(key: string, value: Uint8Array, write: () => Promise<T>): Promise<T> {
-    if (this.maxBytes === undefined) return write();
+    const keptByServer = this.maxBytes === undefined && !this.stream.miscountsBytes;
+    if (keptByServer || this.limit === Infinity) return write();
     const size = storedSize(this.stream.bucket, key, value);
     const needed = (this.bytesOnTheirWay += size);
     try {
-      if ((await this.stream.bytes()) + needed > this.maxBytes) throw bucketFull(this.stream.bucket);
+      const { used, limit } = await this.usage();
+      if (used + needed > limit) throw bucketFull(this.stream.bucket);
       return await write();
     } finally {
       this.bytesOnTheirWay -= size;

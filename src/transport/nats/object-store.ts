@@ -1,10 +1,10 @@
 import { createHash, type Hash } from 'node:crypto';
-import { DiscardPolicy, StorageType, type ObjectInfo, type StreamConfig } from 'nats';
+import { DiscardPolicy, StorageType, type ObjectInfo } from 'nats';
 import type { Platform } from '../../platform/platform.js';
 import { decodeJson, encodeJson } from '../json.js';
 import { checkObjectName, objectStoreFull } from '../limits.js';
-import { TransportError, type ObjectStore } from '../transport.js';
-import type { Stream } from './stream.js';
+import { TransportError, type ObjectStore, type Usage } from '../transport.js';
+import type { Stream, StreamPlan } from './stream.js';
 
 type Description = Pick<
   ObjectInfo,
@@ -13,9 +13,11 @@ type Description = Pick<
 
 const CHUNK_BYTES = 512 * 1024;
 const CHUNK_TIMEOUT_MS = 10_000;
+const ACCOUNT_SHARE = 0.08;
 
-export function objectStoreConfig(bucket: string): Partial<StreamConfig> {
+export function objectStoreConfig(bucket: string): StreamPlan {
   return {
+    accountShare: ACCOUNT_SHARE,
     subjects: [`$O.${bucket}.C.>`, `$O.${bucket}.M.>`],
     storage: StorageType.File,
     discard: DiscardPolicy.New,
@@ -41,8 +43,10 @@ export class NatsObjectStore implements ObjectStore {
 
   async put(name: string, bytes: Uint8Array): Promise<void> {
     const token = nameToken(name);
-    if (this.maxBytes && (await this.stream.bytes()) + bytes.length > this.maxBytes)
-      throw objectStoreFull(this.stream.bucket, this.maxBytes);
+    if (this.maxBytes) {
+      const { used, limit } = await this.usage();
+      if (used + bytes.length > limit) throw objectStoreFull(this.stream.bucket, limit);
+    }
     const nuid = `${token}.${this.platform.random.id()}`;
     const hash = createHash('sha256');
     for (let start = 0; start < bytes.length; start += CHUNK_BYTES) {
@@ -88,6 +92,7 @@ export class NatsObjectStore implements ObjectStore {
     const token = nameToken(name);
     const nuid = (await this.describe(name))?.nuid;
     await this.stream.purge(`${this.prefix}.M.${token}`);
+    if (this.stream.miscountsBytes) await this.deleteEach(`${this.prefix}.C.${token}.*`);
     await this.stream.purge(`${this.prefix}.C.${token}.*`);
     // Other clients name their chunks differently.
     if (nuid && /^\w+$/.test(nuid)) await this.stream.purge(`${this.prefix}.C.${nuid}`);
@@ -100,6 +105,20 @@ export class NatsObjectStore implements ObjectStore {
       if (kind === 'M' || upload) names.add(Buffer.from(token!, 'base64url').toString());
     }
     return [...names].sort();
+  }
+
+  async usage(): Promise<Usage> {
+    const { used, limit } = await this.stream.usage();
+    return { used, limit: Math.min(limit, this.maxBytes ?? Infinity) };
+  }
+
+  /** A server that miscounts purges does count a deleted message as room set free. */
+  private async deleteEach(filter: string): Promise<void> {
+    for (const subject of await this.stream.subjects(filter, true)) {
+      let chunk = await this.stream.next(subject, 0);
+      for (; chunk; chunk = await this.stream.next(subject, chunk.sequence))
+        await this.stream.delete(chunk.sequence);
+    }
   }
 
   private async describe(name: string): Promise<Description | undefined> {

@@ -1,8 +1,14 @@
-import { headers, type ApiError, type StreamConfig, type StreamInfo } from 'nats';
-import { decodeJson, encodeJson } from '../json.js';
-import { bucketFull, STORE_TIMEOUT_MS } from '../limits.js';
-import { hasFault, TransportError, type TransportFault } from '../transport.js';
+import { headers, type MsgHdrs, type StreamConfig, type StreamInfo } from 'nats';
+import { STORE_TIMEOUT_MS } from '../limits.js';
+import { TransportError, type Usage } from '../transport.js';
+import { accountUsage, orUnlimited, serverLimit } from './capacity.js';
 import type { LastingConnection } from './connection.js';
+import { accepted, answerOf, askJetStream, lacksStorage, NAME_IN_USE, NO_STREAM } from './jetstream-api.js';
+
+export interface StreamPlan extends Partial<StreamConfig> {
+  /** The part of the account's storage to ask for, if the account wants every stream to have a size. */
+  readonly accountShare?: number | undefined;
+}
 
 export interface StoredMessage {
   readonly sequence: number;
@@ -12,14 +18,14 @@ export interface StoredMessage {
 }
 
 const NO_MESSAGE = [10037];
-const NO_STREAM = [10059];
-const NAME_IN_USE = [10058];
 const WRONG_LAST_SEQUENCE = [10071, 10164];
-const NO_PEERS = 10005;
-const STORE_FAILED = 10077;
-const OUT_OF_STORAGE = [10002, 10023, 10028, 10047];
-const NOT_ENABLED = [10039, 10076];
+const NOT_DELETED = [10043, 10057];
+const SIZE_REQUIRED = 10113;
 
+const DEFAULT_ACCOUNT_SHARE = 0.01;
+/** Shares are taken of this much where the account itself has no limit. */
+const ASSUMED_ACCOUNT_BYTES = 64 * 2 ** 30;
+const LEAST_STREAM_BYTES = 2 ** 20;
 /** For calls whose work grows with the stream. */
 const BULK_TIMEOUT_MS = 10_000;
 /** Subjects are paged by position, so pages overlap, lest an erase in between hide some. */
@@ -30,44 +36,85 @@ const PAGE_OVERLAP = 0.1;
  * leader, and hold no state that a reconnect could lose.
  */
 export class Stream {
+  /** As of the last `info` or `usage`. */
+  private config: StreamConfig | undefined;
+
   constructor(
     private readonly connection: LastingConnection,
     readonly name: string,
     readonly bucket: string,
   ) {}
 
+  /**
+   * nats-server 2.9.10 goes on counting what a filtered purge has removed against its own limit and the
+   * account's, until it restarts. And close to a stream's max_bytes, it takes a write and drops the oldest entry.
+   */
+  get miscountsBytes(): boolean {
+    return this.connection.serverVersion?.startsWith('2.9.') ?? false;
+  }
+
+  get maxBytes(): number {
+    return orUnlimited(this.config?.max_bytes ?? 0);
+  }
+
   /** Undefined if the stream does not exist. */
   async info(): Promise<StreamInfo | undefined> {
-    const info = await this.api<StreamInfo>('opening', 'INFO', {}, NO_STREAM);
+    const info = await this.api<StreamInfo>('opening', 'INFO', {}, [NO_STREAM]);
+    this.config = info?.config;
     return info && this.fromLeader(info);
   }
 
-  async bytes(): Promise<number> {
-    return (await this.api<StreamInfo>('measuring', 'INFO', {}, []))!.state.bytes;
+  async usage(): Promise<Usage> {
+    const { config, state } = await this.measure();
+    this.config = config;
+    return { used: state.bytes, limit: this.maxBytes };
   }
 
-  /** Does nothing if the stream exists. */
-  async create(config: Partial<StreamConfig>): Promise<void> {
-    await this.api('creating', 'CREATE', { ...config, name: this.name }, NAME_IN_USE, BULK_TIMEOUT_MS);
+  accountUsage(): Promise<Usage> {
+    return accountUsage(this.connection, this.config?.num_replicas ?? 1);
+  }
+
+  async serverLimit(): Promise<number | undefined> {
+    return serverLimit(this.connection, await this.measure());
+  }
+
+  /** Does nothing if the stream exists. It gets a size only if the account demands one, as a size is reserved. */
+  async create({ accountShare = DEFAULT_ACCOUNT_SHARE, ...config }: StreamPlan): Promise<void> {
+    const what = `creating ${this.bucket}`;
+    const ask = (size?: number): ReturnType<typeof askJetStream<object>> => {
+      const request = { ...config, name: this.name, max_bytes: size };
+      return askJetStream(this.connection, what, `STREAM.CREATE.${this.name}`, request, BULK_TIMEOUT_MS);
+    };
+    let answer = await ask();
+    if (answer.error?.err_code === SIZE_REQUIRED) {
+      const { limit } = await accountUsage(this.connection, config.num_replicas ?? 1);
+      // Other streams may have reserved most of the account.
+      for (let size = accountShare * (limit < Infinity ? limit : ASSUMED_ACCOUNT_BYTES); ; size /= 2) {
+        answer = await ask(Math.floor(Math.max(size, LEAST_STREAM_BYTES)));
+        if (!answer.error || !lacksStorage(answer.error) || size <= LEAST_STREAM_BYTES) break;
+      }
+    }
+    // Where another process was first, the account's limits may be what the server objects to.
+    if (answer.error && !(await this.info())) accepted(what, answer, [NAME_IN_USE]);
   }
 
   async append(subject: string, data: Uint8Array, timeoutMs = STORE_TIMEOUT_MS): Promise<number> {
-    const what = `writing to ${this.bucket}`;
-    const ack = await this.answer<{ seq: number }>(
-      what,
-      [],
-      this.connection.call(what, subject, data, timeoutMs),
-    );
-    return ack!.seq;
+    return (await this.write(subject, data, [], timeoutMs))!;
   }
 
   /** Undefined unless the subject's last message is `lastSequence` (0: it has none). */
-  async appendAfter(subject: string, data: Uint8Array, lastSequence: number): Promise<number | undefined> {
-    const what = `writing to ${this.bucket}`;
-    const condition = headers();
-    condition.set('Nats-Expected-Last-Subject-Sequence', String(lastSequence));
-    const reply = this.connection.call(what, subject, data, STORE_TIMEOUT_MS, condition);
-    return (await this.answer<{ seq: number }>(what, WRONG_LAST_SEQUENCE, reply))?.seq;
+  appendAfter(subject: string, data: Uint8Array, lastSequence: number): Promise<number | undefined> {
+    const condition = header('Nats-Expected-Last-Subject-Sequence', String(lastSequence));
+    return this.write(subject, data, WRONG_LAST_SEQUENCE, STORE_TIMEOUT_MS, condition);
+  }
+
+  /** Appends a message that is only a header. */
+  async mark(subject: string, name: string, value: string): Promise<void> {
+    await this.write(subject, new Uint8Array(), [], STORE_TIMEOUT_MS, header(name, value));
+  }
+
+  async delete(sequence: number): Promise<void> {
+    await this.api('erasing from', 'MSG.DELETE', { seq: sequence, no_erase: true }, NOT_DELETED);
   }
 
   last(subject: string): Promise<StoredMessage | undefined> {
@@ -122,7 +169,24 @@ export class Stream {
     );
   }
 
-  private api<T>(
+  private async measure(): Promise<StreamInfo> {
+    return (await this.api<StreamInfo>('measuring', 'INFO', {}, []))!;
+  }
+
+  private async write(
+    subject: string,
+    data: Uint8Array,
+    expected: number[],
+    timeoutMs: number,
+    head?: MsgHdrs,
+  ): Promise<number | undefined> {
+    const what = `writing to ${this.bucket}`;
+    const reply = this.connection.call(what, subject, data, timeoutMs, head);
+    return accepted(what, await answerOf<{ seq: number }>(what, reply), expected)?.seq;
+  }
+
+  /** The reply, or undefined if it is one of the `expected` errors. */
+  private async api<T>(
     doing: string,
     verb: string,
     request: object,
@@ -130,36 +194,17 @@ export class Stream {
     timeoutMs = STORE_TIMEOUT_MS,
   ): Promise<T | undefined> {
     const what = `${doing} ${this.bucket}`;
-    const subject = `$JS.API.STREAM.${verb}.${this.name}`;
-    return this.answer(what, expected, this.connection.call(what, subject, encodeJson(request), timeoutMs));
+    const endpoint = `STREAM.${verb}.${this.name}`;
+    return accepted(
+      what,
+      await askJetStream<T>(this.connection, what, endpoint, request, timeoutMs),
+      expected,
+    );
   }
+}
 
-  /** The reply, or undefined if it is one of the `expected` errors. */
-  private async answer<T>(
-    what: string,
-    expected: number[],
-    reply: Promise<Uint8Array>,
-  ): Promise<T | undefined> {
-    const bytes = await reply.catch((error: unknown) => {
-      if (!hasFault(error, 'no-responders')) throw error;
-      throw new TransportError('unavailable', `${what} failed: JetStream is not serving it just now`);
-    });
-    const answer = decodeJson(bytes) as T & { error?: ApiError };
-    if (!answer.error) return answer;
-    if (expected.includes(answer.error.err_code ?? 0)) return undefined;
-    throw this.explain(what, answer.error);
-  }
-
-  private explain(what: string, { code, err_code: reason = 0, description }: ApiError): TransportError {
-    const failure = (fault: TransportFault, advice = ''): TransportError =>
-      new TransportError(fault, `${what} failed: ${description}${advice}`);
-    if (reason === STORE_FAILED && description.includes('maximum bytes')) return bucketFull(this.bucket);
-    if (OUT_OF_STORAGE.includes(reason)) return failure('full', '; give JetStream more storage');
-    if (NOT_ENABLED.includes(reason)) return failure('refused', '; enable JetStream for this NATS account');
-    if (reason === NO_PEERS)
-      return failure('unavailable', '; start more NATS servers, or ask for fewer replicas');
-    // A server that is starting denies streams that it has yet to load.
-    const passing = code === 503 || code === 429 || NO_STREAM.includes(reason) || /offline/.test(description);
-    return failure(passing ? 'unavailable' : 'refused');
-  }
+function header(name: string, value: string): MsgHdrs {
+  const head = headers();
+  head.set(name, value);
+  return head;
 }
