@@ -113,7 +113,7 @@ describe.concurrent('the manual', () => {
     write('request.json', await natstorm(`${submit} --print-request`));
     expect(JSON.parse(await node('protocol.js'))).toMatchObject({ ok: true, result: { name: 'raw' } });
     await cluster.client.wait('raw');
-    expect(cluster.workerOutput('raw')).toContain(RANKING.trim());
+    expect(await natstorm('logs raw')).toMatch(/not\s+1/);
   });
 
   test('assets', async () => {

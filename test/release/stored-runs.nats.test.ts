@@ -56,9 +56,11 @@ describe.concurrent.each(['0.1.0', 'today'])('with bundles built by %s', (built)
     await Promise.all([cluster?.stop(), db?.stop()]);
   });
 
-  function expectOnlyThatBundle(name) {
-    const announced = cluster.workerOutput(name).match(/(?<=running the bundle of )\S+/g);
-    expect([...new Set(announced)]).toEqual([built]);
+  async function expectOnlyThatBundle(name) {
+    const announced = new Set();
+    for await (const { message } of client.logs(name, { lines: 10_000 }))
+      if (message.startsWith('running the bundle')) announced.add(message);
+    expect([...announced]).toEqual([`running the bundle of ${built}`]);
   }
 
   test('state, timers, open windows, file positions and unwritten output go on to exact results', async () => {
@@ -71,7 +73,7 @@ describe.concurrent.each(['0.1.0', 'today'])('with bundles built by %s', (built)
       { component: 'check', tuple: orders[4], error: 'its cents are negative' },
       { component: 'check', tuple: orders[294] },
     ]);
-    expectOnlyThatBundle('shop');
+    await expectOnlyThatBundle('shop');
   });
 
   test('a JetStream position and a PostgreSQL ledger go on, and a dead letter is replayed', async () => {
@@ -92,7 +94,7 @@ describe.concurrent.each(['0.1.0', 'today'])('with bundles built by %s', (built)
     expect(await client.deadLetters.replay('payments')).toMatchObject({ replayed: 1 });
     await written(3);
     for (const name of ['current', 'behind']) expect(await table(name)).toEqual(balancesUpTo(60));
-    expectOnlyThatBundle('payments');
+    await expectOnlyThatBundle('payments');
   });
 
   test('a paused run with no checkpoints stays paused, then reads on from its position', async () => {
@@ -101,6 +103,6 @@ describe.concurrent.each(['0.1.0', 'today'])('with bundles built by %s', (built)
     await client.activate('copy');
     await client.wait('copy');
     expect(rowsOf('copy.jsonl').map(({ line }) => line)).toEqual(orderLines);
-    expectOnlyThatBundle('copy');
+    await expectOnlyThatBundle('copy');
   });
 });
