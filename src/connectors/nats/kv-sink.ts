@@ -1,9 +1,10 @@
+import type { NatsConnection } from 'nats';
 import { batchSink } from '../../api/batch-sink.js';
 import type { Bolt } from '../../api/bolt.js';
 import { TopologyError } from '../../api/errors.js';
 import { quote } from '../../api/names.js';
 import { checkBucket } from '../../transport/limits.js';
-import { natsConnection, type ServerOptions } from './connection.js';
+import { keySubject, natsConnection, type ServerOptions } from './connection.js';
 import { streamInfo } from './jetstream-api.js';
 import { bytesOf, publishAll, type Publication } from './publishing.js';
 
@@ -29,8 +30,8 @@ export function kvSink<Tuple = Record<string, unknown>>(options: KvSinkOptions<T
   checkBucket(bucket);
   const connection = natsConnection(options);
 
-  function publicationOf(tuple: Tuple): Publication {
-    const subject = `$KV.${bucket}.${checkKey(key(tuple))}`;
+  function publicationOf(tuple: Tuple, via: NatsConnection): Publication {
+    const subject = keySubject(via, bucket!, checkKey(key(tuple)));
     const content = value(tuple);
     if (content === null) return { subject, data: new Uint8Array(), header: ['KV-Operation', 'DEL'] };
     return { subject, data: bytesOf(content) };
@@ -42,7 +43,10 @@ export function kvSink<Tuple = Record<string, unknown>>(options: KvSinkOptions<T
       await streamInfo(await nats.current(), `KV_${bucket}`, `the bucket ${quote(bucket)}`);
       return nats;
     },
-    write: async (batch, nats) => publishAll(await nats.current(), batch, publicationOf),
+    async write(batch, nats) {
+      const via = await nats.current();
+      await publishAll(via, batch, (tuple) => publicationOf(tuple, via));
+    },
   });
 }
 
