@@ -2,8 +2,8 @@ import type { Cancel } from '../platform/clock.js';
 import { messageOf } from '../platform/errors.js';
 import type { Platform } from '../platform/platform.js';
 import { decode, decodeJson, encode, encodeJson } from '../transport/codec.js';
-import type { Bus, BusMessage } from '../transport/transport.js';
-import type { Address } from './address.js';
+import type { Bus } from '../transport/transport.js';
+import type { Address, MessageAdapter } from './address.js';
 import { Mailbox } from './mailbox.js';
 
 export type Answer =
@@ -13,13 +13,26 @@ export type Reply = (answer: Answer) => void;
 /** If it returns a promise, the next message waits for it. If it throws, the asker is told why. */
 export type Receive<Message> = (message: Message, reply: Reply) => Promise<void> | void;
 
-/** An actor heard the request, and said no. */
+/** An actor received the request, and said no. */
 export class Refusal extends Error {
   override readonly name = 'Refusal';
 }
 
-interface Letter<Message> {
-  readonly message: Message;
+export interface Actor<Message> {
+  /**
+   * Queues a message from the actor's own timers, watches or finished work. A full mailbox never refuses it.
+   * An object that is already waiting is not queued again, so a timer that posts a constant cannot pile up.
+   */
+  readonly post: (message: Message) => void;
+  /** Stops listening, and drops the messages that are still waiting. */
+  readonly stop: () => void;
+}
+
+/** An actor's address, alone or followed by further subjects that feed the same mailbox. */
+export type Subjects<Message> = Address<Message> | readonly [Address<Message>, ...MessageAdapter<Message>[]];
+
+interface Envelope {
+  readonly message: unknown;
   readonly reply: Reply;
 }
 
@@ -28,7 +41,7 @@ const noReply: Reply = () => {};
 
 /** The actors of one process or thread, on one connection. */
 export class ActorSystem {
-  private readonly local = new Map<string, Mailbox<Letter<unknown>>>();
+  private readonly local = new Map<string, Mailbox<Envelope>>();
   private lastWarnedAt = -Infinity;
 
   constructor(
@@ -36,10 +49,16 @@ export class ActorSystem {
     private readonly platform: Platform,
   ) {}
 
-  /** Starts an actor, and returns the way to stop it. */
-  spawn<Message>(address: Address<Message>, receive: Receive<Message>, capacity?: number): Cancel {
+  /**
+   * Starts an actor with one mailbox. Once `capacity` messages wait, those of others are refused.
+   * An adapter that turns every hint into one constant takes one place at most, as with `post`.
+   */
+  spawn<Message>(subjects: Subjects<Message>, receive: Receive<Message>, capacity?: number): Actor<Message> {
+    const [address, ...adapters] = 'subject' in subjects ? [subjects] : subjects;
     const { subject } = address;
-    const mailbox = new Mailbox<Letter<unknown>>(({ message, reply }) => {
+    const posted = new Set<unknown>();
+    const mailbox = new Mailbox<Envelope>(({ message, reply }) => {
+      if (posted.size > 0) posted.delete(message);
       try {
         return receive(message as Message, reply)?.catch((error: unknown) =>
           this.failed(subject, error, reply),
@@ -48,19 +67,34 @@ export class ActorSystem {
         return this.failed(subject, error, reply);
       }
     }, capacity);
-    const unsubscribe = this.bus.subscribe(subject, (incoming) => this.accept(address, mailbox, incoming));
+    const post = (message: Message): void => {
+      if (posted.has(message)) return;
+      posted.add(message);
+      mailbox.post({ message, reply: noReply });
+    };
+    const offerOnce = (envelope: Envelope): boolean => {
+      if (envelope.reply === noReply && posted.has(envelope.message)) return true;
+      if (!mailbox.offer(envelope)) return false;
+      posted.add(envelope.message);
+      return true;
+    };
+    const subscriptions = [
+      this.listen(subject, address.parse, (envelope) => mailbox.offer(envelope)),
+      ...adapters.map((adapter) => this.listen(adapter.subject, adapter.toMessage, offerOnce)),
+    ];
     this.local.set(subject, mailbox);
-    return () => {
-      unsubscribe();
+    const stop = (): void => {
+      for (const unsubscribe of subscriptions) unsubscribe();
       mailbox.close();
       if (this.local.get(subject) === mailbox) this.local.delete(subject);
     };
+    return { post, stop };
   }
 
-  /** At most once. A message for an actor of this system skips the bus and the codec. */
+  /** At most once. A message to the address of an actor of this system skips the bus and the codec. */
   tell<Message>(address: Address<Message>, message: Message): void {
     const mailbox = this.local.get(address.subject);
-    if (mailbox) mailbox.post({ message, reply: noReply });
+    if (mailbox) mailbox.offer({ message, reply: noReply });
     else this.broadcast(address, message);
   }
 
@@ -76,23 +110,27 @@ export class ActorSystem {
     return answer.result;
   }
 
-  private accept(address: Address<unknown>, mailbox: Mailbox<Letter<unknown>>, incoming: BusMessage): void {
-    // No msgpack map or array starts with this byte. The answer goes back in the language of the question.
-    const json = incoming.data[0] === JSON_START;
-    const replyTo = incoming.reply;
-    const reply: Reply = replyTo
-      ? (answer) => this.bus.publish(replyTo, json ? encodeJson(answer) : encode(answer))
-      : noReply;
-    let message: unknown;
-    try {
-      message = address.parse(json ? decodeJson(incoming.data) : decode(incoming.data));
-    } catch (error) {
-      const cause = messageOf(error).slice(0, 300);
-      return this.turnAway(`ignored a malformed message on ${address.subject}: ${cause}`, reply);
-    }
-    if (!mailbox.post({ message, reply })) {
-      this.turnAway(`the mailbox of ${address.subject} is full: try again later`, reply);
-    }
+  private listen(
+    subject: string,
+    parse: (value: unknown) => unknown,
+    offer: (envelope: Envelope) => boolean,
+  ): Cancel {
+    return this.bus.subscribe(subject, ({ data, reply: replyTo }) => {
+      // No msgpack map or array starts with this byte. The answer is encoded as the request was.
+      const json = data[0] === JSON_START;
+      const reply: Reply = replyTo
+        ? (answer) => this.bus.publish(replyTo, json ? encodeJson(answer) : encode(answer))
+        : noReply;
+      let message: unknown;
+      try {
+        message = parse(json ? decodeJson(data) : decode(data));
+      } catch (error) {
+        const cause = messageOf(error).slice(0, 300);
+        return this.turnAway(`ignored a malformed message on ${subject}: ${cause}`, reply);
+      }
+      if (!offer({ message, reply }))
+        this.turnAway(`the mailbox of ${subject} is full: try again later`, reply);
+    });
   }
 
   private turnAway(error: string, reply: Reply): void {

@@ -1,28 +1,33 @@
 export const MAILBOX_CAPACITY = 50_000;
 
-/** Hands an actor its letters in order and one at a time, never from inside the sender's call. */
-export class Mailbox<Letter> {
-  private letters: Letter[] = [];
+/** Hands an actor its messages in order and one at a time, never from inside the sender's call. */
+export class Mailbox<Envelope> {
+  private queue: Envelope[] = [];
   private waiting = 0;
   private delivering = false;
   private closed = false;
 
-  /** `deliver` must not throw or reject. If it returns a promise, the next letter waits for it. */
+  /** `deliver` must not throw or reject. If it returns a promise, the next message waits for it. */
   constructor(
-    private readonly deliver: (letter: Letter) => Promise<void> | void,
+    private readonly deliver: (envelope: Envelope) => Promise<void> | void,
     private readonly capacity = MAILBOX_CAPACITY,
   ) {}
 
-  /** False if the mailbox is full. */
-  post(letter: Letter): boolean {
+  /** Queues the message, or returns false if the mailbox is full. */
+  offer(envelope: Envelope): boolean {
     if (this.waiting >= this.capacity) return false;
-    this.letters.push(letter);
-    this.waiting++;
-    if (!this.delivering) {
-      this.delivering = true;
-      void Promise.resolve().then(() => this.deliverAll());
-    }
+    this.post(envelope);
     return true;
+  }
+
+  /** Queues the message even if the mailbox is full. The caller must bound how many it posts. */
+  post(envelope: Envelope): void {
+    if (this.closed) return;
+    this.queue.push(envelope);
+    this.waiting++;
+    if (this.delivering) return;
+    this.delivering = true;
+    void Promise.resolve().then(() => this.deliverAll());
   }
 
   close(): void {
@@ -30,13 +35,13 @@ export class Mailbox<Letter> {
   }
 
   private async deliverAll(): Promise<void> {
-    while (this.letters.length > 0) {
-      const letters = this.letters;
-      this.letters = [];
-      for (const letter of letters) {
+    while (this.queue.length > 0) {
+      const batch = this.queue;
+      this.queue = [];
+      for (const envelope of batch) {
         if (this.closed) return;
         this.waiting--;
-        const pending = this.deliver(letter);
+        const pending = this.deliver(envelope);
         if (pending) await pending;
       }
     }

@@ -41,8 +41,9 @@ export class Leader {
     this.desk = new RequestDesk(cluster, catalog, this.term, this.overseer, sweeper, checkBundle);
     this.routine = new Routine(cluster, 'look after the topologies', PASS_MS, () => this.pass());
     this.cancels = [
-      actors.spawn(addresses.nimbus, (message, reply) => this.receive(message, reply), MAX_WAITING_REQUESTS),
-      actors.spawn(addresses.changes('*'), () => this.routine.nudge()),
+      actors.spawn(addresses.nimbus, (message, reply) => this.receive(message, reply), MAX_WAITING_REQUESTS)
+        .stop,
+      actors.spawn(addresses.changes('*'), () => this.routine.nudge()).stop,
       bus.onReconnect(() => this.routine.nudge()),
     ];
     this.routine.nudge();

@@ -11,5 +11,5 @@ export function serveLogs({ actors, addresses, clock }: Cluster, supervisor: str
       ? reader.slots(request.topology, request.lines)
       : reader.read(request.topology, request.slot, request.from));
     reply({ ok: true, result });
-  });
+  }).stop;
 }

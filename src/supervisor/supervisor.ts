@@ -125,7 +125,7 @@ export class Supervisor {
     }
     this.arrived = true;
     this.cancels = [
-      actors.spawn(addresses.changes('*'), () => this.looking.nudge()),
+      actors.spawn(addresses.changes('*'), () => this.looking.nudge()).stop,
       bus.onReconnect(() => this.nudge()),
     ];
     this.nudge();

@@ -96,11 +96,11 @@ export class Worker {
     this.cancels = [
       actors.spawn(addresses.watch(launch.token), (request, reply) =>
         watchDesk.answer(request, this.built?.crew, reply),
-      ),
-      actors.spawn(addresses.changes(launch.topology), () => this.following.nudge()),
+      ).stop,
+      actors.spawn(addresses.changes(launch.topology), () => this.following.nudge()).stop,
       actors.spawn(addresses.worker(launch.token), (request, reply) =>
         desk.answer(request, this.built?.crew, reply),
-      ),
+      ).stop,
       bus.onReconnect(() => this.following.nudge()),
       every(clock, HEARTBEAT_MS, () => this.pulse()),
     ];

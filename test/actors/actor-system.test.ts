@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { ActorSystem, Refusal } from '../../src/actors/actor-system.js';
+import { adapt } from '../../src/actors/address.js';
 import { silentLog } from '../../src/platform/log.js';
 import { systemPlatform } from '../../src/platform/platform.js';
 import { decode, encode } from '../../src/transport/codec.js';
@@ -16,16 +17,20 @@ const address = {
 };
 
 /** An actor, and a second system on the same server. */
-function spawn(receive = ({ n }, reply) => reply({ ok: true, result: n * 2 }), capacity?: number) {
+function spawn(
+  receive = ({ n }, reply) => reply({ ok: true, result: n * 2 }),
+  capacity?: number,
+  adapters = [],
+) {
   const platform = systemPlatform(silentLog);
   const server = new MemoryServer(platform);
   const { bus } = server.connect(platform);
   const home = new ActorSystem(server.connect(platform).bus, platform);
   const away = new ActorSystem(bus, platform);
-  const stop = home.spawn(address, receive, capacity);
+  const { post, stop } = home.spawn([address, ...adapters], receive, capacity);
   const ask = (message) => away.ask(address, message, TIMEOUT_MS);
   const askRaw = (bytes: Uint8Array) => bus.request(address.subject, bytes, TIMEOUT_MS);
-  return { home, away, stop, ask, askRaw };
+  return { home, away, post, stop, ask, askRaw };
 }
 
 test('a message from the same system is the very object, and one from another a copy', async () => {
@@ -61,6 +66,33 @@ test('a full mailbox refuses at once', async () => {
   const { away, ask } = spawn(() => new Promise(() => {}), 1);
   for (const n of [1, 2]) away.tell(address, { n });
   await expect(ask({ n: 3 })).rejects.toThrow('the mailbox of doubler is full');
+});
+
+test('further subjects feed the same mailbox, converted, until the actor stops', async () => {
+  const other = { ...address, subject: 'other' };
+  const { home, away, stop } = spawn(undefined, undefined, [adapt(other, ({ n }) => ({ n: n + 10 }))]);
+  for (const system of [home, away]) expect(await system.ask(other, { n: 1 }, TIMEOUT_MS)).toBe(22);
+  await expect(away.ask(other, {}, TIMEOUT_MS)).rejects.toThrow('malformed message on other: it has no n');
+  stop();
+  await expect(away.ask(other, { n: 1 }, TIMEOUT_MS)).rejects.toMatchObject({ fault: 'no-responders' });
+});
+
+test("an actor's own messages pass a full mailbox, and a constant waits there once", async () => {
+  const [tick, hint] = [{ n: -1 }, { n: -2 }];
+  const hints = { ...address, subject: 'hints' };
+  const got = [];
+  let release;
+  const busy = new Promise((resolve) => (release = resolve));
+  const { away, ask, post } = spawn(({ n }) => (got.push(n), busy), 2, [adapt(hints, () => hint)]);
+  away.tell(address, { n: 1 });
+  for (const n of [1, 2, 3]) away.tell(hints, { n });
+  away.tell(address, { n: 2 });
+  await expect(ask({ n: 3 })).rejects.toThrow('is full');
+  for (const message of [tick, tick, { n: 4 }]) post(message);
+  release();
+  await expect.poll(() => got, { timeout: TIMEOUT_MS }).toEqual([1, -2, 2, -1, 4]);
+  post(tick);
+  await expect.poll(() => got.slice(5), { timeout: TIMEOUT_MS }).toEqual([-1]);
 });
 
 test('a stopped actor has no responders', async () => {

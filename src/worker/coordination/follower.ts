@@ -28,10 +28,10 @@ export class Follower {
   ) {
     const { actors, addresses, clock } = cluster;
     this.cancels = [
-      actors.spawn(ordersAddress(addresses, launch.run, launch.token), (order) => this.obey(order)),
+      actors.spawn(ordersAddress(addresses, launch.run, launch.token), (order) => this.obey(order)).stop,
       actors.spawn(barriersAddress(addresses, launch.run, launch.token), (order) => {
         if (order.generation === this.record?.generation) crew.hearBarriers(order);
-      }),
+      }).stop,
       every(clock, REPORT_MS, () => this.report(true)),
     ];
   }

@@ -24,7 +24,7 @@ export class Orders {
     this.order = { generation, step: 0, mode: 'wait' };
     this.stopListening = cluster.actors.spawn(coordinatorAddress(cluster.addresses, run), (report) =>
       this.hear(report),
-    );
+    ).stop;
   }
 
   get mode(): Mode {

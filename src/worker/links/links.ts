@@ -37,7 +37,9 @@ export class Links {
     private readonly leastWindow: number,
     private readonly listener: LinkListener,
   ) {
-    this.stopListening = scope.cluster.actors.spawn(this.addressOf(self), (message) => this.receive(message));
+    this.stopListening = scope.cluster.actors.spawn(this.addressOf(self), (message) =>
+      this.receive(message),
+    ).stop;
   }
 
   senderTo(peer: number): Sender {
