@@ -6,9 +6,9 @@ import type { ClusterReport } from '../client/cluster-report.js';
 import { counted, duration } from '../client/metrics/quantities.js';
 import type { MetricsReport } from '../client/metrics/report.js';
 import type { StateReport } from '../client/state.js';
+import type { StuckTuple } from '../client/stuck.js';
 import type {
   CheckpointReport,
-  StuckTuple,
   TopologyReport,
   TopologySummary,
   UnreadableTopology,

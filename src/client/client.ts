@@ -29,12 +29,13 @@ import { metricsBetween, type MetricsReport } from './metrics/report.js';
 import { askNimbus } from './nimbus-request.js';
 import { purgeUnreadable } from './purge-unreadable.js';
 import { hasProcesses, noSuchTopology, readRecord, readSubmission, readWorkerBeats } from './reading.js';
-import { skipStuckTuples } from './skip.js';
+import { skipStuckTuples, type SkipOptions } from './skip.js';
 import { readState, type StateReport } from './state.js';
 import {
   bundleFile,
   sendable,
   submitRequest,
+  type RewindOption,
   type SubmitMode,
   type TopologyBundle,
   type TopologyFile,
@@ -114,7 +115,7 @@ export class Client {
   /** Drains, and resolves once the new code runs. If that does not start, it rejects once the old is back. */
   async update(
     name: string,
-    source: Omit<TopologyFile, 'name' | 'workers'> & DrainOptions,
+    source: Omit<TopologyFile, 'name' | 'workers'> & RewindOption & DrainOptions,
   ): Promise<SubmitReport> {
     const current = await readSubmission(this.handle, await readRecord(this.handle, name));
     const { args: given = {} } = source;
@@ -124,18 +125,18 @@ export class Client {
     return this.updateBundle({ ...source, ...bundle, folder: carried ? current.folder : bundle.folder });
   }
 
-  async updateBundle(bundle: TopologyBundle & DrainOptions): Promise<SubmitReport> {
-    const { id, name, args, folder, graph, bundle: bytes } = submitRequest(this.handle.random.id(), bundle);
-    const request = {
-      type: 'update',
+  async updateBundle(bundle: TopologyBundle & RewindOption & DrainOptions): Promise<SubmitReport> {
+    const {
       id,
       name,
       args,
       folder,
       graph,
+      rewind,
       bundle: bytes,
-      ...drain(bundle),
-    } as const;
+    } = submitRequest(this.handle.random.id(), bundle);
+    const code = { args, folder, graph, rewind, bundle: bytes };
+    const request = { type: 'update', id, name, ...code, ...drain(bundle) } as const;
     return this.deploy(await sendable(this.handle, request), bundle);
   }
 
@@ -262,9 +263,9 @@ export class Client {
     return readState(this.handle, name, component, key);
   }
 
-  /** Makes dead letters of the tuples that a bolt is stuck on. Resolves to their number. */
-  skip(name: string, component: string): Promise<number> {
-    return skipStuckTuples(this.handle, name, component);
+  /** Gives up on tuples that a component is stuck on. Resolves to their number. */
+  skip(name: string, component: string, options: SkipOptions = {}): Promise<number> {
+    return skipStuckTuples(this.handle, name, component, options);
   }
 
   private about(name: string): { id: string; name: string } {

@@ -4,7 +4,7 @@ import type { TopologyRecord } from '../cluster/topology-record.js';
 import { statusOf, type TopologyStatus } from '../cluster/topology-status.js';
 import { hasFault } from '../transport/transport.js';
 import { readWorkerBeats } from './reading.js';
-import { stuckTuples, type StuckTuple } from './topology-report.js';
+import { stuckTuples, type StuckTuple } from './stuck.js';
 
 const FIRST_POLL_MS = 10;
 const LONGEST_POLL_MS = 500;

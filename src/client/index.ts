@@ -37,13 +37,14 @@ export {
   type WorkerMetrics,
 } from './metrics/report.js';
 export type { ReplayResult } from './replay.js';
+export type { SkipOptions } from './skip.js';
 export type { StateEntry, StateReport } from './state.js';
-export type { SubmitMode, TopologyBundle, TopologyFile } from './submit-request.js';
+export type { StuckTuple } from './stuck.js';
+export type { RewindOption, SubmitMode, TopologyBundle, TopologyFile } from './submit-request.js';
 export type { TapOptions } from './tap.js';
 export type {
   CheckpointReport,
   ComponentReport,
-  StuckTuple,
   TopologyReport,
   TopologySummary,
   UnreadableTopology,

@@ -8,6 +8,11 @@ export interface StuckTuple extends Stuck {
   readonly waysOut: string;
 }
 
+/** Whether it is a gap in a source, or a sink that is ahead. Skipping those makes no tuple a dead letter. */
+export function isGap({ hook }: Pick<Stuck, 'hook'>): boolean {
+  return hook === 'nextTuple' || hook === 'lastCommitted';
+}
+
 /** `beats` has one for each of the record's workers. */
 export function stuckTuples(
   record: TopologyRecord,
@@ -36,7 +41,6 @@ function waysOut({ name, wanted }: TopologyRecord, stuck: Stuck): string {
       ? `run "natstorm kill ${name} --drain-limit 0s" to stop waiting for it`
       : `run "natstorm update ${name} FILE" with ${code}`;
   if (tuple === undefined) return `${retried}, or ${last}`;
-  const effect =
-    hook === 'nextTuple' || hook === 'lastCommitted' ? 'go on from there' : 'make it a dead letter';
+  const effect = isGap(stuck) ? 'go on from there' : 'make it a dead letter';
   return `${retried}, run "natstorm skip ${name} ${component} ${stuckId(stuck)}" to ${effect}, or ${last}`;
 }

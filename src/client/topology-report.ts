@@ -2,17 +2,13 @@ import type { Guarantee } from '../api/graph.js';
 import { warningsOf } from '../api/validate.js';
 import type { CheckpointPointer } from '../cluster/checkpoint-record.js';
 import type { ErrorReport } from '../cluster/error-report.js';
-import type { Counts, Stuck, WorkerBeat } from '../cluster/heartbeats.js';
+import type { Counts, WorkerBeat } from '../cluster/heartbeats.js';
 import type { LogLevel } from '../cluster/log-messages.js';
 import type { Submission } from '../cluster/submission.js';
-import {
-  isResumable,
-  slotName,
-  type ExecutorAssignment,
-  type TopologyRecord,
-} from '../cluster/topology-record.js';
+import { isResumable, type ExecutorAssignment, type TopologyRecord } from '../cluster/topology-record.js';
 import { statusOf, type TopologyStatus } from '../cluster/topology-status.js';
 import { maskArgs, maskReport } from './masking.js';
+import { stuckTuples, type StuckTuple } from './stuck.js';
 
 export interface TopologySummary {
   readonly name: string;
@@ -48,10 +44,6 @@ export interface ComponentReport extends Omit<Counts, 'component'> {
   readonly kind: 'spout' | 'bolt';
   readonly executors: number;
   readonly tasks: number;
-}
-
-export interface StuckTuple extends Stuck {
-  readonly waysOut: string;
 }
 
 export interface CheckpointReport {
@@ -143,17 +135,6 @@ export function topologyReport(
   };
 }
 
-export function stuckTuples(record: TopologyRecord, beats: Beats): StuckTuple[] {
-  if (record.outcome) return [];
-  return record.workers.flatMap((worker, index) =>
-    (beats[index]?.stuck ?? []).map((stuck) => ({
-      ...maskReport(stuck),
-      worker: slotName(worker),
-      waysOut: waysOut(record, stuck),
-    })),
-  );
-}
-
 /** Nimbus lowers the wanted workers to the number of executors; whoever asked for more should hear why. */
 export function notingSpareWorkers(report: TopologyReport, asked: number | undefined): TopologyReport {
   const { note, wantedWorkers } = report;
@@ -162,20 +143,6 @@ export function notingSpareWorkers(report: TopologyReport, asked: number | undef
     ...report,
     note: `it has executors for only ${wantedWorkers} of the ${asked} workers asked for: raise a component's parallelism`,
   };
-}
-
-function waysOut({ name, wanted }: TopologyRecord, { component, hook, tuple }: Stuck): string {
-  const retried = 'it is retried until it works: mend the cause';
-  const code =
-    hook === 'commit'
-      ? 'a sink that writes the batch, or calls batch.reject for its bad tuples'
-      : 'corrected code';
-  const last =
-    wanted === 'killed'
-      ? `run "natstorm kill ${name} --drain-limit 0s" to stop waiting for it`
-      : `run "natstorm update ${name} FILE" with ${code}`;
-  if (tuple === undefined) return `${retried}, or ${last}`;
-  return `${retried}, run "natstorm skip ${name} ${component}" to make it a dead letter, or ${last}`;
 }
 
 function noteOn(record: TopologyRecord): string | undefined {

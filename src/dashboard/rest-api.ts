@@ -19,7 +19,7 @@ const rebalancing = draining.extend({
   workers: z.number().optional(),
   parallelism: z.record(z.string(), z.number()).optional(),
 });
-const skipping = z.strictObject({ component: z.string() });
+const skipping = z.strictObject({ component: z.string(), ids: z.array(z.string()).optional() });
 const levelling = z.strictObject({ level: z.enum(LOG_LEVELS) });
 
 const metricsQuery = z.strictObject({ tasks: z.string().optional() });
@@ -84,7 +84,9 @@ export function restApi(client: Client): Hono {
   post('deactivate', draining, (name, options) => client.deactivate(name, options));
   post('rebalance', rebalancing, (name, options) => client.rebalance(name, options));
   post('kill', killing, async (name, options) => ({ name, checkpoint: await client.kill(name, options) }));
-  post('skip', skipping, async (name, { component }) => ({ skipped: await client.skip(name, component) }));
+  post('skip', skipping, async (name, { component, ids }) => ({
+    skipped: await client.skip(name, component, { ids }),
+  }));
   post('log-level', levelling, (name, { level, signal }) => client.setLogLevel(name, level, { signal }));
   post('dead-letters/replay', nothing, (name, options) => client.deadLetters.replay(name, options));
   post('dead-letters/purge', nothing, async (name) => ({ purged: await client.deadLetters.purge(name) }));

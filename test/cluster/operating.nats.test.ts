@@ -25,7 +25,7 @@ test('a stuck tuple shows in wait and status, and skip makes it the one dead let
   );
   const status = await cluster.run('status', 'stuck');
   expect(status).toContain('stuck: sink.execute: cannot take three\\u001b[2J');
-  expectFailure(await cluster.cli('skip', 'stuck', 'sunk'), /has no bolt "sunk"; it has "sink"/);
+  expectFailure(await cluster.cli('skip', 'stuck', 'sunk'), /has no component "sunk"; it has .*"sink"/);
 
   expect(await cluster.run('skip', 'stuck', 'sink')).toMatch(/^skipped 1 tuple:/);
   const { code, stderr } = await waiting.exited;

@@ -2,6 +2,7 @@ import { Option, type Command } from 'commander';
 import { toJson } from '../../api/json.js';
 import type { Client } from '../../client/client.js';
 import { counted } from '../../client/metrics/quantities.js';
+import type { StuckTuple } from '../../client/stuck.js';
 import { jsonLines } from '../json.js';
 import { jsonOption, type JsonFlag } from '../options.js';
 import { outputClosed, print } from '../terminal.js';
@@ -14,17 +15,12 @@ interface LetterFlags extends JsonFlag {
 
 export function addDeadLetterCommands(program: Command): void {
   program
-    .command('skip <name> <component>')
-    .description('make dead letters of the tuples that a bolt is stuck on')
-    .action((name: string, component: string, _flags: unknown, command: Command) =>
-      withClient(command, async (client) => {
-        const skipped = await client.skip(name, component);
-        await print(
-          skipped === 0
-            ? `${component} is not stuck on any tuple: if "natstorm errors ${name}" shows it failing all the same, run "natstorm update ${name} FILE" with corrected code`
-            : `skipped ${counted(skipped, 'tuple')}: see "natstorm dead-letters ${name}"`,
-        );
-      }),
+    .command('skip <name> <component> [ids...]')
+    .description(
+      'give up on what a component is stuck on: the ids that status shows, or all that it shows now',
+    )
+    .action((name: string, component: string, ids: string[], _flags: unknown, command: Command) =>
+      withClient(command, (client) => skip(client, name, component, ids)),
     );
 
   program
@@ -40,6 +36,31 @@ export function addDeadLetterCommands(program: Command): void {
         return flags.json ? listAsJson(client, name) : list(client, name);
       }),
     );
+}
+
+async function skip(client: Client, name: string, component: string, ids: string[]): Promise<void> {
+  const { isGap } = await import('../../client/stuck.js');
+  const skipped: StuckTuple[] = [];
+  await client.skip(name, component, {
+    ids: ids.length > 0 ? ids : undefined,
+    onSkipped: (stuck) => skipped.push(stuck),
+  });
+  const tuples = skipped.filter((stuck) => !isGap(stuck));
+  await print([
+    ...skipped.filter(isGap).map(({ tuple }) => `${component} goes on past ${tuple}`),
+    ...(tuples[0] ? [`skipped ${counted(tuples.length, 'tuple')}: see "natstorm dead-letters ${name}"`] : []),
+    ...tuples.map(({ id, tuple }) => `  ${id}  ${tuple}`),
+  ]);
+  const missed = ids.filter((id) => !skipped.some((stuck) => stuck.id === id));
+  if (missed.length > 0) {
+    throw new Error(
+      `${component} is not stuck on ${missed.join(', ')}, which may have passed: "natstorm status ${name}" shows what is stuck now`,
+    );
+  }
+  if (skipped.length > 0) return;
+  await print(
+    `${component} is not stuck on any tuple: if "natstorm errors ${name}" shows it failing all the same, run "natstorm update ${name} FILE" with corrected code`,
+  );
 }
 
 async function list(client: Client, name: string): Promise<void> {

@@ -2,7 +2,7 @@ import { Option, type Command } from 'commander';
 import { MAX_WORKERS } from '../../api/limits.js';
 import { warningsOf } from '../../api/validate.js';
 import type { DrainOptions, SubmitReport } from '../../client/client.js';
-import type { SubmitMode, TopologyFile } from '../../client/submit-request.js';
+import type { RewindOption, SubmitMode, TopologyFile } from '../../client/submit-request.js';
 import { MAX_PAYLOAD_BYTES } from '../../transport/transport.js';
 import { drainLimitOption, list, pairs, wholeNumber } from '../options.js';
 import { notify, print } from '../terminal.js';
@@ -23,7 +23,7 @@ interface FileFlags {
   readonly workers?: number;
 }
 
-type UpdateFlags = FileFlags & Pick<DrainOptions, 'drainLimit'>;
+type UpdateFlags = FileFlags & RewindOption & Pick<DrainOptions, 'drainLimit'>;
 
 interface SubmitFlags extends UpdateFlags {
   readonly update?: boolean;
@@ -50,6 +50,7 @@ export function addSubmitCommands(program: Command): void {
     .option('--update', 'create, update or resume it, whichever is needed')
     .option('--resume', 'go on from the checkpoint that is kept under its name')
     .addOption(new Option('--fresh', 'discard that checkpoint').conflicts('resume'))
+    .addOption(rewindOption().conflicts('fresh'))
     .addOption(
       new Option('--dry-run', 'say what would be done, and do nothing').conflicts(['wait', 'printRequest']),
     )
@@ -65,6 +66,7 @@ export function addSubmitCommands(program: Command): void {
 
   withFileOptions(program.command('update <name> <file>'))
     .description("replace a topology's code, keeping its state and positions")
+    .addOption(rewindOption())
     .addOption(drainLimitOption())
     .action(update);
 }
@@ -79,12 +81,19 @@ function withFileOptions(command: Command): Command {
     );
 }
 
+function rewindOption(): Option {
+  return new Option(
+    '--rewind <spout>',
+    "at an update or a resume, drop this spout's position and keep all state (repeatable)",
+  ).argParser(list);
+}
+
 function topologyFile(file: string, { arg, external, name, workers }: FileFlags): TopologyFile {
   return { file, args: arg, external, name, workers };
 }
 
-function modeOf({ update, resume, fresh }: SubmitFlags): SubmitMode {
-  return { update, start: resume ? 'resume' : fresh ? 'fresh' : undefined };
+function modeOf({ update, resume, fresh, rewind }: SubmitFlags): SubmitMode {
+  return { update, rewind, start: resume ? 'resume' : fresh ? 'fresh' : undefined };
 }
 
 async function submit(file: string, flags: SubmitFlags, command: Command): Promise<void> {
@@ -107,9 +116,11 @@ async function submit(file: string, flags: SubmitFlags, command: Command): Promi
 
 async function update(name: string, file: string, flags: UpdateFlags, command: Command): Promise<void> {
   const { progressOf } = await import('../progress.js');
-  const { arg: args, external, drainLimit } = flags;
+  const { arg: args, external, rewind, drainLimit } = flags;
   await withClient(command, async (client) =>
-    announce(await client.update(name, { file, args, external, drainLimit, onProgress: progressOf(name) })),
+    announce(
+      await client.update(name, { file, args, external, rewind, drainLimit, onProgress: progressOf(name) }),
+    ),
   );
 }
 
