@@ -12,7 +12,7 @@ import { sleep } from '../platform/clock.js';
 import { messageOf } from '../platform/errors.js';
 import { systemLog } from '../platform/log.js';
 import { systemPlatform, type Platform } from '../platform/platform.js';
-import { serveLogs } from '../supervisor/log-desk.js';
+import { serveLogs } from '../supervisor/log-handler.js';
 import { openProcessHost } from '../supervisor/process-host.js';
 import { Supervisor } from '../supervisor/supervisor.js';
 import { accessOf, type NatsTarget } from '../transport/nats/access.js';

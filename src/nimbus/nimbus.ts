@@ -5,9 +5,9 @@ import { HEARTBEAT_MS } from '../cluster/heartbeats.js';
 import { FORMAT } from '../cluster/schema.js';
 import { every, type Cancel } from '../platform/clock.js';
 import { hasFault } from '../transport/transport.js';
-import type { CheckBundle } from './admission.js';
-import { Election } from './election.js';
-import { HeartbeatWatch } from './heartbeat-watch.js';
+import type { CheckBundle } from './requests/admission.js';
+import { Election } from './leadership/election.js';
+import { HeartbeatWatch } from './reconciler/heartbeat-monitor.js';
 import { Leader } from './leader.js';
 
 const ELECTION_POLL_MS = 250;

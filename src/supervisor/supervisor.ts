@@ -16,9 +16,9 @@ import { assignedSlots, irreplaceableBolt, isBeingVacated, neededIn, standingOf 
 import { holdingsOf, isOn } from './holdings.js';
 import type { Host, WorkerOrder } from './host.js';
 import { Launcher } from './launcher.js';
-import { NimbusPulse } from './nimbus-pulse.js';
-import { Presence } from './presence.js';
-import { SlotKeeper, type SlotSurroundings } from './slot-keeper.js';
+import { NimbusPulse } from './hand-over.js';
+import { Presence } from './heartbeat.js';
+import { SlotKeeper, type SlotSurroundings } from './slot-driver.js';
 import { STOP_LIMIT_MS } from './slot.js';
 
 const POLL_MS = 2000;

@@ -2,7 +2,7 @@ import { bolt } from 'natstorm';
 import { expect, test } from 'vitest';
 import { fatal } from '../../src/api/errors.js';
 import { listLines } from '../../src/cli/display.js';
-import { ORPHAN_GRACE_MS, SWEEP_INTERVAL_MS } from '../../src/nimbus/sweeper.js';
+import { ORPHAN_GRACE_MS, SWEEP_INTERVAL_MS } from '../../src/nimbus/reconciler/sweeper.js';
 import { sink } from '../support/local-rig.js';
 import { keeper, shares, UpdateRig } from '../support/update-rig.js';
 

@@ -1,7 +1,7 @@
 import { bolt, resource } from 'natstorm';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { LocalHost } from '../../src/local/local-host.js';
-import { START_LIMIT_MS } from '../../src/nimbus/mending.js';
+import { START_LIMIT_MS } from '../../src/nimbus/reconciler/decisions.js';
 import { never, numbers, range, sink, sorted } from '../support/local-rig.js';
 import { gated, keeper, shares, UpdateRig } from '../support/update-rig.js';
 

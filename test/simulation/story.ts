@@ -1,5 +1,5 @@
 import type { Cluster } from '../../src/cluster/cluster.js';
-import { ORPHAN_GRACE_MS, SWEEP_INTERVAL_MS } from '../../src/nimbus/sweeper.js';
+import { ORPHAN_GRACE_MS, SWEEP_INTERVAL_MS } from '../../src/nimbus/reconciler/sweeper.js';
 import { every, sleep } from '../../src/platform/clock.js';
 import { CHECKPOINT_FAULTS } from './ambush.js';
 import type { Dice } from './dice.js';

@@ -1,0 +1,106 @@
+import type { Cluster } from '../../cluster/cluster.js';
+import { silenceLimitMs, type SupervisorBeat } from '../../cluster/heartbeats.js';
+import { STALE_READ_MS } from '../../cluster/lost-writes.js';
+import { UnreadableRecord, type Records, type Versioned } from '../../cluster/records.js';
+import type { TopologyRecord } from '../../cluster/topology-record.js';
+import type { Health } from '../scheduling/health.js';
+import { Liveness } from './liveness.js';
+
+/** A gap this long between calls of `checkAwake` means that the process, or its whole machine, stood still. */
+const PAUSE_MS = 2000;
+
+interface Reading<Beat> {
+  readonly id: string;
+  readonly entry: Versioned<Beat> | undefined;
+  readonly silent: boolean;
+}
+
+interface LastBeat extends Versioned<SupervisorBeat> {
+  readonly readAt: number;
+}
+
+/** Reads the heartbeats of supervisors and workers, and judges them. It outlasts spells of leadership. */
+export class HeartbeatWatch {
+  private readonly hostLiveness = new Liveness();
+  private readonly workerLiveness = new Liveness();
+  private lastBeats = new Map<string, LastBeat>();
+  private awakeAt: number;
+  private startedOverAt = -Infinity;
+
+  constructor(private readonly cluster: Cluster) {
+    this.awakeAt = cluster.clock.monotonic();
+  }
+
+  /** When it last started over. */
+  get since(): number {
+    return this.startedOverAt;
+  }
+
+  /** Others may have been as cut off as this Nimbus was, so nothing so far counts against them. */
+  startOver(): void {
+    this.startedOverAt = this.cluster.clock.monotonic();
+    this.hostLiveness.startOver(this.startedOverAt);
+    this.workerLiveness.startOver(this.startedOverAt);
+  }
+
+  /** Starts over if this process has just been paused. Call it several times in `PAUSE_MS`. */
+  checkAwake(): void {
+    const now = this.cluster.clock.monotonic();
+    if (now - this.awakeAt >= PAUSE_MS) this.startOver();
+    this.awakeAt = now;
+  }
+
+  async look(records: readonly TopologyRecord[]): Promise<Health> {
+    const { supervisorBeats, workerBeats } = this.cluster;
+    const listed = new Set(await supervisorBeats.ids());
+    const inUse = records.flatMap(({ workers, move }) => [...workers, ...(move?.workers ?? [])]);
+    const hostIds = new Set([...listed, ...inUse.map(({ supervisor }) => supervisor)]);
+    const running = records.flatMap(({ outcome, workers }) => (outcome ? [] : workers));
+    const [hosts, workers] = await Promise.all([
+      this.read(supervisorBeats, hostIds, this.hostLiveness),
+      this.read(workerBeats, new Set(running.flatMap(({ token }) => token ?? [])), this.workerLiveness),
+    ]);
+
+    const now = this.cluster.clock.monotonic();
+    const beats = new Map<string, LastBeat>();
+    for (const { id, entry, silent } of hosts) {
+      const last = this.lastBeats.get(id);
+      // Revisions that stay lower than this one's are not stale: JetStream has lost writes.
+      const floor = last && now - last.readAt < STALE_READ_MS ? last.revision : 0;
+      const newest = entry && entry.revision >= floor ? { ...entry, readAt: now } : last;
+      if (newest && !silent) beats.set(id, newest);
+    }
+    this.lastBeats = beats;
+    const heard = new Map(Array.from(beats, ([id, { value }]) => [id, value]));
+    return {
+      hosts: heard,
+      open: [...heard.values()].filter(({ id, leaving }) => listed.has(id) && !leaving),
+      silentHosts: idsOf(hosts.filter(({ silent }) => silent)),
+      silentWorkers: idsOf(workers.filter(({ silent }) => silent)),
+      stuckWorkers: idsOf(workers.filter(({ entry }) => entry?.value.stuck.length)),
+    };
+  }
+
+  private read<Beat>(beats: Records<Beat>, ids: Set<string>, liveness: Liveness): Promise<Reading<Beat>[]> {
+    const { clock, clustered } = this.cluster;
+    const askedAt = clock.monotonic();
+    const readOne = async (id: string): Promise<Reading<Beat>> => {
+      try {
+        const entry = await beats.get(id);
+        this.checkAwake();
+        const silence = liveness.observe(id, entry?.revision, askedAt, clock.monotonic());
+        return { id, entry, silent: silence >= silenceLimitMs(clustered) };
+      } catch (error) {
+        if (!(error instanceof UnreadableRecord)) throw error;
+        // Still a sign of life, since a heartbeat that nobody renews expires.
+        return { id, entry: undefined, silent: false };
+      }
+    };
+    liveness.forgetAllBut(ids);
+    return Promise.all(Array.from(ids, readOne));
+  }
+}
+
+function idsOf(readings: readonly Reading<unknown>[]): Set<string> {
+  return new Set(readings.map(({ id }) => id));
+}

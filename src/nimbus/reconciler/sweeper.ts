@@ -1,0 +1,108 @@
+import type { Catalog } from '../../cluster/catalog.js';
+import { checkpointedRuns, eraseCheckpoints } from '../../cluster/checkpoints.js';
+import type { Cluster } from '../../cluster/cluster.js';
+import { submissionsOf, type TopologyRecord } from '../../cluster/topology-record.js';
+
+export const SWEEP_INTERVAL_MS = 60_000;
+/** Long enough for a large bundle to be uploaded over a slow line, and then submitted. */
+export const ORPHAN_GRACE_MS = 10 * 60_000;
+/** A Nimbus that stood still has waited without looking, and a read or two may be stale. */
+const SWEEPS_BEFORE_ERASING = ORPHAN_GRACE_MS / SWEEP_INTERVAL_MS;
+/** Longer than a client goes on repeating a request. */
+export const TOMBSTONE_MS = 2 * 60_000;
+
+/** Deletes old tombstones, and the submissions, bundles, error logs and checkpoints that no topology points to. */
+export class Sweeper {
+  /** How many sweeps in a row have found each orphan. */
+  private sightings = new Map<string, number>();
+  /** The same for tombstones, by revision. */
+  private tombstoneSightings = new Map<number, number>();
+  private readonly spared = new Set<string>();
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly catalog: Catalog,
+  ) {}
+
+  /** A submission that names this object is on its way in. */
+  spare(object: string): void {
+    this.spared.add(object);
+  }
+
+  /** Deletes what belonged to a run whose record has been erased or replaced. */
+  async clearAfter(ended: TopologyRecord, object: string | undefined): Promise<void> {
+    const { submissions, errors, bundles, checkpoints } = this.cluster;
+    await Promise.all([
+      submissions.erase(ended.submission),
+      errors.erase(ended.run),
+      eraseCheckpoints(checkpoints, ended.run),
+    ]);
+    const others = this.catalog.records.filter(({ run }) => run !== ended.run);
+    const inUse = this.objectsOf(others);
+    if (object && inUse && !inUse.has(object) && !this.spared.has(object)) await bundles.delete(object);
+  }
+
+  /** The submission is over, one way or the other. */
+  release(object: string): void {
+    this.spared.delete(object);
+  }
+
+  /** Also takes stock of JetStream's storage. */
+  async sweep(): Promise<void> {
+    await Promise.all([
+      this.cluster.storage.survey(),
+      this.sweepTombstones().then(() => this.sweepOrphans()),
+    ]);
+  }
+
+  private async sweepTombstones(): Promise<void> {
+    const { tombstones } = this.catalog;
+    this.tombstoneSightings = sighted(
+      this.tombstoneSightings,
+      tombstones.map(({ revision }) => revision),
+    );
+    for (const { value, revision } of tombstones) {
+      if (this.tombstoneSightings.get(revision)! > TOMBSTONE_MS / SWEEP_INTERVAL_MS)
+        await this.cluster.topologies.erase(value.name, revision);
+    }
+  }
+
+  private async sweepOrphans(): Promise<void> {
+    const { submissions, errors, bundles, checkpoints } = this.cluster;
+    const { records } = this.catalog;
+    const objects = this.objectsOf(records);
+    if (!objects) return;
+    const orphans = new Map<string, () => Promise<void>>();
+    const find = (
+      kind: string,
+      ids: string[],
+      used: string[],
+      erase: (id: string) => Promise<void>,
+    ): void => {
+      const inUse = new Set(used);
+      for (const id of ids) if (!inUse.has(id)) orphans.set(`${kind} ${id}`, () => erase(id));
+    };
+    const submitted = records.flatMap(submissionsOf);
+    const runs = records.map(({ run }) => run);
+    find('submission', await submissions.ids(), submitted, (id) => submissions.erase(id));
+    find('errors', await errors.ids(), runs, (id) => errors.erase(id));
+    find('checkpoints', await checkpointedRuns(checkpoints), runs, (id) => eraseCheckpoints(checkpoints, id));
+    find('bundle', await bundles.names(), [...objects, ...this.spared], (id) => bundles.delete(id));
+
+    this.sightings = sighted(this.sightings, [...orphans.keys()]);
+    for (const [key, erase] of orphans) if (this.sightings.get(key)! > SWEEPS_BEFORE_ERASING) await erase();
+  }
+
+  /** Undefined while something is unreadable, since that might point to anything. */
+  private objectsOf(records: readonly TopologyRecord[]): Set<string> | undefined {
+    const ids = records.flatMap(submissionsOf);
+    const objects = ids.flatMap(
+      (submission) => this.catalog.submissionOf({ submission })?.bundle.object ?? [],
+    );
+    return this.catalog.unreadable.size === 0 && objects.length === ids.length ? new Set(objects) : undefined;
+  }
+}
+
+function sighted<Key>(sightings: ReadonlyMap<Key, number>, found: readonly Key[]): Map<Key, number> {
+  return new Map(found.map((key) => [key, (sightings.get(key) ?? 0) + 1]));
+}

@@ -1,0 +1,139 @@
+import { isDeepStrictEqual } from 'node:util';
+import { Refusal } from '../../actors/actor-system.js';
+import { MAX_WORKERS } from '../../api/limits.js';
+import { quote, quoteAll } from '../../api/names.js';
+import { checkCount, checkParallelism } from '../../api/validate.js';
+import type { CodeRequest, NimbusRequest, RebalanceRequest } from '../../cluster/nimbus-messages.js';
+import { DEFAULT_DRAIN_LIMIT_MS, isResumable, type TopologyRecord } from '../../cluster/topology-record.js';
+import { isRetiring } from '../scheduling/health.js';
+import { pinnedBolts, unrewindableSpouts, withMove, type Situation } from '../scheduling/moves.js';
+import { checkRecordFits } from './record-size.js';
+import { movedComponents, reschedule } from '../scheduling/rescheduler.js';
+import { dealTasks, placed } from '../scheduling/scheduler.js';
+import { checkPlaced, shortageOf } from '../scheduling/shortage.js';
+
+export type Command = Exclude<NimbusRequest, CodeRequest>;
+
+export function noSuchTopology(name: string): Refusal {
+  return new Refusal(`there is no topology "${name}": see "natstorm list" for those there are`);
+}
+
+/** The record with a command applied. Throws a Refusal or a TopologyError if it cannot be. */
+export function commanded(record: TopologyRecord, command: Command, situation: Situation): TopologyRecord {
+  if (command.type !== 'kill') checkRunning(record);
+  switch (command.type) {
+    case 'activate':
+      return wanting(record, 'active', record.drainLimitMs);
+    case 'deactivate':
+      return wanting(record, 'inactive', command.drainLimitMs);
+    case 'kill':
+      return {
+        ...wanting(record, 'killed', command.drainLimitMs),
+        move: undefined,
+        remains: command.purge ? 'purged' : record.remains,
+      };
+    case 'log-level':
+      return { ...record, logLevel: command.level };
+    case 'rebalance':
+      return rebalanced(record, command, situation);
+  }
+}
+
+export function checkRunning(record: TopologyRecord): void {
+  const { name, wanted, outcome, remains } = record;
+  const remedy = isResumable(record) ? 'submit it with --resume to go on' : 'submit it again to run it';
+  if (wanted === 'killed')
+    throw new Refusal(`topology "${name}" ${remains === 'kept' ? 'was' : 'is being'} killed: ${remedy}`);
+  if (outcome) throw new Refusal(`topology "${name}" has ${outcome.kind}: ${remedy}`);
+}
+
+export function checkStill({ name, move, fallback }: TopologyRecord): void {
+  if (!move && !fallback) return;
+  const busy = move && !move.update ? 'rebalanced' : fallback?.outcome ? 'resumed' : 'updated';
+  throw new Refusal(`topology "${name}" is already being ${busy}: wait for that to end`);
+}
+
+function wanting(
+  record: TopologyRecord,
+  wanted: TopologyRecord['wanted'],
+  drainLimitMs = DEFAULT_DRAIN_LIMIT_MS,
+): TopologyRecord {
+  // The workers take up a drain limit only with a new command.
+  const isNew = wanted !== record.wanted || drainLimitMs < record.drainLimitMs;
+  return { ...record, wanted, drainLimitMs, command: record.command + Number(isNew) };
+}
+
+function rebalanced(record: TopologyRecord, request: RebalanceRequest, situation: Situation): TopologyRecord {
+  const { graph, health, ledger, moveId } = situation;
+  const { name } = record;
+  checkStill(record);
+  if (!graph)
+    throw new Refusal(`the submission of topology "${name}" cannot be read: kill it and submit it again`);
+
+  const pinned = pinnedBolts(record, graph);
+  const asked = new Map(Object.entries(request.parallelism ?? {}));
+  for (const [component, executors] of asked) {
+    const spec = graph.components.find((candidate) => candidate.name === component);
+    if (!spec) {
+      const known = quoteAll(graph.components.map((candidate) => candidate.name));
+      throw new Refusal(`topology "${name}" has no component ${quote(component)}; it has ${known}`);
+    }
+    checkParallelism(spec, executors);
+    const changes = record.parallelism.some(
+      (now) => now.component === component && now.executors !== executors,
+    );
+    if (changes && spec.thread && pinned.has(component)) {
+      throw new Refusal(
+        `this would move tasks of bolt "${component}" between threads, and it has a finish hook and would lose what it has gathered: keep its parallelism, or submit the topology again`,
+      );
+    }
+  }
+  const parallelism = record.parallelism.map(({ component, executors }) => ({
+    component,
+    executors: asked.get(component) ?? executors,
+  }));
+  const executors = dealTasks(graph, parallelism);
+  const askedWorkers = checkCount(
+    'the number of workers',
+    request.workers ?? record.wantedWorkers,
+    MAX_WORKERS,
+  );
+  const wantedWorkers = Math.min(askedWorkers, executors.length);
+  checkRecordFits(graph, executors, wantedWorkers);
+
+  const rooms = ledger.roomsFor(name);
+  const demand = ledger.demandOf(record);
+  const workers = reschedule({
+    current: record.workers,
+    executors,
+    workers: wantedWorkers,
+    rooms,
+    demand,
+    pinned,
+    reluctant: unrewindableSpouts(graph),
+    tenure: (slot) => (isRetiring(health, slot) ? 'vacate' : 'open'),
+  });
+  const shortage = workers.length === 0 ? shortageOf(executors, wantedWorkers, rooms, demand) : undefined;
+  checkPlaced(record, workers, demand, shortage);
+  const uprooted = [...movedComponents(record.workers, workers)].find((component) => pinned.has(component));
+  if (uprooted) {
+    throw new Refusal(
+      `this would move bolt "${uprooted}", which has a finish hook and would lose what it has gathered: keep its parallelism and the workers it is on, or submit the topology again`,
+    );
+  }
+
+  const resized = { ...record, wantedWorkers, parallelism, shortage };
+  const current = record.workers.map((worker) => placed(worker, worker.executors));
+  if (isDeepStrictEqual(workers, current)) return resized;
+  const [reopened] = graph.guarantee === 'exactly-once' ? pinned : [];
+  if (reopened) {
+    throw new Refusal(
+      `a move reopens every task of a checkpointed topology, and bolt "${reopened}" has a finish hook and would lose what it has gathered: keep that in task.state, and submit the topology again`,
+    );
+  }
+  return withMove(
+    { ...resized, drainLimitMs: request.drainLimitMs ?? DEFAULT_DRAIN_LIMIT_MS },
+    workers,
+    moveId,
+  );
+}

@@ -1,0 +1,205 @@
+import { isDeepStrictEqual } from 'node:util';
+import { Refusal } from '../../actors/actor-system.js';
+import type { Graph } from '../../api/graph.js';
+import { quoteAll } from '../../api/names.js';
+import { validateGraph } from '../../api/validate.js';
+import { demandOf } from '../../cluster/demand.js';
+import type { CodeRequest, SubmitRequest } from '../../cluster/nimbus-messages.js';
+import { FORMAT } from '../../cluster/schema.js';
+import type { Submission } from '../../cluster/submission.js';
+import {
+  DEFAULT_DRAIN_LIMIT_MS,
+  isResumable,
+  switched,
+  type Placement,
+  type TopologyRecord,
+  type Version,
+} from '../../cluster/topology-record.js';
+import { decodeJson, encodeJson } from '../../transport/codec.js';
+import { checkRunning, checkStill, noSuchTopology } from './commands.js';
+import { isRetiring } from '../scheduling/health.js';
+import { withMove, type Situation } from '../scheduling/moves.js';
+import { checkRecordFits } from './record-size.js';
+import { reschedule } from '../scheduling/rescheduler.js';
+import { dealTasks, schedule } from '../scheduling/scheduler.js';
+import { checkPlaced, shortageOf } from '../scheduling/shortage.js';
+import { successor } from './update-compatibility.js';
+
+/** What a request that brings code comes to. */
+export type Deployment =
+  | { readonly action: 'none' }
+  | ({ readonly action: 'create' | 'update' | 'resume'; readonly graph: Graph } & Omit<
+      Version,
+      'submission'
+    >);
+export type Rollout = Exclude<Deployment, { action: 'none' }>;
+
+/** `current` is the record's submission, and `contents` the digest of the request's code. Throws a Refusal. */
+export function planDeployment(
+  record: TopologyRecord | undefined,
+  current: Submission | undefined,
+  request: CodeRequest,
+  contents: string,
+): Deployment {
+  const { name, graph, rewind } = request;
+  const spouts = graph.components.filter(({ kind }) => kind === 'spout').map((spout) => spout.name);
+  const unknown = rewind?.find((spout) => !spouts.includes(spout));
+  if (unknown)
+    throw new Refusal(`topology "${name}" has no spout "${unknown}" to rewind; it has ${quoteAll(spouts)}`);
+  const submit = request.type === 'submit' ? request : undefined;
+  const goOn = (action: 'update' | 'resume'): Rollout => {
+    if (!current)
+      throw new Refusal(
+        `the submission of topology "${name}" cannot be read: kill it, and submit it with --fresh`,
+      );
+    return carriedOver(action, record!, current.graph, graph, submit?.resize ? submit.workers : undefined);
+  };
+  const isUnchanged = (graph: Graph): boolean =>
+    !rewind &&
+    current?.contents === contents &&
+    current.folder === request.folder &&
+    isDeepStrictEqual(current.args, request.args) &&
+    isDeepStrictEqual(current.graph, decodeJson(encodeJson(graph)));
+
+  if (!submit) {
+    if (!record) throw noSuchTopology(name);
+    checkRunning(record);
+    checkStill(record);
+    return goOn('update');
+  }
+  if (record?.wanted === 'killed' && record.remains !== 'kept')
+    throw new Refusal(`topology "${name}" is still being killed: submit it again once it is gone`);
+  if (record && !record.outcome) {
+    if (!submit.update)
+      throw new Refusal(
+        `topology "${name}" is already running: give --update to replace its code, kill it first, or use another name`,
+      );
+    // Unchanged code keeps the task counts that it has, whatever would stand in the way of other code.
+    const same = isUnchanged(withCountsOf(current, graph)) && !record.move?.update && !record.fallback;
+    const executors = record.parallelism.reduce((sum, { executors }) => sum + executors, 0);
+    if (same && (!submit.resize || Math.min(submit.workers, executors) === record.wantedWorkers))
+      return { action: 'none' };
+    checkStill(record);
+    return goOn('update');
+  }
+  if (record && isResumable(record) && submit.start !== 'fresh') {
+    if (submit.update || submit.start === 'resume') return goOn('resume');
+    throw new Refusal(
+      `topology "${name}" ${record.outcome!.kind === 'failed' ? 'failed' : 'was killed'}, and its checkpoint is kept: give --resume to go on from it, or --fresh to discard it`,
+    );
+  }
+  if (submit.start === 'resume' && !submit.update)
+    throw new Refusal(`there is no checkpoint of topology "${name}" to resume from: leave out --resume`);
+  const isDone = record?.outcome?.kind === 'completed' && isUnchanged(withCountsOf(current, graph));
+  return submit.update && isDone ? { action: 'none' } : created(submit);
+}
+
+/** The record with the change begun. `ids` are those of the stored submission, and of a run should one be needed. */
+export function deployed(
+  record: TopologyRecord | undefined,
+  { id, name, rewind, drainLimitMs = DEFAULT_DRAIN_LIMIT_MS }: CodeRequest,
+  { action, graph, parallelism, wantedWorkers }: Rollout,
+  { submission, ...run }: Pick<TopologyRecord, 'run' | 'submission' | 'submittedAt' | 'epoch'>,
+  { health, ledger, moveId }: Omit<Situation, 'graph'>,
+): TopologyRecord {
+  const version = { submission, parallelism, wantedWorkers };
+  const executors = dealTasks(graph, parallelism);
+  const rooms = ledger.roomsFor(name);
+  const demand = demandOf(graph);
+  const shortageIn = (workers: readonly Placement[]): string | undefined =>
+    workers.length === 0 ? shortageOf(executors, wantedWorkers, rooms, demand) : undefined;
+  if (!record || action === 'create') {
+    const workers = schedule(executors, wantedWorkers, rooms, demand);
+    return {
+      format: FORMAT,
+      name,
+      ...run,
+      ...version,
+      receipts: [],
+      wanted: 'active',
+      command: 0,
+      drainLimitMs: DEFAULT_DRAIN_LIMIT_MS,
+      workers,
+      shortage: shortageIn(workers),
+      generation: 0,
+      started: false,
+      positions: [],
+      setbacks: [],
+    };
+  }
+  const noted = { ...record, drainLimitMs, deployment: { request: id, action, rewind } };
+  if (action === 'resume') {
+    const resumed = switched(noted, version, schedule(executors, wantedWorkers, rooms, demand));
+    return {
+      ...resumed,
+      shortage: shortageIn(resumed.workers),
+      submittedAt: run.submittedAt,
+      wanted: 'active',
+      command: record.command + 1,
+      remains: undefined,
+    };
+  }
+  const staying = wantedWorkers < record.workers.length ? 'open' : 'keep';
+  const workers = reschedule({
+    current: record.workers,
+    executors,
+    workers: wantedWorkers,
+    rooms,
+    demand,
+    pinned: new Set(),
+    reluctant: new Set(),
+    tenure: (slot) => (isRetiring(health, slot) ? 'vacate' : staying),
+  });
+  const shortage = shortageIn(workers);
+  checkPlaced(record, workers, demand, shortage);
+  return withMove({ ...noted, shortage, move: { id: moveId, workers, update: version } }, workers, moveId);
+}
+
+function created({ graph, workers }: SubmitRequest): Rollout {
+  const parallelism = graph.components.map(({ name, parallelism }) => ({
+    component: name,
+    executors: parallelism,
+  }));
+  return sized('create', graph, parallelism, workers);
+}
+
+/** A rebalanced size stands unless the new code changes that component's parallelism. */
+function carriedOver(
+  action: Rollout['action'],
+  record: TopologyRecord,
+  old: Graph,
+  next: Graph,
+  workers = record.wantedWorkers,
+): Rollout {
+  const graph = successor(record, old, next);
+  validateGraph(graph);
+  const declared = new Map(old.components.map(({ name, parallelism }) => [name, parallelism]));
+  const actual = new Map(record.parallelism.map(({ component, executors }) => [component, executors]));
+  const parallelism = graph.components.map(({ name, parallelism, tasks }) => ({
+    component: name,
+    executors: declared.get(name) === parallelism ? Math.min(actual.get(name)!, tasks) : parallelism,
+  }));
+  return sized(action, graph, parallelism, workers);
+}
+
+function sized(
+  action: Rollout['action'],
+  graph: Graph,
+  parallelism: Version['parallelism'],
+  workers: number,
+): Rollout {
+  const executors = dealTasks(graph, parallelism);
+  const wantedWorkers = Math.min(workers, executors.length);
+  checkRecordFits(graph, executors, wantedWorkers);
+  return { action, graph, parallelism, wantedWorkers };
+}
+
+function withCountsOf(current: Submission | undefined, graph: Graph): Graph {
+  const counts = new Map(current?.graph.components.map(({ name, tasks }) => [name, tasks]));
+  const components = graph.components.map((component) =>
+    component.defaultTasks
+      ? { ...component, tasks: counts.get(component.name) ?? component.tasks }
+      : component,
+  );
+  return { ...graph, components };
+}

@@ -1,0 +1,55 @@
+import type { Provision } from '../../api/needs.js';
+import { plus, type Amount, type Demand } from '../../cluster/demand.js';
+import type { ExecutorAssignment } from '../../cluster/topology-record.js';
+import type { Room } from './slot-choice.js';
+
+/** Ten tenths of a core must fit in one, whatever the rounding. */
+const SLACK = 1e-9;
+
+/** What is left on one supervisor while a topology is being placed. */
+export class Capacity {
+  left: Amount;
+  private readonly tags: ReadonlySet<string> | undefined;
+
+  constructor(readonly room: Room) {
+    this.left = room.spare ?? { cpu: Infinity, memoryBytes: Infinity };
+    this.tags = room.spare && new Set(room.spare.tags);
+  }
+
+  hasTags({ tags }: Provision): boolean {
+    return tags.every((tag) => this.tags?.has(tag) ?? true);
+  }
+
+  /** How many more executors with these needs would fit. */
+  roomFor(needs: Provision): number {
+    const times = (left: number, each: number): number => (each > 0 ? left / each + SLACK : Infinity);
+    const most = Math.min(times(this.left.cpu, needs.cpu), times(this.left.memoryBytes, needs.memoryBytes));
+    return most >= 1 && this.hasTags(needs) ? Math.floor(most) : 0;
+  }
+
+  charge(needs: Amount, count = 1): void {
+    this.left = plus(this.left, needs, -count);
+  }
+
+  /** Charges for the executor if it fits, and tells whether it did. */
+  take({ component }: ExecutorAssignment, demand: Demand): boolean {
+    const needs = demand.get(component);
+    if (needs && this.roomFor(needs) === 0) return false;
+    if (needs) this.charge(needs);
+    return true;
+  }
+}
+
+/** The rooms that could take at least one of the executors. */
+export function usableRooms(
+  rooms: readonly Room[],
+  executors: readonly ExecutorAssignment[],
+  demand: Demand,
+): readonly Room[] {
+  if (executors.some(({ component }) => !demand.has(component))) return rooms;
+  const kinds = [...demand.values()];
+  return rooms.filter((room) => {
+    const capacity = new Capacity(room);
+    return kinds.some((needs) => capacity.roomFor(needs) > 0);
+  });
+}

@@ -1,0 +1,20 @@
+import type { SupervisorBeat } from '../../cluster/heartbeats.js';
+import type { Slot } from '../../cluster/topology-record.js';
+
+/** What the heartbeats say. Whoever is not named as silent has the benefit of the doubt. */
+export interface Health {
+  /** The last word of each supervisor that is not silent. */
+  readonly hosts: ReadonlyMap<string, SupervisorBeat>;
+  /** The supervisors that can take new work. */
+  readonly open: readonly SupervisorBeat[];
+  readonly silentHosts: ReadonlySet<string>;
+  /** By token. */
+  readonly silentWorkers: ReadonlySet<string>;
+  readonly stuckWorkers: ReadonlySet<string>;
+}
+
+/** Whether the slot's supervisor is leaving, or has come back with too few slots to include it. */
+export function isRetiring({ hosts }: Health, { supervisor, slot }: Slot): boolean {
+  const host = hosts.get(supervisor);
+  return host !== undefined && (host.leaving || slot >= host.slots);
+}

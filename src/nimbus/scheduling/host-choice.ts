@@ -1,0 +1,128 @@
+import type { Provision } from '../../api/needs.js';
+import type { Demand } from '../../cluster/demand.js';
+import type { ExecutorAssignment } from '../../cluster/topology-record.js';
+import { Capacity } from './capacity.js';
+import type { Room } from './slot-choice.js';
+import { byComponent } from './spread.js';
+
+type Executors = readonly ExecutorAssignment[];
+
+export interface HostProblem {
+  /** Those that need something, and are free to go anywhere. */
+  readonly executors: Executors;
+  readonly demand: Demand;
+  readonly rooms: readonly Room[];
+  /** What stays where it is, by supervisor, whether or not it fits. */
+  readonly fixed: ReadonlyMap<string, Executors>;
+  /** On how many further supervisors the topology may have workers. */
+  readonly seats: number;
+}
+
+export interface HostWishes {
+  /** The supervisors that the plain round-robin chose, in its order. */
+  readonly ring: readonly string[];
+  readonly plannedOn: (executor: ExecutorAssignment) => string;
+  readonly runsOn: (executor: ExecutorAssignment) => string | undefined;
+}
+
+interface Group {
+  readonly needs: Provision;
+  readonly executors: Executors;
+}
+
+/** One try at giving each executor a supervisor on which it fits. */
+export class HostChoice {
+  readonly chosen = new Map<ExecutorAssignment, string>();
+  private readonly capacities: Map<string, Capacity>;
+  private readonly inUse: Set<string>;
+  private seats: number;
+
+  constructor(private readonly problem: HostProblem) {
+    const { rooms, fixed, demand, seats } = problem;
+    const offered = rooms.filter(({ free }) => free.length > 0);
+    this.capacities = new Map(offered.map((room) => [room.supervisor, new Capacity(room)]));
+    this.inUse = new Set(fixed.keys());
+    this.seats = seats;
+    for (const [supervisor, executors] of fixed) {
+      for (const needs of executors.flatMap(({ component }) => demand.get(component) ?? []))
+        this.capacities.get(supervisor)?.charge(needs);
+    }
+  }
+
+  get misfits(): ExecutorAssignment[] {
+    return this.problem.executors.filter((executor) => !this.chosen.has(executor));
+  }
+
+  /** Keeps to the plan where it can. What does not fit goes on round the ring, and then to other hosts. */
+  deal({ ring, plannedOn, runsOn }: HostWishes): this {
+    for (const executor of this.problem.executors)
+      if (runsOn(executor) === plannedOn(executor)) this.take(executor, plannedOn(executor));
+    const everywhere = [...this.capacities.keys()];
+    let turn = 0;
+    for (const { executors } of this.hardestFirst()) {
+      const waiting = executors.filter(
+        (executor) => !this.take(executor, plannedOn(executor)) && !this.take(executor, runsOn(executor)),
+      );
+      for (const hosts of waiting.length > 0 ? [[...ring], [...everywhere]] : []) {
+        while (waiting.length > 0 && hosts.length > 0) {
+          turn %= hosts.length;
+          if (this.take(waiting[0]!, hosts[turn])) {
+            waiting.shift();
+            turn++;
+          } else hosts.splice(turn, 1);
+        }
+      }
+    }
+    return this;
+  }
+
+  /** Fills one host after another, the most useful first, and so needs few. */
+  pack(): this {
+    const groups = this.hardestFirst();
+    const hosts = Array.from(this.capacities, ([host, { room }]) => ({ host, worth: worthOf(room, groups) }))
+      .sort((a, b) => b.worth - a.worth)
+      .map(({ host }) => host);
+    for (const { executors } of groups) {
+      let next = 0;
+      for (const mayOpen of [false, true]) {
+        for (const host of hosts) {
+          if (next === executors.length) break;
+          if (!mayOpen && !this.inUse.has(host)) continue;
+          while (next < executors.length && this.take(executors[next]!, host)) next++;
+        }
+      }
+    }
+    return this;
+  }
+
+  private take(executor: ExecutorAssignment, host: string | undefined): boolean {
+    if (host === undefined || (this.seats <= 0 && !this.inUse.has(host))) return false;
+    if (!this.capacities.get(host)?.take(executor, this.problem.demand)) return false;
+    if (!this.inUse.has(host)) this.seats--;
+    this.inUse.add(host);
+    this.chosen.set(executor, host);
+    return true;
+  }
+
+  /** What has no host yet: the components with the least choice first, and of those the largest. */
+  private hardestFirst(): Group[] {
+    const capacities = [...this.capacities.values()];
+    return Array.from(byComponent(this.misfits), ([component, executors]) => {
+      const needs = this.problem.demand.get(component)!;
+      const choice = capacities.reduce((sum, capacity) => sum + Number(capacity.roomFor(needs) > 0), 0);
+      return { needs, executors, choice };
+    }).sort(
+      (a, b) => a.choice - b.choice || b.needs.cpu - a.needs.cpu || b.needs.memoryBytes - a.needs.memoryBytes,
+    );
+  }
+}
+
+/** How many of the executors the room could take by itself. */
+function worthOf(room: Room, groups: readonly Group[]): number {
+  const capacity = new Capacity(room);
+  return groups.reduce((worth, { needs, executors }) => {
+    const count = Math.min(executors.length, capacity.roomFor(needs));
+    if (count > 0) capacity.charge(needs, count);
+    return worth + count;
+  }, 0);
+}

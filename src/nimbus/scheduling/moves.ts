@@ -1,0 +1,73 @@
+import type { Graph } from '../../api/graph.js';
+import { moved, type Placement, type TopologyRecord } from '../../cluster/topology-record.js';
+import type { Health } from './health.js';
+import { reschedule } from './rescheduler.js';
+import { dealTasks } from './scheduler.js';
+import type { SlotLedger } from './slot-allocations.js';
+
+/** All that a decision about one topology rests on, besides its record. */
+export interface Situation {
+  /** Undefined if its submission cannot be read. */
+  readonly graph: Graph | undefined;
+  readonly health: Health;
+  readonly ledger: SlotLedger;
+  /** Unused so far: the id for a move, should one be planned. */
+  readonly moveId: string;
+}
+
+/** The bolts whose locals are their result, once there may be something in them. */
+export function pinnedBolts({ started }: TopologyRecord, graph: Graph | undefined): Set<string> {
+  const pinned = graph?.components.filter(({ finishes }) => finishes && started);
+  return new Set(pinned?.map(({ name }) => name));
+}
+
+/** The spouts that would not go on where they were. */
+export function unrewindableSpouts(graph: Graph): Set<string> {
+  const spouts = graph.components.filter(({ kind, rewindable }) => kind === 'spout' && !rewindable);
+  return new Set(spouts.map(({ name }) => name));
+}
+
+/** What Nimbus never moves unasked. */
+export function anchoredComponents(record: TopologyRecord, graph: Graph): Set<string> {
+  const fragile = [...pinnedBolts(record, graph), ...(record.started ? unrewindableSpouts(graph) : [])];
+  return disturbing(new Set(fragile), graph);
+}
+
+/** The components that cannot move without these being reopened: in a checkpointed topology, all. */
+export function disturbing(components: Set<string>, graph: Graph | undefined): Set<string> {
+  if (components.size === 0 || graph?.guarantee !== 'exactly-once') return components;
+  return new Set(graph.components.map(({ name }) => name));
+}
+
+export function holdsAny({ executors }: Placement, components: ReadonlySet<string>): boolean {
+  return executors.some(({ component }) => components.has(component));
+}
+
+/** Plans a move, or redirects the one under way; or makes it at once, if there is nothing to drain. */
+export function withMove(record: TopologyRecord, workers: Placement[], id: string): TopologyRecord {
+  const planned = { ...record, move: { ...record.move, id, workers } };
+  return needsDrain(record) ? planned : moved(planned);
+}
+
+export function needsDrain({ started, workers }: TopologyRecord): boolean {
+  return started && workers.some(({ token }) => token);
+}
+
+/** An assignment with more of the workers that the topology lacks, if there can be one. */
+export function grown(record: TopologyRecord, { graph, ledger }: Situation): Placement[] | undefined {
+  if (!graph || record.workers.length >= record.wantedWorkers) return undefined;
+  if (!ledger.hasSlotFor(record)) return undefined;
+  const pinned = anchoredComponents(record, graph);
+  if (pinned.size === graph.components.length && record.workers.length > 0) return undefined;
+  const placements = reschedule({
+    current: record.workers,
+    executors: dealTasks(graph, record.parallelism),
+    workers: record.wantedWorkers,
+    rooms: ledger.roomsFor(record.name),
+    demand: ledger.demandOf(record),
+    pinned,
+    reluctant: new Set(),
+    tenure: () => 'keep',
+  });
+  return placements.length > record.workers.length ? placements : undefined;
+}
