@@ -44,17 +44,18 @@ export function tupleFromJson(text: string, fields: readonly string[]): Record<s
       `has none of the fields ${quoteAll(fields)}; its keys are ${quoteAll(Object.keys(parsed).slice(0, 20))}`,
     );
   }
-  if (/\d{16}/.test(text)) checkDigitsKept(text, tuple);
+  checkDigitsKept(text, tuple);
   return tuple;
 }
 
 /** JSON.parse rounds a 64-bit id in silence, and two ids may then be one. */
-function checkDigitsKept(text: string, tuple: object): void {
+export function checkDigitsKept(text: string, parsed: unknown): void {
+  if (!/\d{16}/.test(text)) return;
   let kept: Set<number> | undefined;
   for (const token of text.match(STRING_OR_LONG_INTEGER) ?? []) {
     if (token.startsWith('"')) continue;
     const number = Number(token);
-    if (String(number) === token || !(kept ??= numbersIn(tuple)).has(number)) continue;
+    if (String(number) === token || !(kept ??= numbersIn(parsed)).has(number)) continue;
     // From 1e21 on, String gives an exponent.
     if (number.toLocaleString('en', { useGrouping: false }) === token) continue;
     throw new Error(`holds ${token}, which JavaScript would round to ${number}: write it as a string`);
