@@ -1,8 +1,15 @@
 import pg from 'pg';
-import { elementOf, textOf, type Table } from './table.js';
+import type { Table } from './table.js';
+import { elementOf, textOf } from './value-text.js';
 
 /** A statement takes no more rows once its values are this long. */
 const MAX_STATEMENT_CHARS = 16 * 1024 * 1024;
+
+/**
+ * Holds for one statement. With `synchronous_commit = off`, a crash of the database would lose rows that the sink
+ * has reported as written.
+ */
+const DURABLY = `(select current_setting('synchronous_commit') <> 'off' or set_config('synchronous_commit', 'local', true) <> '')`;
 
 export type Tuple = Readonly<Record<string, unknown>>;
 
@@ -32,7 +39,9 @@ export class Insertion {
     readonly table: Table,
     /** The field for each of the table's columns. */
     readonly fields: readonly string[],
-    conflict: Conflict | undefined,
+    readonly conflict: Conflict | undefined,
+    /** Whether an upsert may leave out a row that a later one replaces. A trigger could tell, or pass over the later. */
+    private readonly skipsReplaced: boolean,
   ) {
     const { schema, name, columns } = table;
     const names = columns.map(({ name }) => name);
@@ -48,14 +57,15 @@ export class Insertion {
 
   /** `condition` says whether to write any rows at all. */
   text(condition = 'true'): string {
-    return `${this.select} where ${condition} ${this.onConflict}`;
+    return `${this.select} where ${DURABLY} and ${condition} ${this.onConflict}`;
   }
 
-  /** For up to `count` tuples from `start`: fewer if they are large. */
+  /** For up to `count` tuples from `start`: fewer if they are large, or if a key comes again. */
   values(tuples: readonly Tuple[], start: number, count: number): Values {
     const limit = Math.min(start + count, tuples.length);
     const { fields, table } = this;
-    let rows: string[][] = [];
+    // One statement may not update a row twice.
+    const rows = new Map<unknown, string[]>();
     let end = start;
     for (let chars = 0; end < limit && chars < MAX_STATEMENT_CHARS; end++) {
       const row = table.columns.map((column, at) => {
@@ -65,21 +75,19 @@ export class Insertion {
         chars += element.length;
         return element;
       });
-      rows.push(row);
+      const key = this.keyOf(row) ?? end;
+      if (!this.skipsReplaced && rows.has(key)) break;
+      rows.set(key, row);
     }
-    if (this.keyPlaces) rows = lastOfEachKey(rows, this.keyPlaces);
-    return { values: fields.map((_, at) => `{${rows.map((row) => row[at]).join()}}`), end };
+    const kept = [...rows.values()];
+    return { values: fields.map((_, at) => `{${kept.map((row) => row[at]).join()}}`), end };
   }
-}
 
-/** One statement may not update a row twice. A key with a null in it equals no other. */
-function lastOfEachKey(rows: string[][], places: readonly number[]): string[][] {
-  const latest = new Map<unknown, string[]>();
-  for (const row of rows) {
-    const key = places.map((at) => row[at]);
-    latest.set(key.includes('NULL') ? row : key.join(), row);
+  /** Undefined unless it is an upsert. A key with a null in it equals no other. */
+  private keyOf(row: readonly string[]): string | undefined {
+    const key = this.keyPlaces?.map((at) => row[at]);
+    return key?.includes('NULL') ? undefined : key?.join();
   }
-  return [...latest.values()];
 }
 
 function conflictClause(columns: readonly string[], { key, action }: Conflict): string {

@@ -4,13 +4,14 @@
  * successor, only one writes each row. And as no transaction spans statements, neither can hold up the other.
  */
 import type pg from 'pg';
-import type { CommitBatch } from '../../api/state.js';
+import { stuckOn } from '../../api/culprit.js';
+import type { CommitBatch, SinkId } from '../../api/state.js';
 import type { Insertion } from './insertion.js';
 import { query } from './query.js';
 
 const FORMAT = 1;
 
-interface Mark {
+export interface Mark {
   readonly checkpoint: number;
   /** How many of that checkpoint's tuples are dealt with. */
   readonly done: number;
@@ -37,6 +38,45 @@ export async function openLedger(pool: pg.Pool, schema: string, signal: AbortSig
   return name;
 }
 
+/** Undefined if the task has written nothing. */
+export async function readMark(
+  pool: pg.Pool,
+  ledger: string,
+  id: SinkId,
+  signal: AbortSignal,
+): Promise<Mark | undefined> {
+  const text = `select checkpoint::float8, done, refusal from ${ledger} where run = $1 and task = $2`;
+  return (await query<Mark>(pool, text, [id.run, id.task], signal)).rows[0];
+}
+
+/**
+ * Notices that the database has lost commits, as in a failover to a lagging standby, by the mark going backwards.
+ * What is lost of the batch in hand is written again, but earlier batches are gone.
+ */
+export class LossDetector {
+  /** Where the mark was when the task started, or last finished a batch. */
+  private reached = NO_MARK;
+
+  note(mark = NO_MARK): void {
+    this.reached = mark;
+  }
+
+  check(found: Mark, { task, checkpoint }: CommitBatch<unknown>['id']): void {
+    const { reached } = this;
+    if (reached.checkpoint >= checkpoint) return;
+    if ((found.checkpoint - reached.checkpoint || found.done - reached.done) >= 0) return;
+    const left = found === NO_MARK ? 'nothing' : `only up to ${placeOf(found)}`;
+    const error = new Error(
+      `PostgreSQL has lost commits: ${task} wrote up to ${placeOf(reached)}, but natstorm_commits shows ${left}. Bring back the database that has them; skip writes on without the lost rows`,
+    );
+    throw stuckOn({ task, written: placeOf(reached) }, error, () => this.note(found));
+  }
+}
+
+function placeOf({ checkpoint, done }: Mark): string {
+  return `tuple ${done} of checkpoint ${checkpoint}`;
+}
+
 /** One task's row of the ledger, while it writes one batch. */
 export class LedgerEntry {
   private mark = NO_MARK;
@@ -45,14 +85,15 @@ export class LedgerEntry {
     private readonly pool: pg.Pool,
     private readonly ledger: string,
     private readonly id: CommitBatch<unknown>['id'],
+    private readonly losses: LossDetector,
     private readonly signal: AbortSignal,
   ) {}
 
   /** How far the batch has got. If a later one has begun, it is done. */
   async read(): Promise<Omit<Mark, 'checkpoint'>> {
     const { pool, ledger, id, signal } = this;
-    const text = `select checkpoint::float8, done, refusal from ${ledger} where run = $1 and task = $2`;
-    const [mark = NO_MARK] = (await query<Mark>(pool, text, [id.run, id.task], signal)).rows;
+    const mark = (await readMark(pool, ledger, id, signal)) ?? NO_MARK;
+    this.losses.check(mark, id);
     this.mark = mark;
     if (mark.checkpoint === id.checkpoint) return mark;
     return { done: mark.checkpoint > id.checkpoint ? Infinity : 0, refusal: null };
@@ -69,19 +110,29 @@ export class LedgerEntry {
     return this.move({ checkpoint: this.id.checkpoint, done: index + 1, refusal }, '', []);
   }
 
+  /** Call it when the whole batch is done. */
+  finish(): void {
+    this.losses.note(this.mark);
+  }
+
   private async move(to: Mark, along: string, values: unknown[]): Promise<boolean> {
     const { pool, ledger, id, mark, signal } = this;
     const own = [id.run, id.task, to.checkpoint, to.done, to.refusal, mark.checkpoint, mark.done];
     const places = own.map((_, at) => `$${values.length + at + 1}`);
+    const [run, task, checkpoint, done, refusal, fromCheckpoint, fromDone] = places;
+    // Only a first mark is inserted: one that has vanished since it was read must not count as moved.
     const text = `
-      with moved as (
-        insert into ${ledger} as mark (run, task, checkpoint, done, refusal, format, updated)
-        values (${places.slice(0, 5).join()}, ${FORMAT}, now())
-        on conflict (run, task) do update
-        set checkpoint = excluded.checkpoint, done = excluded.done, refusal = excluded.refusal, updated = now()
-        where (mark.checkpoint, mark.done) = (${places.slice(5).join()})
+      with updated as (
+        update ${ledger} set checkpoint = ${checkpoint}, done = ${done}, refusal = ${refusal}, updated = now()
+        where (run, task, checkpoint, done) = (${run}, ${task}, ${fromCheckpoint}, ${fromDone})
         returning 1
-      )${along}
+      ), inserted as (
+        insert into ${ledger} (run, task, checkpoint, done, refusal, format, updated)
+        select ${run}, ${task}, ${checkpoint}, ${done}, ${refusal}, ${FORMAT}, now()
+        where ${fromCheckpoint} = ${NO_MARK.checkpoint}
+        on conflict do nothing
+        returning 1
+      ), moved as (table updated union all table inserted)${along}
       select from moved`;
     const moved = (await query(pool, text, [...values, ...own], signal)).rowCount === 1;
     if (moved) this.mark = to;

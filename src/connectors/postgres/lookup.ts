@@ -1,15 +1,24 @@
+import type pg from 'pg';
 import { bolt, type Bolt } from '../../api/bolt.js';
 import { fatal, TopologyError } from '../../api/errors.js';
 import { toJson } from '../../api/json.js';
 import { quote, quoteAll } from '../../api/names.js';
 import type { Output } from '../../api/output.js';
 import { checkPool, type Pool } from './pool.js';
-import { faultOfRow, query } from './query.js';
-import { textOf } from './table.js';
+import { faultOfRow, withClient } from './query.js';
+import { resultTypes } from './result-types.js';
+import { textOf } from './value-text.js';
+import { describeParameters, VERBATIM, type ValueType } from './value-type.js';
 
 const IF_MISSING = ['reject', 'drop', 'keep'] as const;
 
 type Row = Record<string, unknown>;
+
+interface Lookup {
+  readonly db: pg.Pool;
+  /** Of the parameters. Asked for again after an error, since a table may have been altered. */
+  types?: ValueType[] | undefined;
+}
 
 export interface PostgresLookupOptions<Input, Tuple> {
   readonly pool: Pool;
@@ -39,14 +48,21 @@ export function postgresLookup<Input extends object = Row, Tuple extends object 
 
   const definition = bolt({
     fields: fields as readonly string[],
-    prepare: (task) => task.use(pool),
-    async execute(tuple: Row, out: Output<Row>, db) {
+    prepare: async (task): Promise<Lookup> => ({ db: await task.use(pool) }),
+    async execute(tuple: Row, out: Output<Row>, self) {
       const values = params.map((field: string) => valueOf(field, tuple));
       let result;
       try {
-        const texts = values.map((value) => textOf(value, { kind: 'other' }));
-        result = await query<Row>(db, options.query, texts, out.signal);
+        const types = (self.types ??= await describeParameters(self.db, options.query, out.signal));
+        // A string is the parameter's own text, even for json.
+        const texts = values.map((value, at) =>
+          textOf(value, typeof value === 'string' ? VERBATIM : (types[at] ?? VERBATIM)),
+        );
+        result = await withClient(self.db, out.signal, (client) =>
+          client.query<Row>({ text: options.query, values: texts, types: resultTypes(client) }),
+        );
       } catch (error) {
+        self.types = undefined;
         const fault = faultOfRow(error);
         if (fault === undefined) throw error;
         return out.reject(fault);

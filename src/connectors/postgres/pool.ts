@@ -9,6 +9,15 @@ export interface PostgresPoolOptions extends pg.PoolConfig {
 
 export type Pool = Resource<pg.Pool>;
 
+/**
+ * The forms in which values can be read whole, whatever the server's defaults. `ISO` leaves the order of day and
+ * month in input as it is. An `sql_standard` interval can mean something else to another server.
+ */
+const OUTPUT_SETTINGS = `
+  set datestyle = 'ISO';
+  set extra_float_digits = 3;
+  select set_config('intervalstyle', 'postgres', false) where current_setting('intervalstyle') = 'sql_standard'`;
+
 const ignore = (): void => {};
 
 /** A `pg.Pool` for each worker that uses it. Define it once, and share it among bolts. */
@@ -23,12 +32,14 @@ export function postgresPool(name = 'postgres', options: PostgresPoolOptions = {
         keepAliveInitialDelayMillis: 10_000,
         ...config,
         ...addressFor(name, options),
+        Client: clientPreferring(config),
         // eslint-disable-next-line @typescript-eslint/no-misused-promises -- the pool awaits it
         async onConnect(client) {
           // A connection that breaks also emits its error, which would end the worker if nobody listened.
           client.on('error', ignore);
           // So that the server drops a statement whose client has given up. Before version 14 it cannot.
           await client.query('set client_connection_check_interval = 1000').catch(ignore);
+          await client.query(OUTPUT_SETTINGS);
           await Promise.resolve(config.onConnect?.(client));
         },
       });
@@ -38,6 +49,21 @@ export function postgresPool(name = 'postgres', options: PostgresPoolOptions = {
     },
     close: (pool) => pool.end(),
   });
+}
+
+/** `pg` lets a URL win over the options beside it. This client has it the other way round. */
+function clientPreferring(options: pg.PoolConfig): new () => pg.Client {
+  const Client = (options.Client ?? pg.Client) as typeof pg.Client;
+  const given = Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
+  return class extends Client {
+    constructor(config: pg.ClientConfig = {}) {
+      // `pg` shows what it makes of a URL only on a client. This one never connects.
+      const { connectionParameters: fromUrl } = new pg.Client(config) as unknown as {
+        connectionParameters: pg.ClientConfig;
+      };
+      super({ ...config, ...fromUrl, password: fromUrl.password, ...given, connectionString: undefined });
+    }
+  };
 }
 
 /** Read in the worker, so that the URL is neither bundled nor stored. */

@@ -1,12 +1,23 @@
 import pg from 'pg';
 
-/** Runs one statement. If the signal is aborted meanwhile, its connection is closed. */
-export async function query<Row extends pg.QueryResultRow>(
+/** A value that a lookup found, but cannot give as it is. */
+export class BadValue extends Error {}
+
+export function query<Row extends pg.QueryResultRow>(
   pool: pg.Pool,
   text: string,
   values: unknown[],
   signal: AbortSignal,
 ): Promise<pg.QueryResult<Row>> {
+  return withClient(pool, signal, (client) => client.query<Row>(text, values));
+}
+
+/** Lends a connection for one statement. If the signal is aborted meanwhile, the connection is closed. */
+export async function withClient<Result>(
+  pool: pg.Pool,
+  signal: AbortSignal,
+  use: (client: pg.PoolClient) => Promise<Result>,
+): Promise<Result> {
   const client = await connect(pool);
   let released = false;
   const release = (close: boolean): void => {
@@ -17,7 +28,7 @@ export async function query<Row extends pg.QueryResultRow>(
   signal.addEventListener('abort', abort);
   try {
     signal.throwIfAborted();
-    return await client.query<Row>(text, values);
+    return await use(client);
   } catch (error) {
     // After any other error the connection may be dying, or lead to a server that is now a standby.
     release(faultOfRow(error) === undefined);
@@ -50,7 +61,12 @@ const ROW_FAULTS = /^(21000|22(?!00H)...|23...|44000|54000|P0001)$/;
 
 /** Why the database refused a row, if the error is the row's own fault and no retry would help. */
 export function faultOfRow(error: unknown): string | undefined {
+  if (error instanceof BadValue) return error.message;
   if (!(error instanceof pg.DatabaseError) || !ROW_FAULTS.test(error.code ?? '')) return undefined;
   const { message, detail, code } = error;
   return `${message}${detail ? `: ${detail}` : ''} (SQLSTATE ${code})`;
+}
+
+export function sqlStateOf(error: unknown): string | undefined {
+  return error instanceof pg.DatabaseError ? error.code : undefined;
 }

@@ -3,6 +3,7 @@ import type { Bolt } from '../../api/bolt.js';
 import { TopologyError } from '../../api/errors.js';
 import { quote, quoteAll } from '../../api/names.js';
 import { Insertion, type Conflict, type Tuple } from './insertion.js';
+import { checkExactlyOnce, checkInsertion } from './insertion-check.js';
 import { checkPool, type Pool } from './pool.js';
 import { TableWriter } from './table-writer.js';
 import { describeTable, type TableName } from './table.js';
@@ -16,6 +17,8 @@ export interface PostgresSinkOptions<Field extends string = string> {
   readonly key?: readonly string[];
   /** "ignore" keeps the row that is there. Without it or `key`, a duplicate is a dead letter. */
   readonly onConflict?: Conflict['action'];
+  /** The json or jsonb columns whose strings are JSON text already. */
+  readonly jsonText?: readonly string[];
   /** Without checkpoints, the most tuples in a batch. 2,000 by default. */
   readonly batchSize?: number;
 }
@@ -24,13 +27,18 @@ export interface PostgresSinkOptions<Field extends string = string> {
 export function postgresSink<const Field extends string>(
   options: PostgresSinkOptions<Field>,
 ): Bolt<Record<Field, unknown>, never> {
-  const { pool, table, columns = [], batchSize } = options;
+  const { pool, table, columns = [], jsonText = [], batchSize } = options;
   checkPool('postgresSink', pool);
   if (!table?.length) throw new TopologyError('postgresSink has no table: name one');
   const fields = Object.values<string>(columns);
   const names = Array.isArray(columns) ? fields : Object.keys(columns);
   if (typeof columns !== 'object' || names.length === 0 || new Set(names).size < names.length) {
     throw new TopologyError('postgresSink needs its columns, each once: list them, as in ["id", "total"]');
+  }
+  if (typeof jsonText !== 'object' || jsonText.some((name) => !names.includes(name))) {
+    throw new TopologyError(
+      `jsonText of postgresSink must be a list of some of its columns: ${quoteAll(names)}`,
+    );
   }
   const conflict = conflictOf(options, names);
 
@@ -43,12 +51,21 @@ export function postgresSink<const Field extends string>(
       const db = await task.use(pool);
       const writer = new TableWriter(
         db,
-        async (signal) => new Insertion(await describeTable(db, table, names, signal), fields, conflict),
+        async (signal) => {
+          const described = await describeTable(db, table, names, jsonText, signal);
+          const insertion = new Insertion(described, fields, conflict, false);
+          const target = await checkInsertion(db, insertion, signal);
+          if (task.topology?.graph.guarantee === 'exactly-once')
+            await checkExactlyOnce(db, insertion, target, signal);
+          return target.hasTriggers ? insertion : new Insertion(described, fields, conflict, true);
+        },
+        task.signal,
       );
-      await writer.prepare(task.signal);
+      await writer.prepare();
       return writer;
     },
     write: (batch, writer) => writer.write(batch),
+    lastCommitted: (id, writer) => writer.lastCommitted(id),
   });
 }
 

@@ -4,13 +4,15 @@ import type { SinkBatch } from '../../api/batch-sink.js';
 import { stuckOn } from '../../api/culprit.js';
 import { fatal, messageOf } from '../../api/errors.js';
 import { quote, quoteAll } from '../../api/names.js';
+import type { SinkId } from '../../api/state.js';
 import type { Insertion, Tuple, Values } from './insertion.js';
-import { LedgerEntry, openLedger } from './ledger.js';
-import { faultOfRow, query } from './query.js';
+import { LedgerEntry, LossDetector, openLedger, readMark } from './ledger.js';
+import { faultOfRow, query, sqlStateOf } from './query.js';
 
 const MAX_STATEMENT_ROWS = 10_000;
+const MISSING_RIGHT = '42501';
 
-type Entry = Pick<LedgerEntry, 'read' | 'write' | 'pass'>;
+type Entry = Pick<LedgerEntry, 'read' | 'write' | 'pass' | 'finish'>;
 
 /** What is known of a committed batch that has failed for a reason that need not be a row's fault. */
 interface Trouble {
@@ -25,28 +27,47 @@ export class TableWriter {
   private insertion: Insertion | undefined;
   private ledger: string | undefined;
   private trouble: Trouble | undefined;
+  private readonly losses = new LossDetector();
 
   constructor(
     private readonly pool: pg.Pool,
     private readonly describe: (signal: AbortSignal) => Promise<Insertion>,
+    /** The task's. */
+    private readonly signal: AbortSignal,
   ) {}
 
-  async prepare(signal: AbortSignal): Promise<Insertion> {
-    return (this.insertion ??= await this.describe(signal));
+  async prepare(): Promise<void> {
+    await this.currentInsertion(this.signal).catch((error: unknown) => {
+      // The writes wait until it is granted.
+      if (sqlStateOf(error) !== MISSING_RIGHT) throw error;
+    });
+  }
+
+  async lastCommitted(id: SinkId): Promise<number | undefined> {
+    const { pool, signal } = this;
+    const { table } = await this.currentInsertion(signal);
+    const mark = await readMark(pool, await openLedger(pool, table.schema, signal), id, signal);
+    this.losses.note(mark);
+    return mark?.checkpoint;
   }
 
   async write(batch: SinkBatch<Tuple>): Promise<void> {
     try {
-      const insertion = await this.prepare(batch.signal);
+      const insertion = await this.currentInsertion(batch.signal);
       checkFields(insertion.fields, batch.tuples[0]!);
       const entry = await this.entryFor(batch, insertion);
       while (!(await this.writeRest(batch, insertion, entry)));
+      entry.finish();
     } catch (error) {
       // The tables may have been altered, or dropped.
       this.insertion = this.ledger = undefined;
       if (batch.id && !this.troubleWith(batch)) this.trouble = { checkpoint: batch.id.checkpoint };
       throw error;
     }
+  }
+
+  private async currentInsertion(signal: AbortSignal): Promise<Insertion> {
+    return (this.insertion ??= await this.describe(signal));
   }
 
   private troubleWith({ id }: SinkBatch<Tuple>): Trouble | undefined {
@@ -60,12 +81,14 @@ export class TableWriter {
         pool,
         (this.ledger ??= await openLedger(pool, table.schema, signal)),
         id,
+        this.losses,
         signal,
       );
     return {
       read: async () => ({ done: 0, refusal: null }),
       write: (insertion, values) => query(pool, insertion.text(), values, signal).then(() => true),
       pass: async () => true,
+      finish() {},
     };
   }
 

@@ -14,6 +14,7 @@ import {
   vi,
 } from 'vitest';
 import { buildBlueprint } from '../../../src/api/blueprint.js';
+import { culpritOf } from '../../../src/api/culprit.js';
 import { silentLog } from '../../../src/platform/log.js';
 import { eventually } from '../../support/cli-process.js';
 import { LiveRig } from '../../support/live-rig.js';
@@ -133,6 +134,70 @@ describe.each(['at-least-once', 'exactly-once'])('the sink, %s,', (guarantee) =>
     expect(letters).toMatchObject([{ tuple: { key: 2, value: -1 } }]);
   });
 
+  test('shows a trigger every row of an upsert', async () => {
+    await db.query(`
+      create table t (k int primary key, v int) partition by hash (k);
+      create table part partition of t for values with (modulus 1, remainder 0);
+      create function newer() returns trigger language plpgsql as
+        'begin return case when new.v > old.v then new end; end';
+      create trigger newer before update on part for each row execute function newer()`);
+    expect(
+      await save(
+        [1, 3, 2].map((v) => ({ k: 1, v })),
+        { key: ['k'] },
+      ),
+    ).toEqual([]);
+    expect(await db.column('select v from t')).toEqual([3]);
+  });
+
+  test('writes through a view, and refuses the rows that no partition takes', async () => {
+    await db.query(`
+      create table base (k int primary key, v int, twice int generated always as (2 * v) stored) partition by range (k);
+      create table part partition of base for values from (0) to (9);
+      create view t as select k, v from base`);
+    const letters = await save(
+      [
+        { k: 1, v: 1 },
+        { k: 9, v: 1 },
+        { k: 1, v: 2 },
+      ],
+      { key: ['k'] },
+    );
+    expect(await db.query('select * from base')).toEqual([{ k: 1, v: 2, twice: 4 }]);
+    expect(letters).toMatchObject([{ error: expect.stringContaining('no partition') }]);
+  });
+
+  test.each([
+    [
+      'a rule',
+      'create table t (n int); create rule r as on insert to t do also insert into seen values (new.n)',
+      'replace its rule',
+    ],
+    [
+      'a foreign table',
+      `create foreign table f (n int) server self options (table_name 'seen'); create view t as table f`,
+      'go to a foreign table',
+    ],
+  ])('writes to %s, unless it cannot keep its guarantee', async (_, definition, refusal) => {
+    await db.query(`
+      create table seen (n int); create extension postgres_fdw;
+      create server self foreign data wrapper postgres_fdw options (dbname 'postgres', host '127.0.0.1', port '${new URL(db.url).port}');
+      create user mapping for test server self options (user 'test'); ${definition}`);
+    const saving = save([{ n: 1 }]);
+    if (guarantee === 'exactly-once') await expect(saving).rejects.toThrow(refusal);
+    else expect([await saving, await db.column('table seen')]).toEqual([[], [1]]);
+  });
+
+  test('commits durably on a server that would not', async () => {
+    await db.query(`
+      create table t (n int, setting text);
+      create function note() returns trigger language plpgsql as
+        $$begin update t set setting = current_setting('synchronous_commit'); return null; end$$;
+      create constraint trigger note after insert on t initially deferred for each row execute function note()`);
+    await save([{ n: 1 }], { pool: postgresPool('hasty', { options: '-c synchronous_commit=off' }) });
+    expect(await db.column('select setting from t')).toEqual(['local']);
+  });
+
   test('keeps the first row when it ignores conflicts', async () => {
     await db.query('create table t (k int primary key, v int); insert into t values (1, 0)');
     const tuples = [
@@ -191,8 +256,12 @@ describe('a committed batch', () => {
     onTestFinished(() => pool.close(own));
     const signal = new AbortController().signal;
     const self = await sink.prepare({ use: async () => own, signal });
-    return (checkpoint, batch = {}) =>
-      sink.commit({ id: { run: 'r', task: 'save/0', checkpoint }, tuples, signal, ...batch }, self);
+    const id = { run: 'r', task: 'save/0' };
+    const write = (checkpoint, batch = {}) =>
+      sink.commit({ id: { ...id, checkpoint }, tuples, signal, ...batch }, self);
+    return Object.assign(write, {
+      lastCommitted: (other = {}) => sink.lastCommitted({ ...id, ...other }, self),
+    });
   }
 
   async function lockTable() {
@@ -235,6 +304,54 @@ describe('a committed batch', () => {
     thaw();
     await frozen;
     expect(await counts()).toEqual([{ rows: 24_999, numbers: 24_999 }]);
+  });
+
+  test("counts as its task's last as soon as any of it is written", async () => {
+    const write = await writer();
+    expect(await write.lastCommitted()).toBeUndefined();
+    await expect(write(4, { reject: () => Promise.reject(new Error('cut short')) })).rejects.toThrow(
+      'cut short',
+    );
+    expect(await (await writer()).lastCommitted()).toBe(4);
+    expect(await write.lastCommitted({ run: 'other' })).toBeUndefined();
+    expect(await write.lastCommitted({ task: 'save/1' })).toBeUndefined();
+  });
+
+  test('is written again if the database loses it half way', async () => {
+    const write = await writer();
+    const reject = vi.fn().mockImplementationOnce(() => db.query('truncate t, natstorm_commits'));
+    await write(1, { reject });
+    expect(await counts()).toEqual([{ rows: 24_999, numbers: 24_999 }]);
+  });
+
+  test('waits if the database has lost an earlier one, until it is back or skipped', async () => {
+    const write = await writer();
+    const writeOne = (n) => write(n, { tuples: [{ n }] });
+    const goTo = (n) => db.query(`update natstorm_commits set checkpoint = ${n}`);
+    await writeOne(1);
+    await writeOne(2);
+    await goTo(1);
+    await expect(writeOne(3)).rejects.toThrow(
+      /lost commits.*checkpoint 2.*only up to tuple 1 of checkpoint 1/,
+    );
+    await goTo(2);
+    await writeOne(3);
+    await goTo(1);
+    const error = await writeOne(4).catch((error) => error);
+    expect(await db.column('select n from t order by n')).toEqual([1, 2, 3]);
+    culpritOf(error).skip();
+    await writeOne(4);
+    expect(await db.column('select n from t order by n')).toEqual([1, 2, 3, 4]);
+  });
+
+  test('waits for a right that was missing at the start', async () => {
+    await db.query('create role guest login; grant all on schema public to guest');
+    vi.stubEnv('DATABASE_URL', db.url.replace('test:', 'guest:'));
+    const write = await writer();
+    await expect(write(1, { tuples: [{ n: 1 }] })).rejects.toThrow('permission denied');
+    await db.query('grant insert on t to guest');
+    await write(1, { tuples: [{ n: 1 }] });
+    expect(await db.column('select n from t')).toEqual([1]);
   });
 
   test('that is aborted leaves no statement waiting on the server', async () => {
@@ -333,6 +450,38 @@ describe('the pool', () => {
     await own.end();
   });
 
+  test("prefers its options to the URL's, and takes the rest from the URL", async () => {
+    await db.query('create database analytics');
+    vi.stubEnv('DATABASE_URL', `${db.url}?sslmode=verify-full&application_name=url&statement_timeout=7000`);
+    const options = {
+      database: 'analytics',
+      password: 'own',
+      ssl: false,
+      application_name: 'own',
+      user: undefined,
+    };
+    const own = await postgresPool('shop', options).open({});
+    const client = await own.connect();
+    const { rows } = await client.query({
+      text: `select current_database(), user, current_setting('application_name'), current_setting('statement_timeout')`,
+      rowMode: 'array',
+    });
+    expect([...rows[0], client.password]).toEqual(['analytics', 'test', 'own', '7s', 'own']);
+    client.release();
+    await own.end();
+  });
+
+  test("keeps the URL's password, and does without TLS only if it may", async () => {
+    const own = await pool.open({});
+    const client = await own.connect();
+    expect(client.password).toBe('hunter2');
+    client.release();
+    await own.end();
+    vi.stubEnv('DATABASE_URL', `${db.url}?sslmode=disable`);
+    const strict = await postgresPool('strict', { ssl: true }).open({});
+    await expect(strict.query('select')).rejects.toThrow('does not support SSL');
+  });
+
   test('names the variable that it lacks', () => {
     expect(() => postgresPool('shop', { urlVariable: 'SHOP_URL' }).open({})).toThrow('set SHOP_URL');
   });
@@ -347,6 +496,7 @@ describe('a mistake in the sink is named:', () => {
     [{ columns: 'n' }, 'needs its columns'],
     [{ key: ['m'] }, 'some of its columns: "n"'],
     [{ onConflict: 'update' }, 'the key of postgresSink'],
+    [{ jsonText: ['m'] }, 'jsonText'],
     [{ batchSize: 0 }, 'batchSize'],
   ])('%j', (options, message) => {
     expect(() => sink(options)).toThrow(message);
@@ -359,6 +509,18 @@ describe('a mistake in the sink is named:', () => {
     const run = await testBolt(sink({}));
     await run.send({ m: 1 });
     await expect(run.end()).rejects.toThrow('the field "n", but its tuples have "m"');
+  });
+
+  test.each([
+    ['table t (n int generated always as identity)', {}, 'GENERATED ALWAYS'],
+    ['table t (n int generated always as (1) stored)', {}, 'generated column'],
+    ['table t (n int)', { key: ['n'] }, 'no unique or exclusion constraint'],
+    ['view t as select 1 as n', {}, 'cannot insert into view'],
+    ['materialized view t as select 1 as n', {}, 'cannot change materialized view'],
+    ['table t (n int unique); create rule r as on insert to t do also notify t', { key: ['n'] }, 'rules'],
+  ])('at the start, a %s, with %j', async (definition, options, reason) => {
+    await db.query(`create ${definition}`);
+    await expect(testBolt(sink(options))).rejects.toThrow(new RegExp(`cannot write to public.t .*${reason}`));
   });
 
   test('an upsert whose keys are shuffled over tasks', () => {

@@ -1,0 +1,43 @@
+/** Dates and timestamps, to and from PostgreSQL's text. Those without a zone are in UTC, so that every host agrees. */
+
+/** The last time that a Date can hold. It stands for `infinity`, and its negative for `-infinity`. */
+const END_OF_TIME = 8.64e15;
+
+const ISO_STYLE =
+  /^(\d{4,})-(\d\d)-(\d\d)(?: (\d\d):(\d\d):(\d\d)(?:\.(\d+))?(?:([+-])(\d\d)(?::(\d\d))?(?::(\d\d))?)?)?( BC)?$/;
+
+/** Undefined if no Date can hold it, or if it is not in the ISO DateStyle. */
+export function parseTime(text: string): Date | undefined {
+  if (text === 'infinity') return new Date(END_OF_TIME);
+  if (text === '-infinity') return new Date(-END_OF_TIME);
+  const match = ISO_STYLE.exec(text);
+  if (!match) return undefined;
+  const [, year, month, day, hour, minute, second, fraction = '', sign, zoneH, zoneM, zoneS, bc] = match;
+  // Date.UTC would take the years 0 to 99 for the 1900s.
+  const midnight = new Date(0).setUTCFullYear(
+    bc ? 1 - Number(year) : Number(year),
+    Number(month) - 1,
+    Number(day),
+  );
+  const offset = secondsOf(zoneH, zoneM, zoneS) * (sign === '-' ? -1 : 1);
+  const micros = Number(fraction.padEnd(6, '0'));
+  const ms = midnight + (secondsOf(hour, minute, second) - offset) * 1000 + Math.floor(micros / 1000);
+  if (!(Math.abs(ms) < END_OF_TIME)) return undefined;
+  return new Date(ms);
+}
+
+function secondsOf(hours = '0', minutes = '0', seconds = '0'): number {
+  return Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds);
+}
+
+/** Takes epoch milliseconds. PostgreSQL refuses the text for what is no time. */
+export function timeText(ms: number): string {
+  if (Math.abs(ms) === END_OF_TIME || Math.abs(ms) === Infinity) return ms > 0 ? 'infinity' : '-infinity';
+  const date = new Date(ms);
+  const year = date.getUTCFullYear();
+  if (Number.isNaN(year)) return 'Invalid Date';
+  // JavaScript has a year 0, and puts a sign before the years that do not fit four digits.
+  const yearText = String(year < 1 ? 1 - year : year).padStart(4, '0');
+  const monthToMs = date.toISOString().slice(-20, -1);
+  return `${yearText}${monthToMs}Z${year < 1 ? ' BC' : ''}`;
+}
