@@ -221,7 +221,8 @@ export async function killWorkers(workers: LiveWorker[]) {
 }
 
 function filesIn(folder: string) {
-  return (unlessMissing(() => readdirSync(folder)) ?? []).map((name) => join(folder, name));
+  const entries = unlessMissing(() => readdirSync(folder, { withFileTypes: true })) ?? [];
+  return entries.filter((entry) => entry.isFile()).map(({ name }) => join(folder, name));
 }
 
 export function unlessMissing<T>(read: () => T) {
