@@ -9,8 +9,9 @@ import type { Task } from '../../api/task.js';
 import { matcher } from '../../transport/wildcards.js';
 import { natsConnection, type ServerOptions } from './connection.js';
 import { decoderOf, emitNext, type DecodingOptions, type Received } from './decoding.js';
+import type { ReadingPlan } from './reading-plan.js';
 import type { StreamPosition } from './stream-position.js';
-import { StreamReader, type ReadingPlan } from './stream-reader.js';
+import { StreamReader } from './stream-reader.js';
 import { checkFilter, coveringFilter } from './subjects.js';
 
 /** A quiet `nextTuple` returns this often, so that a position that has moved past others' messages is stored. */
@@ -24,7 +25,7 @@ export interface JetStreamSpoutOptions<Tuple> extends DecodingOptions<Tuple>, Se
   readonly subjects?: string | readonly string[] | undefined;
   /** Where a new run starts: `'beginning'`, which is the default, `'now'`, or a time. */
   readonly start?: 'beginning' | 'now' | Date | number | (string & {}) | undefined;
-  /** Reports messages that the stream removed before they were read, and goes on. By default that is fatal. */
+  /** Reports messages that the stream removed before they were read, and goes on. By default it stops there. */
   readonly skipTrimmed?: boolean | undefined;
   /** Once it has read all there is and been quiet this long, event time goes on without it. 5 s by default. */
   readonly idleAfter?: Duration | undefined;
@@ -42,12 +43,16 @@ export function jetStreamSpout<Tuple = Record<string, unknown>>(
   const connection = natsConnection(options);
   const idleMs = parseDuration(options.idleAfter ?? '5s', 'idleAfter');
 
-  const emit = (out: Out, reader: StreamReader): void => emitNext(decode, reader, out, options.stream);
+  function emit(out: Out, reader: StreamReader): void {
+    const gap = reader.takeSkippedGap();
+    if (gap) out.reject(gap.cause, gap.record);
+    else emitNext(decode, reader, out, options.stream);
+  }
 
   async function awaitNext(out: Out, reader: StreamReader): Promise<void> {
     if (reader.caughtUp) out.idle(idleMs);
     if (!reader.failure) await reader.news.wait(QUIET_MS);
-    if (reader.backlog.size > 0) emit(out, reader);
+    if (reader.ready) emit(out, reader);
     else if (reader.failure) throw reader.failure;
   }
 
@@ -55,7 +60,7 @@ export function jetStreamSpout<Tuple = Record<string, unknown>>(
     fields,
     open: async (task: Task<StreamPosition>) =>
       new StreamReader(task, await task.use(connection), planFor(task)).open(),
-    nextTuple: (out: Out, reader) => (reader.backlog.size > 0 ? emit(out, reader) : awaitNext(out, reader)),
+    nextTuple: (out: Out, reader) => (reader.ready ? emit(out, reader) : awaitNext(out, reader)),
     position: (reader) => reader.position,
     close: (reader) => reader.close(),
   }) as Spout<Tuple>;
@@ -72,23 +77,20 @@ function planner<Tuple>(options: JetStreamSpoutOptions<Tuple>): (task: Task) => 
   const filter = filters.length > 0 ? coveringFilter(filters) : undefined;
   const matches = filters.length > 0 ? matcher(...filters) : undefined;
   const start = startOf(options.start ?? 'beginning');
-  // The server takes a time in the future for "now".
-  const since = start instanceof Date ? start.getTime() : 0;
+  const clock = { at: Date.now(), zone: new Date().getTimezoneOffset() };
 
   return ({ index, count }) => {
     const owns = (subject: string): boolean => hashKey([subject], 0, FIRST_VALUE) % count === index;
     const wants = (message: Received): boolean =>
-      message.time >= since &&
-      (count === 1 || owns(message.subject)) &&
-      (!matches || matches(message.subject));
-    return { stream, filters, filter, start, skipTrimmed, wants };
+      (count === 1 || owns(message.subject)) && (!matches || matches(message.subject));
+    return { stream, filters, filter, start, clock, skipTrimmed, wants };
   };
 }
 
 function startOf(start: Date | number | string): ReadingPlan['start'] {
   if (start === 'beginning' || start === 'now') return start;
   const time = eventTimeOf(start);
-  if (time >= 0) return new Date(time);
+  if (time >= 0) return time;
   throw new TopologyError(
     `the start of jetStreamSpout is ${quote(start)}: give "beginning", "now", or a time such as "2030-01-31T12:00:00Z"`,
   );

@@ -5,7 +5,7 @@ import { TopologyError } from '../../api/errors.js';
 import { quote } from '../../api/names.js';
 import { checkBucket } from '../../transport/limits.js';
 import { keySubject, natsConnection, type ServerOptions } from './connection.js';
-import { streamInfo } from './jetstream-api.js';
+import { ifMissing, streamInfo } from './jetstream-api.js';
 import { bytesOf, publishAll, type Publication } from './publishing.js';
 
 const KEY = /^[-/=\w]+(\.[-/=\w]+)*$/;
@@ -40,8 +40,8 @@ export function kvSink<Tuple = Record<string, unknown>>(options: KvSinkOptions<T
   return batchSink({
     async prepare(task) {
       const nats = await task.use(connection);
-      await streamInfo(await nats.current(), `KV_${bucket}`, `the bucket ${quote(bucket)}`);
-      return nats;
+      if (await streamInfo(await nats.current(), `KV_${bucket}`).catch(ifMissing)) return nats;
+      throw new Error(`the bucket ${quote(bucket)} does not exist: create it, or correct the name`);
     },
     async write(batch, nats) {
       const via = await nats.current();

@@ -1,5 +1,13 @@
-import { nanos, type ConsumerInfo, type Msg, type NatsConnection, type Subscription } from 'nats';
+import {
+  nanos,
+  type ConsumerInfo,
+  type Msg,
+  type NatsConnection,
+  type StreamInfo,
+  type Subscription,
+} from 'nats';
 import { quote } from '../../api/names.js';
+import { apiSubject } from './connection.js';
 import { Received } from './decoding.js';
 import { callJetStream } from './jetstream-api.js';
 import type { Wakeup } from './wakeup.js';
@@ -22,8 +30,13 @@ export class ConsumerLost extends Error {
   }
 }
 
+export class Delivered extends Received {
+  /** The `knownHoles` of the position at this message. */
+  knownHoles = 0;
+}
+
 export interface ConsumerStart {
-  readonly stream: string;
+  readonly stream: StreamInfo;
   readonly filter: string | undefined;
   readonly from: number | Date;
 }
@@ -34,6 +47,8 @@ export class PullConsumer {
   pending: number;
   /** Whether the last pull ran out of time, rather than room. */
   expired = false;
+  /** When the last pull runs out of time, by `performance.now()`. */
+  expiresAt = 0;
   private delivered = 0;
   private pulls = 0;
   /** Where the numbers begin in a message's reply subject. */
@@ -63,7 +78,13 @@ export class PullConsumer {
     connection: NatsConnection,
     inbox: string,
     wakeup: Wakeup,
-    { stream, filter, from }: ConsumerStart,
+    {
+      stream: {
+        config: { name: stream, consumer_limits: limits },
+      },
+      filter,
+      from,
+    }: ConsumerStart,
   ): Promise<PullConsumer> {
     const config = {
       ...(from instanceof Date
@@ -73,7 +94,7 @@ export class PullConsumer {
       ack_policy: 'none',
       mem_storage: true,
       num_replicas: 1,
-      inactive_threshold: nanos(LINGER_MS),
+      inactive_threshold: Math.min(nanos(LINGER_MS), limits?.inactive_threshold || Infinity),
     };
     const what = `read the stream ${quote(stream)}`;
     const info = await callJetStream<ConsumerInfo>(connection, what, `CONSUMER.CREATE.${stream}`, {
@@ -83,6 +104,11 @@ export class PullConsumer {
     return new PullConsumer(connection, inbox, wakeup, info);
   }
 
+  /** Whether the server leaves out other subjects. */
+  get filtered(): boolean {
+    return Boolean(this.created.config.filter_subject);
+  }
+
   get pulling(): boolean {
     return this.wanted > 0;
   }
@@ -90,19 +116,20 @@ export class PullConsumer {
   pull(): void {
     const { connection } = this;
     const request = {
-      batch: PULL_MESSAGES,
+      batch: Math.min(PULL_MESSAGES, this.created.config.max_batch || Infinity),
       max_bytes: Math.max(PULL_BYTES, 2 * (connection.info?.max_payload ?? 0)),
       expires: nanos(PULL_MS),
     };
-    connection.publish(`$JS.API.CONSUMER.MSG.NEXT.${this.path}`, JSON.stringify(request), {
+    connection.publish(apiSubject(connection, `CONSUMER.MSG.NEXT.${this.path}`), JSON.stringify(request), {
       reply: `${this.inbox}.${++this.pulls}`,
     });
-    this.wanted = PULL_MESSAGES;
+    this.wanted = request.batch;
     this.expired = false;
+    this.expiresAt = performance.now() + PULL_MS;
   }
 
   /** What has come of the pull since the last call, once anything has. */
-  async receive(signal: AbortSignal): Promise<Received[]> {
+  async receive(signal: AbortSignal): Promise<Delivered[]> {
     // Waits are counted, not timed, so that a blocked event loop costs only one.
     for (let waits = 0; this.arrived.length === 0; waits++) {
       signal.throwIfAborted();
@@ -110,7 +137,7 @@ export class PullConsumer {
       if (waits === SILENT_WAITS || this.connection.isClosed()) throw new ConsumerLost();
       await this.wakeup.wait(PULL_MS);
     }
-    const messages: Received[] = [];
+    const messages: Delivered[] = [];
     for (const message of this.arrived.splice(0)) {
       if (message.reply) messages.push(this.admit(message));
       else if (message.subject === `${this.inbox}.${this.pulls}`) this.endPull(message);
@@ -133,14 +160,16 @@ export class PullConsumer {
     if (this.connection.isClosed()) return;
     this.subscription.unsubscribe();
     // Nobody waits for the answer, but some servers ignore a request that has nowhere to send one.
-    this.connection.publish(`$JS.API.CONSUMER.DELETE.${this.path}`, '', { reply: `${this.inbox}.0` });
+    this.connection.publish(apiSubject(this.connection, `CONSUMER.DELETE.${this.path}`), '', {
+      reply: `${this.inbox}.0`,
+    });
   }
 
   private get path(): string {
     return `${this.created.stream_name}.${this.created.name}`;
   }
 
-  private admit(message: Msg): Received {
+  private admit(message: Msg): Delivered {
     // $JS.ACK.[DOMAIN.ACCOUNT.]STREAM.CONSUMER.DELIVERIES.SEQUENCE.CONSUMER_SEQUENCE.NANOSECONDS.PENDING
     const reply = message.reply!;
     this.numbersAt ||= reply.lastIndexOf(`.${this.path}.`) + this.path.length + 2;
@@ -151,7 +180,7 @@ export class PullConsumer {
     if (numberAt(reply, deliveryAt) !== ++this.delivered) throw new ConsumerLost();
     this.pending = numberAt(reply, pendingAt);
     this.wanted--;
-    return new Received(message, numberAt(reply, sequenceAt), numberAt(reply, timeAt, pendingAt - 7));
+    return new Delivered(message, numberAt(reply, sequenceAt), numberAt(reply, timeAt, pendingAt - 7));
   }
 
   private endPull({ headers }: Msg): void {

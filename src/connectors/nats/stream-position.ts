@@ -1,17 +1,23 @@
 import type { NatsConnection, StreamInfo } from 'nats';
 import { fatal } from '../../api/errors.js';
 import { quote } from '../../api/names.js';
-import { callJetStream, JetStreamRefusal } from './jetstream-api.js';
+import { storedMessage } from './jetstream-api.js';
+import type { StoredPlan } from './reading-plan.js';
 
-const NO_MESSAGE = 10037;
-
+/** Release 0.1.0 stored only the members that are not optional. */
 export interface StreamPosition {
   readonly stream: string;
   /** The first sequence that is yet to be emitted or passed over. */
   readonly next: number;
-  /** A message that was read, and its time, by which to tell this stream from a new one of its name. 0 if none. */
+  /** A message of the stream, and its time, by which to tell this stream from a new one of its name. 0 if none. */
   readonly seen: number;
   readonly seenAt: number;
+  /** When the stream was created. */
+  readonly created?: number;
+  /** So many sequences from `next` to `knownTo` had no message when the run began, or at a skip. They are no gap. */
+  readonly knownHoles?: number;
+  readonly knownTo?: number;
+  readonly plan?: StoredPlan;
 }
 
 export function checkRewindable({ config }: StreamInfo): void {
@@ -21,41 +27,24 @@ export function checkRewindable({ config }: StreamInfo): void {
   );
 }
 
-/** Throws unless the stream is the one that the position was taken in. */
-export async function checkSameStream(
+/** The stream's last message, as a position names it. */
+export function lastSeen({ state }: StreamInfo): Pick<StreamPosition, 'seen' | 'seenAt'> {
+  return { seen: state.last_seq, seenAt: Math.max(0, Date.parse(state.last_ts)) };
+}
+
+/** Whether the stream still holds the history that the position was taken in. */
+export async function isSameStream(
   connection: NatsConnection,
-  { config: { name }, state }: StreamInfo,
-  { stream, next, seen, seenAt }: StreamPosition,
-): Promise<void> {
-  const remedy = 'submit with --fresh to start again';
-  if (stream !== name)
-    throw fatal(`the stored position is in the stream ${quote(stream)}, not ${quote(name)}: ${remedy}`);
-  if (
-    next <= state.last_seq + 1 &&
-    (seen === 0 || ((await timeOf(connection, name, seen)) ?? seenAt) === seenAt)
-  )
-    return;
-  throw fatal(
-    `the stream ${quote(name)} is not the one that was read up to message ${next - 1}, as it has been recreated or has lost its end: ${remedy}`,
-  );
-}
-
-export function describeTrim(stream: string, from: number, first: number): string {
-  return `the stream ${quote(stream)} removed messages ${from} to ${first - 1} before they were read`;
-}
-
-async function timeOf(connection: NatsConnection, stream: string, seq: number): Promise<number | undefined> {
-  try {
-    const what = `read the stream ${quote(stream)}`;
-    const { message } = await callJetStream<{ message: { time: string } }>(
-      connection,
-      what,
-      `STREAM.MSG.GET.${stream}`,
-      { seq },
-    );
-    return Date.parse(message.time);
-  } catch (error) {
-    if (error instanceof JetStreamRefusal && error.code === NO_MESSAGE) return undefined;
-    throw error;
-  }
+  { config, state, created }: StreamInfo,
+  position: StreamPosition,
+): Promise<boolean> {
+  if (position.next > state.last_seq + 1) return false;
+  const seen = position.seen > 0 && (await storedMessage(connection, config.name, { seq: position.seen }));
+  if (seen) return Date.parse(seen.time) === position.seenAt;
+  // A new mirror has the same sequences as the old one. A restore, or a restart of an old server, can change
+  // `created`, but leaves older messages in the stream.
+  const createdAt = Date.parse(created);
+  if (config.mirror || (state.messages > 0 && Date.parse(state.first_ts) < createdAt)) return true;
+  const existedAt = Math.max(position.created ?? 0, position.seenAt);
+  return existedAt === 0 || createdAt <= existedAt;
 }

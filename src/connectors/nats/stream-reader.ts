@@ -1,46 +1,46 @@
-import type { NatsConnection, StreamInfo } from 'nats';
-import { fatal, isFatal } from '../../api/errors.js';
+import type { ConsumerInfo, StreamInfo } from 'nats';
+import { stuckOn } from '../../api/culprit.js';
 import type { Task } from '../../api/task.js';
-import { Backlog } from './backlog.js';
 import type { Nats } from './connection.js';
 import type { Received } from './decoding.js';
-import { streamInfo } from './jetstream-api.js';
-import { ConsumerLost, PULL_BYTES, PULL_MESSAGES, PullConsumer } from './pull-consumer.js';
-import { checkRewindable, checkSameStream, describeTrim, type StreamPosition } from './stream-position.js';
-import { acceptedFilter, checkFiltersCanMatch } from './stream-subjects.js';
+import { nextSequence, streamInfo } from './jetstream-api.js';
+import { ConsumerLost, PULL_BYTES, PULL_MESSAGES, PullConsumer, type Delivered } from './pull-consumer.js';
+import type { ReadingPlan } from './reading-plan.js';
+import { Gap, StreamCursor } from './stream-cursor.js';
+import { leftOut, replacesAtOnce, StreamHoles } from './stream-holes.js';
+import type { StreamPosition } from './stream-position.js';
+import { acceptedFilter } from './stream-subjects.js';
 import { Wakeup } from './wakeup.js';
 
 const RETRY_MS = 250;
+const GAP_RETRY_MS = 2000;
 const LOSSES_BEFORE_ERROR = 3;
 const LAG_REFRESH_MS = 1000;
+/** After this many pulls that brought nothing of what the leader has, the consumer's replica counts as lagging. */
+const STALLS_BEFORE_LOST = 3;
+/** No limit removes a message this soon, so a shorter break between pulls lets nothing slip by. */
+const MAX_BREAK_MS = 500;
 
-export interface ReadingPlan {
-  readonly stream: string;
-  /** The filters that were asked for, and the one that covers them all. */
-  readonly filters: readonly string[];
-  readonly filter: string | undefined;
-  readonly start: 'beginning' | 'now' | Date;
-  readonly skipTrimmed: boolean;
-  /** Whether a message is this task's to emit. */
-  wants(message: Received): boolean;
-}
-
-/** Keeps one task's backlog filled from a stream, a bounded way ahead, and never passes over a trimmed message. */
+/** Keeps one task's backlog filled from a stream, a bounded way ahead, through one consumer after another. */
 export class StreamReader {
-  readonly backlog = new Backlog();
-  /** Rung when the backlog has grown, or reading has failed. */
+  /** Rung when there is something to emit, or reading has failed. */
   readonly news: Wakeup;
   /** Why it cannot read just now. */
   failure: Error | undefined;
   /** Whether the server has lately said that nothing more is waiting. */
   caughtUp = false;
+  private readonly cursor: StreamCursor;
   private readonly room: Wakeup;
   private readonly arrivals: Wakeup;
   private readonly resting: Wakeup;
-  /** Past all that has been put in the backlog or passed over. */
-  private reached!: StreamPosition;
-  /** A first start takes the stream from wherever it begins by then, since a full one is trimmed all the time. */
-  private starting = false;
+  /** The stream, as of the consumer's creation. */
+  private stream!: StreamInfo;
+  /** Whether it takes every subject from the server, so as to see each hole. */
+  private sifting = false;
+  /** Whether a pull has been waiting at the stream's end, where it is sent each message as soon as that is stored. */
+  private waitingAtEnd = false;
+  /** The gap that `failure` shows. */
+  private gap: Gap | undefined;
   private losses = 0;
   private running: Promise<void> | undefined;
 
@@ -51,35 +51,40 @@ export class StreamReader {
   ) {
     const wakeup = (): Wakeup => new Wakeup(task.signal);
     [this.news, this.room, this.arrivals, this.resting] = [wakeup(), wakeup(), wakeup(), wakeup()];
+    this.cursor = new StreamCursor(task, plan, (stream, from) => this.probe(stream, from));
   }
 
   get position(): StreamPosition {
-    const { first } = this.backlog;
-    if (!first) return this.reached;
-    return { stream: this.plan.stream, next: first.sequence, seen: first.sequence, seenAt: first.time };
+    return this.cursor.position;
+  }
+
+  /** Whether there is a message or a skipped gap to take. */
+  get ready(): boolean {
+    return this.cursor.backlog.size > 0 || this.cursor.skipped !== undefined;
   }
 
   async open(): Promise<this> {
-    const { stream, filters, start } = this.plan;
-    const connection = await this.nats.current();
-    const info = await streamInfo(connection, stream);
-    checkRewindable(info);
-    if (!this.task.position) await checkFiltersCanMatch(connection, info, filters);
-    this.starting = !this.task.position && start !== 'now';
-    this.reached = this.task.position ?? {
-      stream,
-      next: await this.firstSequence(connection, info),
-      seen: 0,
-      seenAt: 0,
-    };
-    this.running = this.run(await this.consume());
+    await this.cursor.open(await this.nats.current());
+    const consumer = await this.consume().catch((error: unknown) => {
+      // A gap must not fail an update or a resume. It is found again, and thrown by `nextTuple`.
+      if (error instanceof Gap) return undefined;
+      throw error;
+    });
+    this.running = this.run(consumer);
     return this;
   }
 
   take(): Received | undefined {
-    const message = this.backlog.take();
+    const message = this.cursor.backlog.take();
     if (this.hasRoom) this.room.ring();
     return message;
+  }
+
+  /** It comes before the messages in the backlog. */
+  takeSkippedGap(): Gap | undefined {
+    const gap = this.cursor.skipped?.gap;
+    this.cursor.skipped = undefined;
+    return gap;
   }
 
   /** Call once the task's signal has been aborted. */
@@ -88,78 +93,87 @@ export class StreamReader {
   }
 
   private get hasRoom(): boolean {
-    return this.backlog.size <= PULL_MESSAGES && this.backlog.bytes <= PULL_BYTES;
+    const { size, bytes } = this.cursor.backlog;
+    return size <= PULL_MESSAGES && bytes <= PULL_BYTES;
   }
 
-  private async firstSequence(connection: NatsConnection, { state }: StreamInfo): Promise<number> {
-    const { stream, start } = this.plan;
-    if (start === 'now') return state.last_seq + 1;
-    if (start === 'beginning' || state.messages === 0) return Math.max(1, state.first_seq);
-    const finder = await PullConsumer.create(connection, this.nats.inbox(), this.arrivals, {
-      stream,
-      filter: undefined,
-      from: start,
-    });
-    finder.close();
-    return Math.min(finder.created.delivered.stream_seq, state.last_seq) + 1;
+  private async probe(stream: StreamInfo, from: number | Date): Promise<ConsumerInfo> {
+    const consumer = await this.create(stream, undefined, from);
+    consumer.close();
+    return consumer.created;
+  }
+
+  private async create(
+    stream: StreamInfo,
+    filter: string | undefined,
+    from: number | Date,
+  ): Promise<PullConsumer> {
+    const connection = await this.nats.current();
+    return PullConsumer.create(connection, this.nats.inbox(), this.arrivals, { stream, filter, from });
   }
 
   private async consume(): Promise<PullConsumer> {
-    const { stream, filter } = this.plan;
     const connection = await this.nats.current();
-    const info = await streamInfo(connection, stream);
-    await checkSameStream(connection, info, this.reached);
-    this.checkNotTrimmed(info, this.reached.next);
-    return PullConsumer.create(connection, this.nats.inbox(), this.arrivals, {
+    const stream = (this.stream = await streamInfo(connection, this.plan.stream));
+    await this.cursor.checkStream(connection, stream);
+    const sifts = this.sifting || replacesAtOnce(stream.config);
+    return this.create(
       stream,
-      filter: acceptedFilter(info, filter),
-      from: this.reached.next,
-    });
+      sifts ? undefined : acceptedFilter(stream, this.plan.filter),
+      this.cursor.next,
+    );
   }
 
-  private async run(first: PullConsumer): Promise<void> {
-    const { signal } = this.task;
-    let consumer: PullConsumer | undefined = first;
-    while (!signal.aborted && !isFatal(this.failure)) {
+  private async run(consumer: PullConsumer | undefined): Promise<void> {
+    while (!this.task.signal.aborted) {
       try {
         consumer ??= await this.consume();
         await this.read(consumer);
       } catch (error) {
         consumer?.close();
         consumer = undefined;
-        this.caughtUp = false;
-        if (!(error instanceof ConsumerLost) || ++this.losses >= LOSSES_BEFORE_ERROR)
-          this.failure = error as Error;
-        this.news.ring();
-        await this.resting.wait(RETRY_MS);
+        this.noteFailure(error as Error);
+        await this.resting.wait(error instanceof Gap ? GAP_RETRY_MS : RETRY_MS);
       }
     }
     consumer?.close();
   }
 
-  private async read(consumer: PullConsumer): Promise<never> {
-    /** The stream's last sequence, as of before the pull under way. */
-    let knownEnd = 0;
-    for (;;) {
-      await this.waitForRoom(consumer);
-      const before = this.reached;
-      await this.pullOnce(consumer);
-      this.recovered();
-      if (!consumer.expired || this.reached !== before) continue;
+  private noteFailure(error: Error): void {
+    this.caughtUp = false;
+    if (error instanceof Gap) this.showGap(error);
+    // A consumer that waits for room is not pulled from, so the server may well let it go.
+    else if (!(error instanceof ConsumerLost) || (this.hasRoom && ++this.losses >= LOSSES_BEFORE_ERROR))
+      [this.failure, this.gap] = [error, undefined];
+    this.news.ring();
+  }
 
-      await consumer.refresh();
-      this.noteLag(consumer);
-      // With a filter, this is what keeps a quiet subject's position ahead of the trimming of busy ones.
-      if (consumer.pending === 0 && knownEnd >= this.reached.next)
-        this.reached = { ...this.reached, next: knownEnd + 1 };
-      const info = await streamInfo(consumer.connection, this.plan.stream);
-      this.checkNotTrimmed(info, this.reached.next);
-      knownEnd = info.state.last_seq;
+  private showGap(gap: Gap): void {
+    if (gap.isSameAs(this.gap)) return;
+    this.gap = gap;
+    this.failure = stuckOn(gap.record, gap, () => {
+      if (this.gap !== gap) return;
+      this.cursor.skipping = gap;
+      this.recovered();
+      this.resting.ring();
+    });
+  }
+
+  private async read(consumer: PullConsumer): Promise<never> {
+    this.waitingAtEnd = false;
+    for (let [quiet, stalls] = [consumer.pending === 0, 0]; ;) {
+      await this.waitForRoom(consumer);
+      if (quiet) stalls = (await this.moveToEnd(consumer)) ? 0 : stalls + 1;
+      else this.waitingAtEnd = false;
+      if (stalls > STALLS_BEFORE_LOST) throw new ConsumerLost();
+      if (await this.pullOnce(consumer)) stalls = 0;
+      quiet = consumer.expired;
     }
   }
 
   private async waitForRoom(consumer: PullConsumer): Promise<void> {
     while (!this.hasRoom) {
+      this.waitingAtEnd = false;
       await this.room.wait(LAG_REFRESH_MS);
       this.task.signal.throwIfAborted();
       if (this.hasRoom) return;
@@ -168,59 +182,88 @@ export class StreamReader {
     }
   }
 
-  private async pullOnce(consumer: PullConsumer): Promise<void> {
-    /** While a pull waits at the stream's end, nothing can be trimmed before it is sent. */
-    let atEnd = false;
+  /** Resolves to whether any message came. */
+  private async pullOnce(consumer: PullConsumer): Promise<boolean> {
+    const before = this.cursor.next;
     for (consumer.pull(); consumer.pulling;) {
-      const messages = await consumer.receive(this.task.signal);
+      let messages = await consumer.receive(this.task.signal);
+      const { next } = this.cursor;
+      // An old server starts a consumer no later than its own replica's end, which may be behind the cursor.
+      if (messages[0] && messages[0].sequence < next)
+        messages = messages.filter(({ sequence }) => sequence >= next);
       const last = messages.at(-1);
       if (!last) continue;
-      const skipped = firstSkipped(this.reached.next, messages);
-      if (skipped && !this.starting && !(atEnd && consumer.pending === 0)) {
-        this.checkNotTrimmed(await streamInfo(consumer.connection, this.plan.stream), skipped);
-      }
-      for (const message of messages) if (this.plan.wants(message)) this.backlog.add(message);
-      this.reached = {
-        stream: this.plan.stream,
-        next: last.sequence + 1,
-        seen: last.sequence,
-        seenAt: last.time,
-      };
-      this.starting = false;
+      if (last.sequence === next + messages.length - 1 || this.sawAll(consumer, messages.length))
+        this.cursor.accept(messages);
+      else await this.acceptChecked(consumer, messages, last.sequence);
+      this.waitingAtEnd = consumer.pending === 0;
       this.recovered();
-      atEnd = consumer.pending === 0;
       this.noteLag(consumer);
-      if (this.backlog.size > 0) this.news.ring();
     }
+    return this.cursor.next > before;
   }
 
-  /** The server passes over what is gone without a word, just as over other subjects and deleted messages. */
-  private checkNotTrimmed({ state: { first_seq: first } }: StreamInfo, from: number): void {
-    if (first <= from) return;
-    const trim = describeTrim(this.plan.stream, from, first);
-    if (!this.starting && !this.plan.skipTrimmed) {
-      throw fatal(
-        `${trim}: raise its limits, then submit with --fresh, or give the spout "skipTrimmed: true" and --resume`,
-      );
+  /** Whether the consumer has kept so close to the end that what it left out can only be a filter's doing. */
+  private sawAll(consumer: PullConsumer, received: number): boolean {
+    const { config } = this.stream;
+    if (!this.waitingAtEnd || consumer.pending > 0 || !(consumer.filtered || config.mirror)) return false;
+    // To push one of our messages out of its subject takes a whole limit of newer ones.
+    return replacesAtOnce(config)
+      ? received <= 1
+      : config.max_msgs_per_subject <= 0 || received < config.max_msgs_per_subject;
+  }
+
+  /**
+   * Moves to the stream's end if its leader has nothing to send before that, and says whether it did. This finds a
+   * gap that no message follows, and keeps a quiet subject's position ahead of the trimming of busy ones.
+   */
+  private async moveToEnd(consumer: PullConsumer): Promise<boolean> {
+    const { connection, created } = consumer;
+    const { next } = this.cursor;
+    const began = performance.now();
+    const wasWaiting = this.waitingAtEnd && began - consumer.expiresAt < MAX_BREAK_MS;
+    const [info] = await Promise.all([streamInfo(connection, this.plan.stream), consumer.refresh()]);
+    const end = info.state.last_seq;
+    if (end < next - 1) throw new ConsumerLost();
+    const atEnd =
+      end < next ||
+      (await nextSequence(connection, this.plan.stream, next, created.config.filter_subject || '>')) > end;
+    // A consumer on another replica than the leader's may not have heard of a message at all.
+    this.waitingAtEnd = wasWaiting && created.cluster?.leader === info.cluster?.leader;
+    if (atEnd) {
+      if (end >= next && !this.sawAll(consumer, 0)) await this.acceptChecked(consumer, [], end);
+      this.cursor.acceptEnd(info);
+      this.recovered();
     }
-    if (!this.starting) this.task.report(new Error(trim));
-    this.reached = { ...this.reached, next: first };
+    this.waitingAtEnd = atEnd && performance.now() - began < MAX_BREAK_MS;
+    this.noteLag(consumer);
+    this.caughtUp &&= atEnd;
+    return atEnd;
+  }
+
+  /** Moves the cursor over the messages, and over what the consumer left out up to the sequence `to`. */
+  private async acceptChecked(consumer: PullConsumer, messages: Delivered[], to: number): Promise<void> {
+    const { connection } = consumer;
+    const { cursor, plan } = this;
+    const info = await streamInfo(connection, plan.stream);
+    if (info.state.last_seq < to) throw new ConsumerLost();
+    const judge = new StreamHoles(connection, info, plan.filters, cursor.knownTo);
+    const ranges = leftOut({ from: cursor.next, to }, messages);
+    const holes = consumer.filtered ? await judge.among(ranges) : ranges;
+    if (holes) return cursor.acceptAround(connection, messages, holes, judge);
+    this.sifting = true;
+    throw new ConsumerLost();
   }
 
   private recovered(): void {
-    this.failure = undefined;
+    this.failure = this.gap = undefined;
     this.losses = 0;
+    if (this.ready) this.news.ring();
   }
 
   private noteLag({ pending }: PullConsumer): void {
     this.caughtUp = pending === 0;
     // Every task is sent every message, and the component's lag is the sum of theirs.
-    this.task.metrics.lag.set(this.backlog.size + Math.ceil(pending / this.task.count));
+    this.task.metrics.lag.set(this.cursor.backlog.size + Math.ceil(pending / this.task.count));
   }
-}
-
-/** The first sequence from `next` on that these messages leave out, if they leave one out. */
-function firstSkipped(next: number, messages: readonly Received[]): number | undefined {
-  if (messages.at(-1)!.sequence === next + messages.length - 1) return undefined;
-  return next + messages.findIndex(({ sequence }, index) => sequence !== next + index);
 }

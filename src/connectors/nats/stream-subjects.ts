@@ -1,7 +1,7 @@
 import type { NatsConnection, StreamInfo } from 'nats';
 import { fatal } from '../../api/errors.js';
 import { quote, quoteAll } from '../../api/names.js';
-import { callJetStream } from './jetstream-api.js';
+import { streamInfo } from './jetstream-api.js';
 import { overlap } from './subjects.js';
 
 /** The server takes a filter that can match nothing, and its reader would then wait for ever. */
@@ -16,12 +16,7 @@ export async function checkFiltersCanMatch(
   for (const filter of filters) {
     if (subjects.some((taken) => overlap(filter, taken))) continue;
     // It may have messages from when it took other subjects.
-    const { state } = await callJetStream<StreamInfo>(
-      connection,
-      `describe the stream ${quote(name)}`,
-      `STREAM.INFO.${name}`,
-      { subjects_filter: filter },
-    );
+    const { state } = await streamInfo(connection, name, { subjects_filter: filter });
     if (Object.keys(state.subjects ?? {}).length > 0) continue;
     throw fatal(
       `nothing in the stream ${quote(name)} can match ${quote(filter)}, as it takes ${quoteAll(subjects)}: correct the spout's subjects`,

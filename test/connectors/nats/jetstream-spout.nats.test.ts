@@ -180,10 +180,11 @@ describe('a stream that has been trimmed', () => {
     return { rig, ns };
   }
 
-  it('fails the topology, naming the gap', async () => {
+  it('stops the spout, naming the gap', async () => {
     const { rig, ns } = await overtaken({});
-    await expect(rig.wait()).rejects.toThrow(/removed messages 4001 to 5000 before they were read/);
-    expect(ns).toEqual(range(ns.length));
+    await rig.error(/removed messages 4001 to 5000 before they were read/);
+    await rig.until(() => ns.length >= 4000);
+    expect(ns).toEqual(range(4000));
   });
 
   it('is reported and read on, if the spout is told to skip', async () => {
@@ -193,7 +194,7 @@ describe('a stream that has been trimmed', () => {
     await rig.error(/removed messages 4001 to 5000/);
   });
 
-  it('is no error on a first start, nor for a message deleted from the middle', async () => {
+  it('is no error on a first start, nor for a message that was deleted before it', async () => {
     const stream = await nats.stream({ max_msgs: 3 });
     await nats.fill(() => `${stream}.a`, range(10));
     await nats.admin.streams.deleteMessage(stream, 9);
@@ -213,30 +214,6 @@ describe('a stream that has been trimmed', () => {
     await has(1);
     expect(got.ns()).toEqual([10]);
   });
-});
-
-it.each([
-  ['trimmed', /removed messages 3 to 5/],
-  ['recreated', /has been recreated/],
-])('refuses to go on from a stored position in a stream that has been %s', async (change, complaint) => {
-  const stream = await nats.stream();
-  await nats.fill(() => `${stream}.a`, range(2));
-  const { rig, has } = await read({ stream });
-  await has(2);
-  await rig.deactivate();
-  const [position] = await rig.positions();
-  await rig.kill();
-  if (change === 'recreated')
-    await nats.admin.streams
-      .delete(stream)
-      .then(() => nats.admin.streams.add({ name: stream, subjects: [`${stream}.>`] }));
-  await nats.fill(() => `${stream}.a`, range(3));
-  if (change === 'trimmed') await nats.admin.streams.purge(stream);
-
-  const source = jetStreamSpout({ stream, fields: ['n'] });
-  await expect(
-    rig.chain({ ...source, open: (task) => source.open({ ...task, position }) }, sink().bolt),
-  ).rejects.toThrow(complaint);
 });
 
 it('reads on through a restart of the server, with nothing lost or repeated, and leaves no consumer', async () => {

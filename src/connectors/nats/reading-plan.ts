@@ -1,0 +1,92 @@
+import type { NatsConnection } from 'nats';
+import { fatal } from '../../api/errors.js';
+import { quote, quoteAll } from '../../api/names.js';
+import type { Task } from '../../api/task.js';
+import { matcher } from '../../transport/wildcards.js';
+import type { Received } from './decoding.js';
+import { nextSequence, streamInfo } from './jetstream-api.js';
+
+/** A position has a limited size, so a longer list of filters is stored as the one that covers it. */
+const MAX_FILTERS_LENGTH = 4000;
+/** How long a program may take from reading the clock to defining its spout. */
+const LOADING_MS = 5000;
+
+/** What a program asks of one task of a jetStreamSpout. */
+export interface ReadingPlan {
+  readonly stream: string;
+  /** The filters that were asked for, and the one that covers them all. */
+  readonly filters: readonly string[];
+  readonly filter: string | undefined;
+  readonly start: 'beginning' | 'now' | number;
+  /** The time, and the zone's offset, when the program gave that `start`. It may have computed it from them. */
+  readonly clock: { readonly at: number; readonly zone: number };
+  readonly skipTrimmed: boolean;
+  /** Whether a message is this task's to emit. */
+  wants(message: Received): boolean;
+}
+
+/** The part of a plan that is stored with each position. */
+export interface StoredPlan extends Pick<ReadingPlan, 'filters' | 'start' | 'clock'> {
+  /** The sequence at which the run began. */
+  readonly first: number;
+  /** Messages from before this time are passed over, since the server takes a start in the future for "now". */
+  readonly since: number;
+}
+
+export function storedPlan(
+  { filters, filter, start, clock }: ReadingPlan,
+  { first, since }: Pick<StoredPlan, 'first' | 'since'>,
+): StoredPlan {
+  const tooLong = filters.join().length > MAX_FILTERS_LENGTH;
+  return { filters: tooLong ? [filter!] : filters, start, clock, first, since };
+}
+
+export function rewindAdvice({ component }: Task): string {
+  return `add "--rewind ${component}" to the update or submit, which drops the spout's position and keeps all state`;
+}
+
+/**
+ * A program runs again in every new worker, so a `start` that it computes from the clock changes at a crash too.
+ * Only a change that the clock cannot have made is refused.
+ */
+export function checkStart(task: Task, old: StoredPlan, { start, clock }: ReadingPlan): void {
+  if (start === old.start) return;
+  const change = `the spout's start is ${showStart(start)}, but its position comes from the start ${showStart(old.start)}`;
+  const remedy = `to read from the new start, ${rewindAdvice(task)}`;
+  if (typeof start === 'number' && typeof old.start === 'number') {
+    const [moved, elapsed] = [start - old.start, clock.at - old.clock.at];
+    if (moved > 0 || elapsed <= 0 || clock.zone !== old.clock.zone) {
+      if (Math.abs(moved - elapsed) > LOADING_MS)
+        task.report(new Error(`${change}, and it reads on from that position: ${remedy}`));
+      return;
+    }
+  }
+  throw fatal(`${change}: ${remedy}`);
+}
+
+/** Refuses filters that take in a message which the old ones have passed over. */
+export async function checkFilters(
+  connection: NatsConnection,
+  task: Task,
+  old: StoredPlan,
+  { stream, filters }: ReadingPlan,
+  next: number,
+): Promise<void> {
+  if (old.filters.length === 0) return;
+  const wasRead = matcher(...old.filters);
+  for (const filter of filters.length > 0 ? filters : ['>']) {
+    // A filter that matches another, taken as a subject, covers it. Only a final ">" needs more than that.
+    if (old.filters.includes(filter) || (!filter.endsWith('>') && wasRead(filter))) continue;
+    const { state } = await streamInfo(connection, stream, { subjects_filter: filter });
+    for (const subject of Object.keys(state.subjects ?? {})) {
+      if (wasRead(subject) || (await nextSequence(connection, stream, old.first, subject)) >= next) continue;
+      throw fatal(
+        `the spout now reads ${filters.length > 0 ? quoteAll(filters) : 'all subjects'}, but its position was taken with ${quoteAll(old.filters)}, so it would miss earlier messages on ${quote(subject)}: read the new subjects with a spout of their own, or ${rewindAdvice(task)}`,
+      );
+    }
+  }
+}
+
+function showStart(start: ReadingPlan['start']): string {
+  return quote(typeof start === 'number' ? new Date(start).toISOString() : start);
+}
