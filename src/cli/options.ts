@@ -1,9 +1,11 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { ConnectOptions } from '../client/connect.js';
 import type { NatsAccess } from '../transport/nats/access.js';
+import { withContext } from '../transport/nats/context.js';
 
 export interface ClusterFlags extends NatsAccess {
   readonly nats?: string;
+  readonly context?: string;
   readonly cluster: string;
 }
 
@@ -11,15 +13,26 @@ export interface JsonFlag {
   readonly json?: boolean;
 }
 
+/** These need no NATS, or start their own, so a broken NATS_CONTEXT must not stop them. */
+const STANDALONE = ['init', 'run', 'dev'];
+
 /** There is none for a password or token, since every user of a host can read a command line. */
 export function addAccessOptions(program: Command): void {
   program
+    .option('--context <name>', 'a context of the nats command (default: NATS_CONTEXT)')
+    .option('--domain <name>', "the JetStream domain (default: NATS_JS_DOMAIN, or the server's own)")
     .option('--creds <file>', 'a NATS credentials file (default: NATS_CREDS)')
     .option('--nkey <file>', 'a file with an nkey seed (default: NATS_NKEY)')
     .option('--tls-ca <file>', "the authority that signed the servers' certificates (default: NATS_CA)")
     .option('--tls-cert <file>', 'a client certificate (default: NATS_CERT)')
     .option('--tls-key <file>', "that certificate's key (default: NATS_KEY)")
-    .option('--inbox-prefix <subject>', 'where replies come (default: NATS_INBOX_PREFIX, or _INBOX.USER)');
+    .option('--inbox-prefix <subject>', 'where replies come (default: NATS_INBOX_PREFIX, or _INBOX.USER)')
+    .hook('preAction', (_program, command) => {
+      const { context, nats } = program.opts<ClusterFlags>();
+      if (context === undefined && STANDALONE.includes(command.name())) return;
+      // Daemons, and connectors under `run`, read their settings from the environment.
+      Object.assign(process.env, withContext({ context, servers: nats }));
+    });
 }
 
 export function connectOptions(flags: ClusterFlags): ConnectOptions {

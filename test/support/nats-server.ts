@@ -65,6 +65,13 @@ export class TestNatsServer {
     await this.server.exited;
   }
 
+  /** Lame-duck mode: it tells its clients to leave, and exits by itself. */
+  async retire() {
+    process.kill(this.pid, 'SIGUSR2');
+    await this.server.exited;
+    this.running = false;
+  }
+
   /** Kills it if it runs, then starts it on the same port and store. */
   async restart() {
     await this.kill();
@@ -105,7 +112,7 @@ export interface TestNatsCluster {
 }
 
 /** Three servers, which may still be electing a leader when this resolves. */
-export async function startNatsCluster(): Promise<TestNatsCluster> {
+export async function startNatsCluster(config?: (index: number) => string): Promise<TestNatsCluster> {
   const routes = (await Promise.all([0, 1, 2].map(reservePort))).map((port) => `nats://127.0.0.1:${port}`);
   const servers: TestNatsServer[] = [];
   const stop = async () => void (await Promise.all(servers.map((server) => server.stop())));
@@ -121,7 +128,7 @@ export async function startNatsCluster(): Promise<TestNatsCluster> {
         '--routes',
         routes.join(),
       ];
-      servers.push(await TestNatsServer.start({ args }));
+      servers.push(await TestNatsServer.start({ args, config: config?.(index) }));
     }
   } catch (error) {
     await stop();

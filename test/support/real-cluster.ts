@@ -85,7 +85,7 @@ export class RealCluster {
     const cluster = new RealCluster(options);
     try {
       cluster.servers = clustered
-        ? (await startNatsCluster()).servers
+        ? (await startNatsCluster(() => options.server?.config)).servers
         : [await TestNatsServer.start(options.server)];
       await Promise.all([
         ...Array.from({ length: nimbuses }, () => cluster.addNimbus()),

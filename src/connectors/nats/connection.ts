@@ -2,13 +2,17 @@ import type { NatsConnection } from 'nats';
 import { fatal, TopologyError } from '../../api/errors.js';
 import { resource, type Resource } from '../../api/resource.js';
 import { accessOf, inheritedTarget, type NatsAccess, type NatsTarget } from '../../transport/nats/access.js';
-import { TaskConnection } from '../../transport/nats/task-connection.js';
+import { withContext } from '../../transport/nats/context.js';
+import { checkDomain } from '../../transport/nats/domain.js';
+import { jetStreamSubject, TaskConnection } from '../../transport/nats/task-connection.js';
 
 export interface ServerOptions {
   /** URLs, in a list or parted by commas. The cluster's own servers by default. */
   readonly servers?: string | readonly string[] | undefined;
   /** Credentials and TLS files for `servers`. The cluster's are never sent there. */
-  readonly access?: NatsAccess | undefined;
+  readonly access?: Omit<NatsAccess, 'domain'> | undefined;
+  /** The JetStream domain of the stream or bucket. By default the cluster's, or with `servers`, their own. */
+  readonly domain?: string | undefined;
 }
 
 export type Nats = Pick<TaskConnection, 'current' | 'inbox'>;
@@ -16,14 +20,20 @@ export type Nats = Pick<TaskConnection, 'current' | 'inbox'>;
 const defined = new Map<string, Resource<Nats>>();
 
 /** One connection for each worker. Equal options give the same resource. */
-export function natsConnection({ servers, access }: ServerOptions = {}): Resource<Nats> {
+export function natsConnection({ servers, access, domain }: ServerOptions = {}): Resource<Nats> {
   if (servers === undefined && access) {
     throw new TopologyError('"access" is for other NATS servers than the cluster\'s: name them in "servers"');
   }
-  const key = JSON.stringify([servers, access]);
+  if (domain !== undefined) checkDomain(domain);
+  const key = JSON.stringify([servers, access, domain]);
   if (!defined.has(key)) {
-    const connection = resource<Nats>(servers === undefined ? 'nats' : `nats-${defined.size + 1}`, {
-      open: ({ log }) => new TaskConnection(targetOf(servers, access), log),
+    const name = servers === undefined && domain === undefined ? 'nats' : `nats-${defined.size + 1}`;
+    const connection = resource<Nats>(name, {
+      open({ log }) {
+        const target = targetOf(servers, access);
+        const inDomain = { ...target.access, domain: domain ?? target.access?.domain };
+        return new TaskConnection({ ...target, access: inDomain }, log);
+      },
       close: (nats) => (nats as TaskConnection).close(),
     });
     defined.set(key, connection);
@@ -32,13 +42,13 @@ export function natsConnection({ servers, access }: ServerOptions = {}): Resourc
 }
 
 /** The subject of an endpoint of JetStream's API, such as `STREAM.INFO.ORDERS`. */
-export function apiSubject(_connection: NatsConnection, endpoint: string): string {
-  return `$JS.API.${endpoint}`;
+export function apiSubject(connection: NatsConnection, endpoint: string): string {
+  return jetStreamSubject(connection, `$JS.API.${endpoint}`);
 }
 
 /** The subject to which a bucket's key is written. */
-export function keySubject(_connection: NatsConnection, bucket: string, key: string): string {
-  return `$KV.${bucket}.${key}`;
+export function keySubject(connection: NatsConnection, bucket: string, key: string): string {
+  return jetStreamSubject(connection, `$KV.${bucket}.${key}`);
 }
 
 function targetOf(servers: ServerOptions['servers'], access: NatsAccess = {}): NatsTarget {
@@ -48,7 +58,8 @@ function targetOf(servers: ServerOptions['servers'], access: NatsAccess = {}): N
       access: accessOf(access, {}),
     };
   }
-  if (process.env.NATS_URL) return inheritedTarget();
+  const env = withContext({});
+  if (env.NATS_URL) return inheritedTarget(env);
   throw fatal(
     'there is no NATS server to use, since "natstorm run" and tests start none: set NATS_URL, or give the connector "servers"',
   );

@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import { TransportError } from '../transport.js';
+import { checkDomain } from './domain.js';
 
 /** How to be let in to NATS. Files are read at each connection, so they can be renewed in place. */
 export interface NatsAccess {
@@ -18,6 +19,8 @@ export interface NatsAccess {
   readonly tlsKey?: string | undefined;
   /** Where replies come. By default `_INBOX.` and the user's name or public key. */
   readonly inboxPrefix?: string | undefined;
+  /** The JetStream domain to use, such as a leaf node's hub. By default, the server's own. */
+  readonly domain?: string | undefined;
 }
 
 export interface NatsTarget {
@@ -36,6 +39,7 @@ const VARIABLES = {
   tlsCert: 'NATS_CERT',
   tlsKey: 'NATS_KEY',
   inboxPrefix: 'NATS_INBOX_PREFIX',
+  domain: 'NATS_JS_DOMAIN',
 } as const satisfies Record<keyof NatsAccess, string>;
 const SETTINGS = Object.keys(VARIABLES) as (keyof NatsAccess)[];
 
@@ -63,6 +67,7 @@ export function accessOf(given: NatsAccess, env: NodeJS.ProcessEnv = process.env
   if (!access.tlsCert !== !access.tlsKey)
     refuse(`a ${FILE_KINDS.tlsCert} and a ${FILE_KINDS.tlsKey} go together: give both`);
   if (access.password && !access.user) refuse('there is a NATS password but no user: set NATS_USER');
+  if (access.domain) checkDomain(access.domain);
   return access;
 }
 
@@ -73,8 +78,8 @@ export function variablesOf({ servers, access = {} }: NatsTarget): NodeJS.Proces
 }
 
 /** In a worker or one of its threads: the way to its cluster. */
-export function inheritedTarget(): NatsTarget {
-  return { servers: process.env.NATS_URL!.split(','), access: accessOf({}) };
+export function inheritedTarget(env: NodeJS.ProcessEnv = process.env): NatsTarget {
+  return { servers: env.NATS_URL!.split(','), access: accessOf({}, env) };
 }
 
 function pathOf(file: AccessFile, value: string): string {

@@ -14,9 +14,10 @@ import {
 } from '../transport.js';
 import { LastingConnection } from './connection.js';
 import { Dialer, type NatsOptions } from './dialer.js';
+import { probeJetStream } from './jetstream-probe.js';
 import { bucketConfig, NatsKeyValue } from './key-value.js';
 import { NatsObjectStore, objectStoreConfig } from './object-store.js';
-import { objectionToReplicas } from './server-fitness.js';
+import { objectionToPayloadLimit, objectionToReplicas } from './server-fitness.js';
 import { Stream } from './stream.js';
 
 export type { NatsOptions };
@@ -26,9 +27,16 @@ const REOPEN_MS = 250;
 
 /** Fails at once if no server will do, unless told to wait. Once connected, it reconnects for ever. */
 export async function connectNats(options: NatsOptions, platform: Platform): Promise<Transport> {
-  const dialer = new Dialer(options, platform);
+  let clustered = false;
+  const dialer = new Dialer(options, platform, async (connection, server) => {
+    // The account's limits follow the answer to the login. A flush would outlive a connection that closes.
+    await Promise.race([connection.flush(), connection.closed()]);
+    if (!connection.info) throw new Error('the connection was closed');
+    const objection = objectionToPayloadLimit(connection.info.max_payload);
+    if (objection) throw new TransportError('refused', `NATS at ${server} ${objection}`);
+    ({ clustered } = await probeJetStream(connection, server, options.access?.domain));
+  });
   const first = await dialer.keepDialling((error) => !options.waitForServer || hasFault(error, 'refused'));
-  const clustered = first.info?.cluster !== undefined;
   return new NatsTransport(new LastingConnection(first, dialer, platform), clustered, platform);
 }
 

@@ -6,6 +6,7 @@ import { forbidden, notConnected, PendingReplies } from '../pending-replies.js';
 import { ReconnectListeners } from '../reconnect-listeners.js';
 import type { Bus, BusMessage, TransportError } from '../transport.js';
 import type { Dialer } from './dialer.js';
+import { foreignDomain, subjectIn } from './domain.js';
 
 interface Interest {
   readonly subject: string;
@@ -19,17 +20,17 @@ const NO_RESPONDERS = 503;
 const FLUSH_TIMEOUT_MS = 10_000;
 const CLOSING_FLUSH_TIMEOUT_MS = 1000;
 
-/** The bus over a succession of library connections: when one is lost, a fresh one takes over its subscriptions. */
+/** The bus over a succession of library connections: when one is lost, or its server is leaving, a fresh one takes over. */
 export class LastingConnection implements Bus {
   private current: NatsConnection | undefined;
   private readonly interests = new Set<Interest>();
   private inbox = '';
-  private stopTakingReplies: Cancel = () => {};
   /** Why no reply can reach this connection, if none can. */
   private deafness: string | undefined;
   private readonly replies: PendingReplies<Uint8Array>;
   private readonly flushes: PendingReplies<void>;
   private readonly reconnects: ReconnectListeners;
+  private replacing = false;
   private closing = false;
 
   constructor(
@@ -75,7 +76,7 @@ export class LastingConnection implements Bus {
     return this.call(`a request to ${subject}`, subject, data, timeoutMs);
   }
 
-  /** A request whose subject and size the caller has checked. `what` names it in errors. */
+  /** A request whose subject and size the caller has checked, sent to the cluster's domain. `what` names it in errors. */
   call(
     what: string,
     subject: string,
@@ -84,11 +85,12 @@ export class LastingConnection implements Bus {
     headers?: MsgHdrs,
   ): Promise<Uint8Array> {
     const connection = this.live;
-    if (!connection) return Promise.reject(notConnected(what));
     if (this.deafness) return Promise.reject(forbidden(what, this.deafness));
+    if (!connection) return Promise.reject(notConnected(what));
+    const routed = subjectIn(foreignDomain(this.dialer.domain, connection.info), subject);
     const send = (id: number): void =>
-      connection.publish(subject, data, { reply: `${this.inbox}.${id}`, headers });
-    return this.replies.expect(what, timeoutMs, send, subject);
+      connection.publish(routed, data, { reply: `${this.inbox}.${id}`, headers });
+    return this.replies.expect(what, timeoutMs, send, routed);
   }
 
   flush(timeoutMs = FLUSH_TIMEOUT_MS): Promise<void> {
@@ -119,29 +121,46 @@ export class LastingConnection implements Bus {
   }
 
   private adopt(connection: NatsConnection): void {
-    this.stopTakingReplies();
+    if (this.current) this.dialer.retire(this.current);
     this.current = connection;
-    for (const interest of this.interests) this.listen(interest);
     this.openInbox();
-    void this.dialer.watch(connection, (subject) =>
-      this.replies.forbid(`this NATS user may not publish to ${subject}; ${PERMISSION_ADVICE}`, subject),
-    );
-    void connection.closed().then(() => this.replace());
+    for (const interest of this.interests) {
+      // On two connections at once, it would get a message twice.
+      interest.subscription?.unsubscribe();
+      this.listen(interest);
+    }
+    void this.dialer.watch(connection, {
+      leaving: () => void this.replace(connection, 'the NATS server is shutting down: moving to another'),
+      forbidden: (subject) =>
+        this.replies.forbid(`this NATS user may not publish to ${subject}; ${PERMISSION_ADVICE}`, subject),
+      overLimit: (reason) => this.goDeaf(reason),
+    });
+    void connection.closed().then(() => {
+      if (connection !== this.current) return;
+      this.replies.disconnect();
+      this.flushes.disconnect();
+      return this.replace(connection, 'lost the connection to NATS');
+    });
   }
 
-  /** Anew for each connection, since renewed credentials may be those of another user. */
+  /** Anew for each connection, since renewed credentials may be those of another user. It lasts as long as that one. */
   private openInbox(): void {
     const { inboxPrefix } = this.dialer;
     this.inbox = createInbox(inboxPrefix);
     this.deafness = undefined;
-    this.stopTakingReplies = this.attend({
+    this.listen({
       subject: `${this.inbox}.*`,
       handler: (message) => this.takeReply(message),
-      onRefused: () => {
-        this.deafness = `this NATS user may not take replies under ${inboxPrefix}; name the prefix that it may use with --inbox-prefix or NATS_INBOX_PREFIX`;
-        this.replies.forbid(this.deafness);
-      },
+      onRefused: () =>
+        this.goDeaf(
+          `this NATS user may not take replies under ${inboxPrefix}; name the prefix that it may use with --inbox-prefix or NATS_INBOX_PREFIX`,
+        ),
     });
+  }
+
+  private goDeaf(reason: string): void {
+    this.deafness = reason;
+    this.replies.forbid(reason);
   }
 
   private attend(interest: Interest): Cancel {
@@ -171,17 +190,18 @@ export class LastingConnection implements Bus {
   }
 
   private takeReply(message: Msg): void {
-    const id = Number(message.subject.slice(this.inbox.length + 1));
+    const id = Number(message.subject.slice(message.subject.lastIndexOf('.') + 1));
     if (message.data.length === 0 && message.headers?.code === NO_RESPONDERS) this.replies.rejectUnheard(id);
     else this.replies.resolve(id, message.data);
   }
 
-  private async replace(): Promise<void> {
-    this.replies.disconnect();
-    this.flushes.disconnect();
-    if (this.closing) return;
-    this.platform.log.warn({ server: this.dialer.server }, 'lost the connection to NATS');
+  /** A connection that is still open serves until the next is ready. */
+  private async replace(old: NatsConnection, why: string): Promise<void> {
+    if (this.closing || this.replacing || old !== this.current) return;
+    this.replacing = true;
+    this.platform.log.warn({ server: this.dialer.server }, why);
     const connection = await this.dialer.keepDialling(() => false).catch(() => undefined);
+    this.replacing = false;
     if (!connection || this.closing) return connection?.close();
     this.adopt(connection);
     this.platform.log.info({ server: this.dialer.server }, 'reconnected to NATS');

@@ -1,16 +1,11 @@
 import { isIP } from 'node:net';
-import {
-  connect,
-  DebugEvents,
-  ErrorCode,
-  Events,
-  type ConnectionOptions,
-  type NatsConnection,
-  type ServerInfo,
-} from 'nats';
+import { checkServerIdentity, type ConnectionOptions as TlsOptions } from 'node:tls';
+import { connect, DebugEvents, ErrorCode, Events, type NatsConnection, type ServerInfo } from 'nats';
+import type { Cancel } from '../../platform/clock.js';
 import type { Platform } from '../../platform/platform.js';
 import { hasFault, TransportError } from '../transport.js';
 import { FILE_KINDS, type NatsTarget } from './access.js';
+import { explainDialFailure, TurnedAway, turnedAway, unreachable } from './dial-failure.js';
 import { readGreeting } from './greeting.js';
 import { loginOf, readCertificates, type Certificates } from './login.js';
 import { announcedAddress, parseServerAddress, type ServerAddress } from './server-address.js';
@@ -24,9 +19,24 @@ export interface NatsOptions extends NatsTarget {
   readonly requireAuthOffLoopback?: boolean | undefined;
 }
 
-const DIAL_TIMEOUT_MS = 2000;
+/** Rejects if a server that has let this user in will not do. `server` is its address, fit to be shown. */
+export type Inspection = (connection: NatsConnection, server: string) => Promise<void>;
+
+export interface ConnectionEvents {
+  /** The server is in lame-duck mode, and will hang up in a while. */
+  leaving(): void;
+  /** This user may not publish to the subject. */
+  forbidden?(subject: string): void;
+  /** The server has dropped a subscription for a limit, so the connection is about to be closed. */
+  overLimit?(reason: string): void;
+}
+
 const HANDSHAKE_TIMEOUT_MS = 5000;
 const REDIAL_MS = 250;
+const TRIES_IF_TURNED_AWAY = 3;
+const OVER_LIMIT_PAUSE_MS = 2000;
+/** How long a connection to a server that is leaving stays open, for the answers that are due on it. */
+const RETIREMENT_MS = 10_000;
 
 // A silent server is given up after 6 to 8 s. Pings are counted, not timed, so a blocked event loop costs only one.
 const LIVENESS = { pingInterval: 2000, maxPingOut: 3 };
@@ -38,11 +48,14 @@ export class Dialer {
   private readonly given: ServerAddress[];
   private announced: ServerAddress[] = [];
   private last: ServerAddress | undefined;
+  private overLimit: { readonly reason: string; readonly until: number } | undefined;
+  private readonly retired = new Map<NatsConnection, Cancel>();
   private readonly stopping = new AbortController();
 
   constructor(
     private readonly options: NatsOptions,
     private readonly platform: Platform,
+    private readonly inspect?: Inspection,
   ) {
     this.given = options.servers.map(parseServerAddress);
     if (this.given.length === 0)
@@ -54,26 +67,35 @@ export class Dialer {
     return this.last?.shown;
   }
 
-  /** Tries each server once. A refusal is reported ahead of mere silence. */
+  get domain(): string | undefined {
+    return this.options.access?.domain;
+  }
+
+  /** Tries each server once. A refusal is reported ahead of other answers, and those ahead of mere silence. */
   async dial(): Promise<NatsConnection> {
-    const failures: TransportError[] = [];
+    if (this.overLimit && this.platform.clock.monotonic() < this.overLimit.until)
+      throw new TransportError('refused', this.overLimit.reason);
+    const answers: TransportError[] = [];
+    const silences: string[] = [];
     for (const address of this.candidates()) {
       if (this.stopping.signal.aborted) break;
       try {
-        const connection = await this.dialOne(address);
+        const connection = await this.dialPersistently(address);
         this.last = address;
         this.learnFrom(connection.info);
         return connection;
       } catch (error) {
-        failures.push(explain(address, error));
+        const answer = explainDialFailure(address, error);
+        if (answer) answers.push(answer);
+        else silences.push(unreachable(address, error));
       }
     }
-    const reasons = failures.map((failure) => failure.message).join(', ');
     throw (
-      failures.find((failure) => hasFault(failure, 'refused')) ??
+      answers.find((answer) => hasFault(answer, 'refused')) ??
+      answers[0] ??
       new TransportError(
         'unavailable',
-        `cannot reach NATS at ${reasons}: start one (natstorm dev does), or name another with --nats or NATS_URL`,
+        `cannot reach NATS at ${silences.join(', ')}: start one (natstorm dev does), or name another with --nats or NATS_URL`,
       )
     );
   }
@@ -94,20 +116,52 @@ export class Dialer {
     }
   }
 
-  /** Acts on a connection's news until it closes. `forbidden` hears of a subject that may not be published to. */
-  async watch(connection: NatsConnection, forbidden?: (subject: string) => void): Promise<void> {
-    for await (const { type, data, permissionContext } of connection.status()) {
+  /** Acts on a connection's news until it closes. */
+  async watch(connection: NatsConnection, events: ConnectionEvents): Promise<void> {
+    const news = connection.status();
+    if (connection.info?.ldm) events.leaving();
+    for await (const { type, data, permissionContext } of news) {
       // Left alone, the library would wait for ever to drain its backlog into a frozen server.
       if (type === DebugEvents.StaleConnection) await connection.close();
       else if (type === Events.Update) this.learnFrom(connection.info);
-      else if (type === Events.Error)
-        this.platform.log.warn({ error: data, ...permissionContext }, 'NATS reported an error');
-      if (permissionContext?.operation === 'publish') forbidden?.(permissionContext.subject);
+      else if (type === Events.LDM) events.leaving();
+      else if (type === Events.Error) {
+        const error = data === ErrorCode.ProtocolError ? lastServerError(connection) : (data as string);
+        if (error.includes('maximum subscriptions')) await this.closeOverLimit(connection, events);
+        else this.platform.log.warn({ error, ...permissionContext }, 'NATS reported an error');
+      }
+      if (permissionContext?.operation === 'publish') events.forbidden?.(permissionContext.subject);
     }
+  }
+
+  /** Closes a connection that has been replaced, once what was asked on it has had time to be answered. */
+  retire(connection: NatsConnection): void {
+    if (connection.isClosed()) return;
+    this.retired.set(
+      connection,
+      this.platform.clock.after(RETIREMENT_MS, () => this.closeRetired(connection)),
+    );
   }
 
   stop(): void {
     this.stopping.abort();
+    for (const connection of this.retired.keys()) this.closeRetired(connection);
+  }
+
+  private closeRetired(connection: NatsConnection): void {
+    this.retired.get(connection)?.();
+    this.retired.delete(connection);
+    void connection.close();
+  }
+
+  /** The server does not say which subscription it dropped, and a connection that is partly deaf looks sound. */
+  private async closeOverLimit(connection: NatsConnection, events: ConnectionEvents): Promise<void> {
+    if (connection.isClosed()) return;
+    const reason = `NATS at ${this.server} allows "${this.options.name}" too few subscriptions: raise max_subscriptions, for the server, the account and the user`;
+    this.overLimit = { reason, until: this.platform.clock.monotonic() + OVER_LIMIT_PAUSE_MS };
+    this.platform.log.error(reason);
+    events.overLimit?.(reason);
+    await connection.close();
   }
 
   private learnFrom(info: ServerInfo | undefined): void {
@@ -126,20 +180,38 @@ export class Dialer {
     return [...all.slice(next), ...all.slice(0, next)];
   }
 
+  /** Once may be a restart, or the socket that read the greeting, which the server counts until it sees it close. */
+  private async dialPersistently(address: ServerAddress): Promise<NatsConnection> {
+    for (let tries = 1; ; tries++) {
+      try {
+        return await this.dialOne(address);
+      } catch (error) {
+        if (!(error instanceof TurnedAway) || tries === TRIES_IF_TURNED_AWAY) throw error;
+      }
+      await this.pause();
+      this.stopping.signal.throwIfAborted();
+    }
+  }
+
   private async dialOne(address: ServerAddress): Promise<NatsConnection> {
     const { access = {} } = this.options;
     const login = loginOf(access, address);
     const certificates = readCertificates(access);
-    const greeting = await readGreeting(address, DIAL_TIMEOUT_MS, this.platform.clock, this.stopping.signal);
+    const tls = tlsOptions(address, certificates);
+    const greeting = await readGreeting(address, tls, this.platform.clock, this.stopping.signal);
+    const { info, tlsFirst } = greeting;
+    if (info.ldm) throw new Error('it is shutting down');
     const objection = objectionToServer(greeting, this.options.requireAuthOffLoopback ?? false);
     if (objection) throw new TransportError('refused', `NATS at ${address.shown} ${objection}`);
-    if (greeting.info.tls_verify && !access.tlsCert)
+    if (info.tls_verify && !access.tlsCert)
       throw new TransportError('refused', `NATS at ${address.shown} asks for a ${FILE_KINDS.tlsCert}`);
+    const secure = address.requireTls || certificates || info.tls_required || info.tls_available;
     const connection = await connect({
       servers: `${address.host.includes(':') ? `[${address.host}]` : address.host}:${address.port}`,
       name: this.options.name,
       ...login,
-      ...tlsOptions(address, greeting.info, certificates),
+      // The library hands these on to node:tls.
+      ...(secure && { tls: { ...tls, handshakeFirst: tlsFirst } }),
       ...LIVENESS,
       timeout: HANDSHAKE_TIMEOUT_MS,
       // The library's own reconnect stalls behind a send backlog, and its own resolver asks DNS before the hosts file.
@@ -147,10 +219,11 @@ export class Dialer {
       resolve: false,
       noAsyncTraces: true,
     }).catch((error: unknown) => {
-      // The server's reset often overtakes the alert that says why. It may also just be restarting.
-      const { code } = error as NodeJS.ErrnoException;
-      if (!greeting.info.tls_verify || (code !== 'ECONNRESET' && code !== 'EPIPE')) throw error;
-      throw new Error('it hung up, as it does on a client certificate that it does not trust');
+      throw turnedAway(address, info, error) ?? error;
+    });
+    await this.inspect?.(connection, address.shown).catch(async (error: unknown) => {
+      await connection.close();
+      throw error;
     });
     this.inboxPrefix = login.inboxPrefix;
     return connection;
@@ -171,45 +244,17 @@ export class Dialer {
 }
 
 function tlsOptions(
-  { requireTls, certificateName: host }: ServerAddress,
-  info: ServerInfo,
+  { certificateName }: ServerAddress,
   certificates: Certificates | undefined,
-): Pick<ConnectionOptions, 'tls'> {
-  if (!requireTls && !certificates && !info.tls_required && !info.tls_available) return {};
-  // The library hands these on to node:tls.
-  const tls = { ...certificates, handshakeFirst: false, host, servername: isIP(host) ? '' : host };
-  return { tls };
+): Certificates & Pick<TlsOptions, 'servername' | 'checkServerIdentity'> {
+  return {
+    ...certificates,
+    servername: isIP(certificateName) ? '' : certificateName,
+    checkServerIdentity: (_host, certificate) => checkServerIdentity(certificateName, certificate),
+  };
 }
 
-function explain({ shown }: ServerAddress, error: unknown): TransportError {
-  if (error instanceof TransportError) return error;
-  const { code = '', message } = error as NodeJS.ErrnoException;
-  if (code === (ErrorCode.AuthorizationViolation as string)) {
-    return new TransportError(
-      'refused',
-      `NATS at ${shown} refused the credentials: give valid ones with --creds, --nkey, NATS_USER and NATS_PASSWORD, or NATS_TOKEN`,
-    );
-  }
-  if (code === (ErrorCode.ServerOptionNotAvailable as string)) {
-    return new TransportError(
-      'refused',
-      `NATS at ${shown} offers no TLS: turn it on there, or write nats:// and name no TLS file`,
-    );
-  }
-  if (/_ALERT_/.test(code)) {
-    return new TransportError(
-      'refused',
-      `NATS at ${shown} refused the TLS handshake (${code}): give a client certificate that it trusts`,
-    );
-  }
-  if (/CERT|SIGNATURE/.test(code)) {
-    return new TransportError(
-      'refused',
-      `NATS at ${shown} has a certificate that is not trusted (${message}): use the name it bears, and name its authority with --tls-ca or NATS_CA`,
-    );
-  }
-  return new TransportError(
-    'unavailable',
-    `${shown} (${code === 'ECONNREFUSED' ? 'connection refused' : message || code})`,
-  );
+/** The library's events carry only a code, and not the server's words. */
+function lastServerError(connection: NatsConnection): string {
+  return (connection as unknown as { protocol: { lastError: Error } }).protocol.lastError.message;
 }

@@ -17,11 +17,13 @@ export function objectionToServer(
   if (requireAuthOffLoopback && !asksForCredentials && !loopback.check(ip, isIPv6(ip) ? 'ipv6' : 'ipv4')) {
     return 'asks for no credentials, so anyone who reaches it could run code on this cluster: turn on NATS authentication, or pass --insecure';
   }
-  if (!info.jetstream) return 'has no JetStream, where natstorm keeps its state: start nats-server with -js';
-  if (info.max_payload < MAX_PAYLOAD_BYTES) {
-    return `takes messages of only ${info.max_payload} bytes, and natstorm needs ${MAX_PAYLOAD_BYTES}: set max_payload to 1MB or more`;
-  }
   return undefined;
+}
+
+/** `limit` is the least of the server's, the account's and the user's, and is known only after logging in. */
+export function objectionToPayloadLimit(limit: number): string | undefined {
+  if (limit >= MAX_PAYLOAD_BYTES) return undefined;
+  return `takes messages of only ${limit} bytes, and natstorm needs ${MAX_PAYLOAD_BYTES}: set max_payload to 1MB or more, for the server, the account and the user`;
 }
 
 export function objectionToReplicas(version: string, replicas: number): string | undefined {

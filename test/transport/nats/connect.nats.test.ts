@@ -76,9 +76,39 @@ test('an account without JetStream is refused its stores', async () => {
   await expect(transport.keyValue('b')).rejects.toThrow('enable JetStream for this NATS account');
 });
 
-test('a server with a small max_payload is refused', async () => {
-  const { url } = await startServer({ config: 'max_payload: 65536' });
-  expect(await failure(url)).toMatch(/^refused: .*65536 bytes.*max_payload/);
+const account = (limits) =>
+  `accounts { A { jetstream: enabled, users [{ user: a, password: secret }], limits { ${limits} } } }, no_auth_user: a`;
+
+test.each([
+  ['a server', 'max_payload: 262144'],
+  ['an account', account('max_payload: 262144')],
+])('%s with a small max_payload is refused', async (_, config) => {
+  const { url } = await startServer({ config });
+  expect(await failure(url)).toMatch(/^refused: .*262144 bytes.*max_payload.*account/);
+});
+
+test.each([
+  ['a server', 'max_connections: 1'],
+  ['an account', account('max_connections: 1')],
+])('%s at its limit of connections is refused, even when waiting', async (_, config) => {
+  const { url } = await startServer({ config });
+  await dial(url);
+  expect(await failure(url, { waitForServer: true })).toMatch(
+    /^refused: .*limit of connections.*max_connections/,
+  );
+});
+
+test('a subscription over the limit is named, and works once there is room', async () => {
+  const { url } = await startServer({ config: account('max_subscriptions: 2') });
+  const error = vi.fn();
+  const { bus } = await dial(url, {}, { ...silentLog, error });
+  const unsubscribe = bus.subscribe('first', () => {});
+  bus.subscribe('second', ({ reply, data }) => bus.publish(reply, data));
+  const ask = () => bus.request('second', Buffer.from('hello'), 60_000);
+  await eventually(() => expect(ask()).rejects.toThrow('raise max_subscriptions'));
+  expect(error).toHaveBeenCalledWith(expect.stringContaining('raise max_subscriptions'));
+  unsubscribe();
+  await eventually(async () => expect(Buffer.from(await ask()).toString()).toBe('hello'));
 });
 
 test('tls:// never falls back to plain text', async () => {

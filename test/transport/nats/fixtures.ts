@@ -1,5 +1,6 @@
 import { connect } from 'nats';
 import { onTestFinished } from 'vitest';
+import { natsConnection } from '../../../src/connectors/nats/connection.js';
 import { silentLog } from '../../../src/platform/log.js';
 import { systemPlatform } from '../../../src/platform/platform.js';
 import { connectNats } from '../../../src/transport/nats/connect.js';
@@ -27,4 +28,24 @@ export async function bareClient(url: string) {
   const client = await connect({ servers: url, reconnect: false });
   onTestFinished(() => client.close());
   return client;
+}
+
+/** A leaf node of the hub that takes them at this port. It has JetStream only if it is given a domain. */
+export function leafOptions(hubPort: number, domain?: string): TestServerOptions {
+  const config = `
+    server_name: leaf-${domain ?? 'plain'}
+    ${domain ? `jetstream { domain: ${domain} }` : ''}
+    leafnodes { remotes [{ url: "nats://127.0.0.1:${hubPort}" }] }`;
+  return { config, jetStream: domain !== undefined };
+}
+
+export const hubConfig = (leafPort: number) =>
+  `jetstream { domain: hub }, leafnodes { listen: "127.0.0.1:${leafPort}" }`;
+
+/** As connectors have it. */
+export function taskConnection(options) {
+  const resource = natsConnection(options);
+  const nats = resource.open({ log: silentLog });
+  onTestFinished(() => resource.close(nats));
+  return nats;
 }

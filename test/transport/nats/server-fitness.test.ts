@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { objectionToReplicas, objectionToServer } from '../../../src/transport/nats/server-fitness.js';
 
-const greeting = (ip, info = {}) => ({ ip, info: { jetstream: true, max_payload: 1 << 20, ...info } });
+const greeting = (ip, info = {}) => ({ ip, info });
 
 test.each(['127.0.0.1', '127.8.9.10', '::1', '::ffff:127.0.0.1'])(
   'an open server at %s is accepted',
