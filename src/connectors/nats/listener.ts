@@ -1,4 +1,4 @@
-import type { Msg, Subscription } from 'nats';
+import type { Msg, NatsConnection, Subscription } from 'nats';
 import type { Task } from '../../api/task.js';
 import type { Nats } from './connection.js';
 import { Wakeup } from './wakeup.js';
@@ -13,6 +13,7 @@ export interface Interest {
 
 /** Keeps a task subscribed, through one connection after another, until it closes. */
 export class Listener {
+  private connection: NatsConnection | undefined;
   private subscriptions: Subscription[] = [];
   private readonly wakeup: Wakeup;
   private running: Promise<void> | undefined;
@@ -42,6 +43,7 @@ export class Listener {
       try {
         if (this.subscriptions.length === 0 || this.subscriptions.some((each) => each.isClosed()))
           await this.subscribe();
+        else if ((await this.nats.current()) !== this.connection) await this.move();
       } catch (error) {
         this.task.report(error);
       }
@@ -50,12 +52,25 @@ export class Listener {
     this.unsubscribe();
   }
 
+  /** The old server is leaving. While both connections listen, the queue group gives each message to just one. */
+  private async move(): Promise<void> {
+    const old = this.subscriptions.splice(0);
+    try {
+      await this.subscribe();
+      // The other servers take a moment to hear of the new subscriptions.
+      await this.wakeup.wait(RETRY_MS);
+    } finally {
+      // A drain fails only if its connection has closed.
+      for (const subscription of old) subscription.drain().catch(() => {});
+    }
+  }
+
   private async subscribe(): Promise<void> {
     this.unsubscribe();
-    const connection = await this.nats.current();
+    const connection = (this.connection = await this.nats.current());
     this.subscriptions = this.interests.map((interest) =>
       connection.subscribe(interest.subject, {
-        queue: interest.queue,
+        queue: interest.queue ?? queueOf(this.task),
         callback: (error, message) => {
           if (error) return void (this.refusal = error);
           // A throw that reached the library would leave the connection deaf.
