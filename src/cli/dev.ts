@@ -92,7 +92,8 @@ function readyLines(
   folder: string,
   notice: readonly string[],
 ): string[] {
-  const natsFlag = serverList(undefined).join() === url ? '' : ` --nats ${url}`;
+  const isDefault = !process.env.NATS_CONTEXT && serverList(undefined).join() === url;
+  const natsFlag = isDefault ? '' : ` --nats ${url}`;
   const clusterFlag = cluster === DEFAULT_CLUSTER ? '' : ` --cluster ${cluster}`;
   return [
     `the cluster is ready at ${url}: Nimbus, and ${counted(supervisors, 'supervisor')} with ${counted(slots, 'slot')} each`,

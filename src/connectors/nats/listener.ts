@@ -73,6 +73,7 @@ export class Listener {
         queue: interest.queue ?? queueOf(this.task),
         callback: (error, message) => {
           if (error) return void (this.refusal = error);
+          if (message.reply) this.keepAnswerable(message, connection);
           // A throw that reached the library would leave the connection deaf.
           try {
             interest.take(message);
@@ -89,6 +90,15 @@ export class Listener {
     if (!refusal) return;
     this.unsubscribe();
     throw new Error(`NATS refused a subscription (${refusal.message}): give its user that permission`);
+  }
+
+  /** An answer may outlast its request's connection. That one comes first, as `allow_responses` holds only there. */
+  private keepAnswerable(message: Msg, origin: NatsConnection): void {
+    message.respond = (data, options) => {
+      const open = [origin, this.connection].find((each) => each?.isClosed() === false);
+      open?.publish(message.reply!, data, options);
+      return open !== undefined;
+    };
   }
 
   private unsubscribe(): void {

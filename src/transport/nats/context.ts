@@ -49,10 +49,10 @@ function readContext(name: string, env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
     new TransportError('refused', `the NATS context ${file} ${complaint}`);
   let fields: Record<string, unknown>;
   try {
-    fields = { ...(JSON.parse(readFileSync(file, 'utf8')) as object) };
+    fields = { ...(JSON.parse(new TextDecoder().decode(readFileSync(file))) as object) };
   } catch (error) {
     // The parser's own message would quote the file, which may hold a password.
-    const { code = 'it is not JSON' } = error as NodeJS.ErrnoException;
+    const { code = 'it is not JSON in UTF-8' } = error as NodeJS.ErrnoException;
     throw refusal(`cannot be read (${code}): give --context or NATS_CONTEXT a name from "nats context ls"`);
   }
   const text = (field: string): string => {

@@ -47,6 +47,11 @@ test('a context gives servers, files and a domain, by its name or its path', () 
   }
 });
 
+test('a byte order mark and CRLF change nothing', () => {
+  const text = JSON.stringify({ url: prod.servers[0], ...prod.access }, null, 2).replaceAll('\n', '\r\n');
+  expect(targetOf({ context: save('notepad', `\uFEFF${text}`) })).toEqual(prod);
+});
+
 test('a context that is asked for replaces every variable', () => {
   const env = { NATS_URL: 'other', NATS_TOKEN: 'other', NATS_JS_DOMAIN: 'other', NATS_CONTEXT: 'other' };
   expect(targetOf({ context: 'prod' }, env)).toEqual(prod);

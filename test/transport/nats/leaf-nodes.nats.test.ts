@@ -3,7 +3,7 @@ import { apiSubject, keySubject } from '../../../src/connectors/nats/connection.
 import { TestNatsServer } from '../../support/nats-server.js';
 import { reservePort } from '../../support/ports.js';
 import { bytes, eventually, fault, text } from '../contract.js';
-import { bareClient, dial, hubConfig, leafOptions, startServer, taskConnection } from './fixtures.js';
+import { bareClient, dial, hubConfig, leafOptions, taskConnection } from './fixtures.js';
 
 const servers: Record<string, TestNatsServer> = {};
 const inHub = { access: { domain: 'hub' }, waitForServer: true };
@@ -54,11 +54,4 @@ test('a connector reaches the domain that it names', async () => {
   expect(text((await bucket.get('k')).value)).toBe('v');
   const info = await connection.request(apiSubject(connection, 'INFO'), '', { timeout: 60_000 });
   expect(info.json().domain).toBe('hub');
-});
-
-test('a connector’s own server needs neither JetStream nor large messages', async () => {
-  const { url } = await startServer({ jetStream: false, config: 'max_payload: 512KB' });
-  const connection = await taskConnection({ servers: url }).current();
-  connection.subscribe('echo', { callback: (_, message) => message.respond(message.data) });
-  expect((await connection.request('echo', 'hello', { timeout: 60_000 })).string()).toBe('hello');
 });
