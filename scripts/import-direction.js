@@ -14,13 +14,13 @@ const LAYERS = [
   ['api'],
 ];
 
-/** Folders held to a shorter list. Nothing imports a connector. */
+/** Folders held to a shorter list. Only the bundle's loader imports a connector. */
 const ONLY = { dashboard: ['client'], connectors: ['api'] };
 
 const partsOf = (path) => relative(join(root, 'src'), path).split(sep);
 const layerOf = (folder) => LAYERS.findIndex((layer) => layer.includes(folder));
 
-function objection(file, specifier) {
+function objection(file, specifier, isType) {
   const [from, subfolder] = partsOf(file);
   const isNatsConnector = from === 'connectors' && subfolder === 'nats';
   if (/^nats($|\/)/.test(specifier)) {
@@ -28,9 +28,12 @@ function objection(file, specifier) {
       ? undefined
       : 'only transport and the NATS connector may import nats';
   }
+  if (specifier === 'pg' && !isType)
+    return 'a host need not have pg: import only its types, and call driver()';
   if (/^natstorm($|\/)/.test(specifier)) return 'within src/, import by relative path';
   if (!specifier.startsWith('.')) return undefined;
   const [to] = partsOf(resolve(dirname(file), specifier));
+  if (from === 'bundle' && to === 'connectors') return undefined;
   if (to === from || (isNatsConnector && to === 'transport')) return undefined;
   const allowed = ONLY[from] ?? (layerOf(from) < 0 ? [] : LAYERS.slice(layerOf(from) + 1).flat());
   if (allowed.includes(to)) return undefined;
@@ -40,8 +43,9 @@ function objection(file, specifier) {
 export const importDirection = {
   meta: { type: 'problem', schema: [] },
   create(context) {
-    const check = ({ source }) => {
-      const message = typeof source?.value === 'string' && objection(context.filename, source.value);
+    const check = ({ source, importKind }) => {
+      const message =
+        typeof source?.value === 'string' && objection(context.filename, source.value, importKind === 'type');
       if (message) context.report({ node: source, message });
     };
     return {

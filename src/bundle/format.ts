@@ -1,12 +1,4 @@
-/**
- * A bundle is gzipped JSON. Only `format` and `code` are required:
- *
- *     { "format": 1,
- *       "code": "an ES module whose default export is the topology",
- *       "sourceMap": "a version 3 source map, as JSON text",
- *       "external": ["packages that the code imports from the host"],
- *       "assets": [{ "name": "scripts/run.sh", "mode": 493, "data": "base64" }] }
- */
+/** A bundle is gzipped JSON. docs/protocol.md describes its members. */
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { chmod, mkdir, mkdtemp, rename, rm, writeFile } from 'node:fs/promises';
@@ -17,9 +9,18 @@ import { z } from 'zod';
 import { TopologyError } from '../api/errors.js';
 import { quote } from '../api/names.js';
 import { MB } from '../api/size.js';
-import { ASSETS_FOLDER, CODE_FILE, EXTERNAL_FILE, isAssetName, SOURCE_MAP_FILE } from './layout.js';
+import {
+  ASSETS_FOLDER,
+  CODE_FILE,
+  EXTERNAL_FILE,
+  isAssetName,
+  MANIFEST_FILE,
+  PACKAGES_FOLDER,
+  SOURCE_MAP_FILE,
+} from './layout.js';
 
-export const BUNDLE_FORMAT = 1;
+/** Format 1 holds a copy of the SDK. Format 2 takes the SDK from its loader. */
+export const BUNDLE_FORMAT = 2;
 export const MAX_BUNDLE_BYTES = 64 * MB;
 /** The JSON inside the gzip. */
 export const MAX_UNPACKED_BYTES = 256 * MB;
@@ -32,14 +33,27 @@ const assetSchema = z.object({
 });
 export type Asset = z.infer<typeof assetSchema>;
 
+/** A package that asks where it lies, and so may look for files that the bundle lacks. */
+const placedPackageSchema = z.object({
+  /** The package that the user's code imports: this one, or one that depends on it. */
+  via: z.string(),
+  /** Its modules that ask, as stack traces name them. */
+  modules: z.array(z.string()),
+});
+export type PlacedPackage = z.infer<typeof placedPackageSchema>;
+
 const contentsSchema = z.object({
-  format: z.literal(BUNDLE_FORMAT, `this natstorm reads only format ${BUNDLE_FORMAT}`),
+  format: z.int().min(1),
   code: z.string(),
   sourceMap: z.string().optional(),
   external: z.array(z.string()).default([]),
   assets: z.array(assetSchema).max(MAX_ASSET_FILES).default([]),
+  sdk: z.array(z.string()).optional(),
+  packages: z.array(placedPackageSchema).optional(),
+  packageFiles: z.array(assetSchema).max(MAX_ASSET_FILES).optional(),
 });
 export type BundleContents = z.infer<typeof contentsSchema>;
+export type Manifest = Pick<BundleContents, 'sdk' | 'packages'>;
 
 /** SHA-256, in hex. */
 export function digestOf(bytes: Uint8Array): string {
@@ -90,22 +104,36 @@ async function writeFiles(contents: BundleContents, folder: string): Promise<voi
   await write(CODE_FILE, contents.code);
   if (contents.sourceMap !== undefined) await write(SOURCE_MAP_FILE, contents.sourceMap);
   if (contents.external.length > 0) await write(EXTERNAL_FILE, JSON.stringify(contents.external));
-  for (const { name, mode, data } of contents.assets) {
-    const path = join(ASSETS_FOLDER, name);
-    await mkdir(join(folder, dirname(path)), { recursive: true });
-    await write(path, Buffer.from(data, 'base64'));
-    await chmod(join(folder, path), mode);
+  const { sdk, packages, assets, packageFiles = [] } = contents;
+  await write(MANIFEST_FILE, JSON.stringify({ sdk, packages } satisfies Manifest));
+  for (const [subfolder, files] of [
+    [ASSETS_FOLDER, assets],
+    [PACKAGES_FOLDER, packageFiles],
+  ] as const) {
+    for (const { name, mode, data } of files) {
+      const path = join(subfolder, name);
+      await mkdir(join(folder, dirname(path)), { recursive: true });
+      await write(path, Buffer.from(data, 'base64'));
+      await chmod(join(folder, path), mode);
+    }
   }
 }
 
 async function readBundle(bytes: Uint8Array): Promise<BundleContents> {
   checkPackedSize(bytes);
-  const { data, error } = contentsSchema.safeParse(await readJson(bytes));
+  const json = await readJson(bytes);
+  const format = (json as { format?: unknown } | null)?.format;
+  if (typeof format === 'number' && format > BUNDLE_FORMAT) {
+    throw new TopologyError(
+      `the bundle has format ${format}, and this natstorm reads only up to ${BUNDLE_FORMAT}: upgrade Nimbus and every supervisor to the version that bundled it`,
+    );
+  }
+  const { data, error } = contentsSchema.safeParse(json);
   if (error) {
     const { path, message } = error.issues[0]!;
     throw notABundle(`${path.join('.') || 'its JSON'}: ${message}`);
   }
-  checkAssetNames(data.assets.map(({ name }) => name));
+  for (const files of [data.assets, data.packageFiles ?? []]) checkAssetNames(files.map(({ name }) => name));
   return data;
 }
 

@@ -1,18 +1,25 @@
+import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { realpath } from 'node:fs/promises';
-import { register } from 'node:module';
-import { join, resolve } from 'node:path';
+import { readFile, realpath, rename, symlink } from 'node:fs/promises';
+import { createRequire, register } from 'node:module';
+import { dirname, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { addCodeFolder } from '../api/code-folders.js';
 import { fatal } from '../api/errors.js';
 import { quote } from '../api/names.js';
+import { addRemedies } from '../platform/errors.js';
+import type { Manifest } from './format.js';
 import {
   ASSETS_FOLDER,
   CODE_FILE,
   EXTERNAL_FILE,
   isAssetName,
+  MANIFEST_FILE,
   normalAssetName,
   SOURCE_MAP_FILE,
 } from './layout.js';
+import { remedyForMissingFile } from './missing-files.js';
+import { supplySdk } from './sdk.js';
 import { mapStackTraces } from './stack-traces.js';
 
 /** Runs an unpacked bundle's top level, and gives its default export. */
@@ -20,7 +27,14 @@ export async function loadBundle(folder: string): Promise<unknown> {
   const codeFile = await realpath(join(folder, CODE_FILE));
   const codeUrl = pathToFileURL(codeFile).href;
   mapStackTraces(codeFile, resolve(folder, SOURCE_MAP_FILE));
-  if (existsSync(join(folder, EXTERNAL_FILE))) importFromWorkingFolder(codeUrl);
+  const { sdk = [], packages = [] } = await readManifest(folder);
+  await supplySdk(sdk);
+  addCodeFolder(dirname(codeFile));
+  addRemedies((error) => remedyForMissingFile(error, dirname(codeFile), packages));
+  if (existsSync(join(folder, EXTERNAL_FILE))) {
+    importFromWorkingFolder(codeUrl);
+    await linkHostPackages(folder);
+  }
   try {
     return ((await import(codeUrl)) as { default?: unknown }).default;
   } catch (error) {
@@ -37,6 +51,21 @@ export function assetPath(folder: string, name: string): string {
   const path = resolve(folder, ASSETS_FOLDER, normal);
   if (existsSync(path)) return path;
   throw fatal(`the topology has no asset ${quote(name)}: list it in the topology's "assets" option`);
+}
+
+async function readManifest(folder: string): Promise<Manifest> {
+  const file = join(folder, MANIFEST_FILE);
+  return existsSync(file) ? (JSON.parse(await readFile(file, 'utf8')) as Manifest) : {};
+}
+
+/** For code that looks a package up from its caller's file, as pino does for a transport. */
+async function linkHostPackages(folder: string): Promise<void> {
+  const installed = createRequire(join(process.cwd(), CODE_FILE)).resolve.paths('package')!.find(existsSync);
+  if (!installed) return;
+  // Renamed into place, since workers that share the folder may be using the link.
+  const link = join(folder, `.link-${randomUUID()}`);
+  await symlink(installed, link);
+  await rename(link, join(folder, 'node_modules'));
 }
 
 /** Node runs resolve hooks on a thread of their own, so only a bundle with external packages pays for one. */

@@ -2,8 +2,7 @@ import { readdir, readFile } from 'node:fs/promises';
 import { join, relative, resolve } from 'node:path';
 import type { OnLoadResult, Plugin } from 'esbuild';
 import { quote } from '../api/names.js';
-
-const PACKAGE_FOLDER = /^(?:.*\/)?node_modules\/((?:@[^/]+\/)?[^/]+)/;
+import { packageOf } from './layout.js';
 
 /**
  * Refuses native addons, which cannot be bundled. Most packages work out their binary's path at run time,
@@ -14,7 +13,7 @@ export function nativeAddonPlugin(project: string): Plugin {
 
   async function check(path: string): Promise<OnLoadResult | undefined> {
     const file = relative(project, path);
-    const [folder, name] = PACKAGE_FOLDER.exec(file) ?? [];
+    const { folder, name } = packageOf(file) ?? {};
     if (folder === undefined) {
       return file.endsWith('.node') ? refuse(file, 'put it in a package, declare that external') : undefined;
     }

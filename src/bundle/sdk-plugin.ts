@@ -1,42 +1,42 @@
-import { createRequire } from 'node:module';
-import type { Plugin } from 'esbuild';
+import type { OnLoadResult, Plugin, PluginBuild } from 'esbuild';
 import { quote, quoteAll } from '../api/names.js';
 import { OWN_CODE } from '../platform/own-code.js';
+import { SDK_MODULES, SDK_SYMBOL } from './sdk.js';
 
-const manifest = createRequire(import.meta.url)('../../package.json') as Record<
-  'exports' | 'peerDependencies',
-  Record<string, string>
->;
+/** esbuild names a stub by this, a colon, and the module that it stands for. */
+export const STUB_NAMESPACE = 'natstorm-stub';
 
-/** Resolves `natstorm` and its connectors to the running copy, whatever is installed near the user's file. */
-export function sdkPlugin(): Plugin {
-  const entries = bundledEntries();
+/** Replaces `natstorm` and its connectors with stubs, which take each export from the bundle's loader. */
+export function sdkPlugin(project: string): Plugin {
   return {
     name: 'natstorm',
     setup(build): void {
-      build.onResolve({ filter: /^natstorm(\/|$)/ }, ({ path, kind }) => {
-        const entry = entries.get(path);
-        // In `src`, esbuild finds the .ts file that a .js name stands for.
-        if (entry) return build.resolve(entry, { resolveDir: OWN_CODE, kind });
-        const text = `a topology cannot import ${quote(path)}; it can import ${quoteAll([...entries.keys()])}`;
+      build.onResolve({ filter: /^natstorm(\/|$)/ }, ({ path }) => {
+        if (SDK_MODULES.has(path)) return { path, namespace: STUB_NAMESPACE };
+        const text = `a topology cannot import ${quote(path)}; it can import ${quoteAll([...SDK_MODULES.keys()])}`;
         return { errors: [{ text }] };
       });
-      // A connector's peer is the project's to install, though natstorm itself may be installed elsewhere.
-      const peers = new RegExp(`^(${Object.keys(manifest.peerDependencies).join('|')})$`);
-      build.onResolve({ filter: peers }, async ({ path, kind, importer }) => {
-        if (!importer.startsWith(OWN_CODE)) return undefined;
-        const found = await build.resolve(path, { resolveDir: build.initialOptions.absWorkingDir, kind });
-        return found.errors.length === 0 ? found : undefined;
-      });
+      build.onLoad({ filter: /^/, namespace: STUB_NAMESPACE }, ({ path }) => stubOf(path, build, project));
     },
   };
 }
 
-/** The package's entry points, less those that would bring the runtime along. */
-function bundledEntries(): Map<string, string> {
-  return new Map(
-    Object.entries(manifest.exports)
-      .filter(([, file]) => /^\.\/dist\/(api|connectors)\//.test(file))
-      .map(([subpath, file]) => [`natstorm${subpath.slice(1)}`, file.replace('dist/', '')]),
-  );
+async function stubOf(name: string, build: PluginBuild, project: string): Promise<OnLoadResult> {
+  const module = SDK_MODULES.get(name)!;
+  const lines = [`const __natstormSdk = globalThis[Symbol.for('${SDK_SYMBOL}')];`];
+  let resolveDir = project;
+  for (const [index, peer] of (module.peers ?? []).entries()) {
+    // The project's own copy comes first, so that the user's code and the connector share it.
+    const isIn = async (folder: string): Promise<boolean> =>
+      (await build.resolve(peer, { resolveDir: folder, kind: 'import-statement' })).errors.length === 0;
+    if (!(await isIn(resolveDir))) resolveDir = OWN_CODE;
+    if (!(await isIn(resolveDir))) {
+      return { errors: [{ text: `${quote(name)} needs the package "${peer}": run "npm install ${peer}"` }] };
+    }
+    lines.push(`import peer${index} from '${peer}';`, `__natstormSdk.supplyPeer('${peer}', peer${index});`);
+  }
+  // Pure, so that the bundle asks only for what it uses, and runs on any natstorm that has that much.
+  for (const key of Object.keys(await module.load()).sort())
+    lines.push(`export const ${key} = /* @__PURE__ */ __natstormSdk.exportOf('${name}', '${key}');`);
+  return { contents: lines.join('\n'), resolveDir };
 }

@@ -2,7 +2,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { buildBlueprint } from '../api/blueprint.js';
 import type { Args } from '../api/topology.js';
-import { messageOf, stackOf } from '../platform/errors.js';
+import { messageWithRemedy, stackOf } from '../platform/errors.js';
 import { loadBundle } from './load.js';
 import type { TrialAnswer, TrialFiles } from './trial.js';
 
@@ -16,7 +16,7 @@ function answer(reply: TrialAnswer): void {
 }
 
 function fail(error: unknown): void {
-  answer({ failure: { message: messageOf(error), stack: stackOf(error) } });
+  answer({ failure: { message: messageWithRemedy(error), stack: stackOf(error) } });
 }
 
 // The user's frame may lie beneath many of a dependency's.

@@ -2,17 +2,18 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
-import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
+import { mkdtemp, readFile, rm, symlink, writeFile } from 'node:fs/promises';
+import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
-import { build } from 'esbuild';
+import { build, type Plugin } from 'esbuild';
 import type { Blueprint } from '../api/blueprint.js';
 import { TopologyError } from '../api/errors.js';
 import type { Args } from '../api/topology.js';
 import { userLocation } from '../platform/errors.js';
 import { OWN_CODE } from '../platform/own-code.js';
 import { writeBundle, type BundleContents } from './format.js';
-import { SDK_FOLDER } from './layout.js';
+import { ASSETS_FOLDER, SDK_FOLDER } from './layout.js';
 
 export type Outline = Pick<Blueprint, 'name' | 'workers' | 'graph' | 'assets'>;
 
@@ -54,12 +55,14 @@ async function askChild({ entry, contents, args, deadlineMs }: Trial, scratch: s
     args: join(scratch, 'args.json'),
     answer: join(scratch, 'answer.json'),
   };
-  const main = join(scratch, SDK_FOLDER, 'trial.mjs');
+  const program = join(scratch, SDK_FOLDER);
   await writeBundle(contents, files.bundle);
+  // The top level may read an asset, and only the trial will tell which files those are.
+  await symlink(dirname(entry), join(files.bundle, ASSETS_FOLDER));
   await writeFile(files.args, JSON.stringify(args));
-  await compileMain(main);
+  await compileMain(program);
 
-  const child = spawn(process.execPath, [main, JSON.stringify(files)], {
+  const child = spawn(process.execPath, [join(program, 'trial-main.mjs'), JSON.stringify(files)], {
     cwd: dirname(entry),
     stdio: 'ignore',
     timeout: deadlineMs,
@@ -76,14 +79,28 @@ async function askChild({ entry, contents, args, deadlineMs }: Trial, scratch: s
 }
 
 /** Plain Node can run the result whether natstorm runs from `src` or `dist`, sooner than a loader starts. */
-async function compileMain(outfile: string): Promise<void> {
+async function compileMain(outdir: string): Promise<void> {
   await build({
     entryPoints: [join(OWN_CODE, 'bundle/trial-main.js')],
-    outfile,
+    outdir,
+    outExtension: { '.js': '.mjs' },
     bundle: true,
+    // So that it loads only the connectors that the topology imports.
+    splitting: true,
+    plugins: [installedPackages],
     platform: 'node',
     format: 'esm',
     target: 'node20.19',
     logLevel: 'silent',
   });
 }
+
+/** Leaves natstorm's own dependencies where they are installed. */
+const installedPackages: Plugin = {
+  name: 'installed-packages',
+  setup: (build) =>
+    build.onResolve({ filter: /^[^./]/ }, ({ path, importer }) => ({
+      path: createRequire(importer).resolve(path),
+      external: true,
+    })),
+};

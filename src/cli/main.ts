@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
-import { messageOf, stackOf, userLocation } from '../platform/errors.js';
+import { messageOf, messageWithRemedy, stackOf, userLocation } from '../platform/errors.js';
 import { addControlCommands } from './commands/control.js';
 import { addDaemonCommands } from './commands/daemons.js';
 import { addDeadLetterCommands } from './commands/dead-letters.js';
@@ -34,7 +34,7 @@ watchOutput();
 // Under `run`, this is where a throw from a timer or a forgotten promise of the user's arrives.
 process.on('uncaughtException', (error) => {
   const location = userLocation(stackOf(error));
-  complain(`uncaught error: ${messageOf(error)}${location ? ` (${location})` : ''}`);
+  complain(`uncaught error: ${messageWithRemedy(error)}${location ? ` (${location})` : ''}`);
   void exit(1);
 });
 

@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 import { z } from 'zod';
-import { messageOf, stackOf, userLocation } from '../platform/errors.js';
+import { messageWithRemedy, stackOf, userLocation } from '../platform/errors.js';
 import { count, format } from './schema.js';
 
 const MAX_MESSAGE_LENGTH = 1000;
@@ -34,7 +34,7 @@ export const errorLogSchema = z.object({ format, errors: z.array(loggedErrorSche
 export function reportOf(error: unknown, context: Partial<ErrorReport> = {}): ErrorReport {
   const stack = stackOf(error);
   return {
-    message: messageOf(error).slice(0, MAX_MESSAGE_LENGTH),
+    message: messageWithRemedy(error).slice(0, MAX_MESSAGE_LENGTH),
     location: userLocation(stack),
     stack: stack?.slice(0, MAX_STACK_LENGTH),
     ...context,

@@ -1,7 +1,22 @@
 import { fileURLToPath } from 'node:url';
+import { messageOf } from '../api/errors.js';
 import { OWN_CODE } from './own-code.js';
 
-export { messageOf } from '../api/errors.js';
+export { messageOf };
+
+type Remedies = (error: Error) => string | undefined;
+const remedies: Remedies[] = [];
+
+/** For errors that users' code throws at any time, and whose cause only the code's loader can know. */
+export function addRemedies(remedyFor: Remedies): void {
+  remedies.push(remedyFor);
+}
+
+/** The message of anything that was thrown, after what to do about it, if that is known. */
+export function messageWithRemedy(error: unknown): string {
+  const remedy = error instanceof Error && remedies.map((remedyFor) => remedyFor(error)).find(Boolean);
+  return remedy ? `${remedy} (${messageOf(error)})` : messageOf(error);
+}
 
 export function stackOf(error: unknown): string | undefined {
   return error instanceof Error && typeof error.stack === 'string' ? error.stack : undefined;

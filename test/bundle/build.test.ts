@@ -40,16 +40,17 @@ describe('a bundle', () => {
     });
   });
 
-  test('takes the running SDK over an installed one, and nothing of the runtime', async () => {
+  test('holds nothing of natstorm, not even of an installed copy', async () => {
     const { bytes } = await build(
       project({
         'job.ts': source({ top: `import 'natstorm/files';` }),
         'node_modules/natstorm/index.js': `throw new Error('the installed copy');`,
       }),
     );
-    const { sources } = JSON.parse(JSON.parse(gunzipSync(bytes).toString()).sourceMap);
-    expect(sources).toContain('node_modules/natstorm/api/topology.ts');
-    expect(sources.filter((file: string) => !/natstorm\/(api|connectors)\//.test(file))).toEqual(['job.ts']);
+    const { code, sdk } = JSON.parse(gunzipSync(bytes).toString());
+    expect(sdk).toEqual(['natstorm', 'natstorm/files']);
+    expect(code).not.toContain('the installed copy');
+    expect(code.length).toBeLessThan(2000);
   });
 
   test('is the same in any folder, and holds no absolute path or environment', async () => {
@@ -124,6 +125,11 @@ describe('one line names the place of', () => {
       'an import of the runtime',
       { top: `import 'natstorm/client';` },
       /^job\.ts:2: a topology cannot import/,
+    ],
+    [
+      'an unknown export',
+      { top: `import { nope } from 'natstorm'; nope();` },
+      /^job\.ts:2: No matching export in "natstorm" for import "nope"$/,
     ],
     ['a throw at the top level', { top: `throw new Error('one\\n  two');` }, /^job\.ts:2: one two$/],
     ['a thrown string', { top: `throw 'bare';` }, /^job\.ts: bare$/],

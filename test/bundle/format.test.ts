@@ -36,7 +36,12 @@ test.each([
   ['no JSON', gzipSync('export default 7'), 'no JSON'],
   ['null', gzipSync('null'), 'its JSON: '],
   ['no code', byHand({ code: undefined }), '(code: '],
-  ['a later format', byHand({ format: 2 }), 'reads only format 1'],
+  ['a later format', byHand({ format: 3 }), 'reads only up to 2: upgrade Nimbus'],
+  [
+    "a package's file outside its folder",
+    byHand({ packageFiles: [{ name: '../a', data: '' }] }),
+    'has an asset named',
+  ],
   [
     'data that is not base64',
     byHand({ assets: [{ name: 'a', data: '?' }] }),

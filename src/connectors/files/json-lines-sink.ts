@@ -1,5 +1,6 @@
 import { batchSink } from '../../api/batch-sink.js';
 import type { Bolt } from '../../api/bolt.js';
+import { isInCodeFolder } from '../../api/code-folders.js';
 import { fatal } from '../../api/errors.js';
 import { toJson } from '../../api/json.js';
 import { checkPath } from './line-spout.js';
@@ -20,7 +21,13 @@ export function jsonLinesSink(path: string | undefined): Bolt<object, never> {
           `"${task.component}" has ${task.count} tasks, and each needs a file of its own: put ${TASK} in the path, as in "out-${TASK}.jsonl"`,
         );
       }
-      return OutputFile.create(task.resolvePath(pattern.replaceAll(TASK, String(task.index))));
+      const file = task.resolvePath(pattern.replaceAll(TASK, String(task.index)));
+      if (isInCodeFolder(file)) {
+        throw fatal(
+          `${file} is in the unpacked bundle, which is removed after the run: give the sink a relative path, or one that does not come from __dirname or import.meta`,
+        );
+      }
+      return OutputFile.create(file);
     },
     write({ tuples, id }, file) {
       const lines = Buffer.concat(tuples.map((tuple) => Buffer.from(`${toJson(tuple)}\n`)));

@@ -1,4 +1,4 @@
-import pg from 'pg';
+import { driver } from './driver.js';
 import type { Table } from './table.js';
 import { elementOf, textOf } from './value-text.js';
 
@@ -92,11 +92,11 @@ export class Insertion {
 
 function conflictClause(columns: readonly string[], { key, action }: Conflict): string {
   const target = key.length > 0 ? `(${listOf(key)})` : '';
-  const rest = columns.filter((name) => !key.includes(name)).map(pg.escapeIdentifier);
+  const rest = columns.filter((name) => !key.includes(name)).map(driver().escapeIdentifier);
   if (action === 'ignore' || rest.length === 0) return `on conflict ${target} do nothing`;
   return `on conflict ${target} do update set ${rest.map((name) => `${name} = excluded.${name}`).join()}`;
 }
 
 function listOf(names: readonly string[]): string {
-  return names.map(pg.escapeIdentifier).join();
+  return names.map(driver().escapeIdentifier).join();
 }

@@ -1,6 +1,7 @@
-import pg from 'pg';
+import type pg from 'pg';
 import { TopologyError } from '../../api/errors.js';
 import { resource, type Resource } from '../../api/resource.js';
+import { driver } from './driver.js';
 
 export interface PostgresPoolOptions extends pg.PoolConfig {
   /** The variable, in the supervisors' environment, that holds the URL. DATABASE_URL by default. */
@@ -25,7 +26,7 @@ export function postgresPool(name = 'postgres', options: PostgresPoolOptions = {
   const { urlVariable, ...config } = options;
   return resource(name, {
     open({ log }) {
-      const pool = new pg.Pool({
+      const pool = new (driver().Pool)({
         fallback_application_name: `natstorm ${name} ${process.pid}`,
         connectionTimeoutMillis: 30_000,
         keepAlive: true,
@@ -53,12 +54,12 @@ export function postgresPool(name = 'postgres', options: PostgresPoolOptions = {
 
 /** `pg` lets a URL win over the options beside it. This client has it the other way round. */
 function clientPreferring(options: pg.PoolConfig): new () => pg.Client {
-  const Client = (options.Client ?? pg.Client) as typeof pg.Client;
+  const Client = (options.Client ?? driver().Client) as typeof pg.Client;
   const given = Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
   return class extends Client {
     constructor(config: pg.ClientConfig = {}) {
       // `pg` shows what it makes of a URL only on a client. This one never connects.
-      const { connectionParameters: fromUrl } = new pg.Client(config) as unknown as {
+      const { connectionParameters: fromUrl } = new (driver().Client)(config) as unknown as {
         connectionParameters: pg.ClientConfig;
       };
       super({ ...config, ...fromUrl, password: fromUrl.password, ...given, connectionString: undefined });

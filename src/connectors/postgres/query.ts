@@ -1,4 +1,5 @@
-import pg from 'pg';
+import type pg from 'pg';
+import { driver } from './driver.js';
 
 /** A value that a lookup found, but cannot give as it is. */
 export class BadValue extends Error {}
@@ -62,11 +63,11 @@ const ROW_FAULTS = /^(21000|22(?!00H)...|23...|44000|54000|P0001)$/;
 /** Why the database refused a row, if the error is the row's own fault and no retry would help. */
 export function faultOfRow(error: unknown): string | undefined {
   if (error instanceof BadValue) return error.message;
-  if (!(error instanceof pg.DatabaseError) || !ROW_FAULTS.test(error.code ?? '')) return undefined;
+  if (!(error instanceof driver().DatabaseError) || !ROW_FAULTS.test(error.code ?? '')) return undefined;
   const { message, detail, code } = error;
   return `${message}${detail ? `: ${detail}` : ''} (SQLSTATE ${code})`;
 }
 
 export function sqlStateOf(error: unknown): string | undefined {
-  return error instanceof pg.DatabaseError ? error.code : undefined;
+  return error instanceof driver().DatabaseError ? error.code : undefined;
 }

@@ -1,10 +1,11 @@
 import { setImmediate } from 'node:timers/promises';
-import pg from 'pg';
+import type pg from 'pg';
 import type { SinkBatch } from '../../api/batch-sink.js';
 import { stuckOn } from '../../api/culprit.js';
 import { fatal, messageOf } from '../../api/errors.js';
 import { quote, quoteAll } from '../../api/names.js';
 import type { SinkId } from '../../api/state.js';
+import { driver } from './driver.js';
 import type { Insertion, Tuple, Values } from './insertion.js';
 import { LedgerEntry, LossDetector, openLedger, readMark } from './ledger.js';
 import { faultOfRow, query, sqlStateOf } from './query.js';
@@ -120,7 +121,7 @@ export class TableWriter {
         start = end;
       } catch (error) {
         const fault = faultOfRow(error);
-        if (fault === undefined && !(trouble && error instanceof pg.DatabaseError)) throw error;
+        if (fault === undefined && !(trouble && error instanceof driver().DatabaseError)) throw error;
         if (fault !== undefined && !described) {
           // Rows are not to blame if a column's type has changed since the statement was made.
           insertion = this.insertion = await this.describe(batch.signal);

@@ -1,5 +1,6 @@
-import pg from 'pg';
+import type pg from 'pg';
 import { quote, quoteAll } from '../../api/names.js';
+import { driver } from './driver.js';
 import { query } from './query.js';
 import { describeTypes, VERBATIM, type ValueType } from './value-type.js';
 
@@ -41,7 +42,9 @@ export async function describeTable(
   jsonText: readonly string[],
   signal: AbortSignal,
 ): Promise<Table> {
-  const quoted = (typeof table === 'string' ? table.split('.') : table).map(pg.escapeIdentifier).join('.');
+  const quoted = (typeof table === 'string' ? table.split('.') : table)
+    .map(driver().escapeIdentifier)
+    .join('.');
   const { rows: found } = await query<Described>(pool, DESCRIBE, [quoted], signal);
   if (!found[0]) {
     throw new Error(`the database has no table ${quoted}: create it, or correct its name, minding the case`);

@@ -1,0 +1,27 @@
+// Through the built program, whose copy of the bundler has itself been bundled.
+import { expect, test } from 'vitest';
+import { runCli } from '../support/cli-process.js';
+import { project } from './project.js';
+
+const job = (bolt: string, settings = '') => `
+  import { readFileSync } from 'node:fs';
+  import { bolt, iterableSpout, topology } from 'natstorm';
+  import { jsonLinesSink } from 'natstorm/files';
+  export default topology('sample', (t) => {
+    const one = t.spout('one', iterableSpout({ fields: ['n'], open: () => [{ n: 1 }] }));
+    t.bolt('last', ${bolt}, { inputs: [one.shuffle()], ${settings} });
+  }, { assets: ['a.txt'] });`;
+
+const run = (text: string) =>
+  runCli(['run', 'job.ts'], { cwd: project({ 'job.ts': text, 'a.txt': 'the asset' }) });
+
+test('a thread has the SDK, and finds an asset beside its module', async () => {
+  const reader = `bolt({ execute: () => console.log(readFileSync(new URL('a.txt', import.meta.url), 'utf8')) })`;
+  expect(await run(job(reader, 'thread: true'))).toMatchObject({ code: 0, stdout: 'the asset\n' });
+});
+
+test('a sink does not write beside its module, where the output would be lost', async () => {
+  const { code, stderr } = await run(job(`jsonLinesSink(__dirname + '/out.jsonl')`));
+  expect(stderr).toContain('out.jsonl is in the unpacked bundle, which is removed after the run');
+  expect(code).toBe(1);
+});
