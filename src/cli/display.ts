@@ -16,13 +16,14 @@ import type {
 import type { DeadLetter } from '../cluster/dead-letters.js';
 import { NOTHING, showCpus } from '../cluster/demand.js';
 import { describeReport, type LoggedError } from '../cluster/error-report.js';
+import type { StorageReport } from '../cluster/storage-report.js';
 import { slotName } from '../cluster/topology-record.js';
 import { table } from './table.js';
 import { findingLines, loadLines } from './watch-display.js';
 
 const MAX_TUPLE_SHOWN = 500;
 
-export function clusterLines({ name, nimbuses, supervisors }: ClusterReport): string[] {
+export function clusterLines({ name, nimbuses, supervisors, storage }: ClusterReport): string[] {
   const nimbusLines = nimbuses.map(
     ({ host, pid, leading }) => `Nimbus on ${host}, pid ${pid}: ${leading ? 'leading' : 'standing by'}`,
   );
@@ -40,6 +41,7 @@ export function clusterLines({ name, nimbuses, supervisors }: ClusterReport): st
   return [
     `cluster ${name}`,
     ...(nimbuses.length > 0 ? nimbusLines : ['No Nimbus is running: start one with "natstorm nimbus".']),
+    ...(storage ? storageLines(storage) : []),
     ...(rows.length > 0
       ? [
           '',
@@ -50,6 +52,18 @@ export function clusterLines({ name, nimbuses, supervisors }: ClusterReport): st
         ]
       : ['No supervisor is running: start one with "natstorm supervisor".']),
   ];
+}
+
+function storageLines({ used, limit, checkpoints, deadLetters, bundles, warnings }: StorageReport): string[] {
+  const total = limit === undefined ? showSize(used) : `${showSize(used)} of ${showSize(limit)}`;
+  return [
+    `storage: ${total}; checkpoints ${showSize(checkpoints)}, dead letters ${showSize(deadLetters)}, code ${showSize(bundles)}`,
+    ...warnings.map(warningLine),
+  ];
+}
+
+function warningLine(warning: string): string {
+  return `warning: ${warning}`;
 }
 
 export function listLines(topologies: readonly (TopologySummary | UnreadableTopology)[]): string[] {
@@ -106,6 +120,7 @@ export function statusLines({
     ...Object.entries(args).map(([key, value]) => `arg: ${key}=${value}`),
     ...(deadLetters > 0 ? [`dead letters: ${deadLetters}, shown by "natstorm dead-letters ${name}"`] : []),
     ...(report.logLevel ? [`log level: ${report.logLevel}`] : []),
+    ...report.storageWarnings.map(warningLine),
     ...stuck.flatMap(stuckLines),
     ...(metrics ? findingLines(metrics, report.status === 'active' && stuck.length === 0) : []),
     '',

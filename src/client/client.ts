@@ -2,7 +2,7 @@ import { parseDuration, parseDurationOrZero, type Duration } from '../api/durati
 import { checkName } from '../api/names.js';
 import type { StateKey } from '../api/state.js';
 import type { Cluster } from '../cluster/cluster.js';
-import type { LoggedError } from '../cluster/error-report.js';
+import { describeReport, type LoggedError } from '../cluster/error-report.js';
 import type { LogLevel } from '../cluster/log-messages.js';
 import type { Action, CodeRequest, Forecast, NimbusRequest } from '../cluster/nimbus-messages.js';
 import { receiptFor } from '../cluster/receipts.js';
@@ -28,9 +28,18 @@ import { readTotals, type Totals } from './metrics/reading.js';
 import { metricsBetween, type MetricsReport } from './metrics/report.js';
 import { askNimbus } from './nimbus-request.js';
 import { purgeUnreadable } from './purge-unreadable.js';
-import { hasProcesses, noSuchTopology, readRecord, readSubmission, readWorkerBeats } from './reading.js';
+import {
+  hasProcesses,
+  noSuchTopology,
+  nothingIfUnreachable,
+  readRecord,
+  readStorage,
+  readSubmission,
+  readWorkerBeats,
+} from './reading.js';
 import { skipStuckTuples, type SkipOptions } from './skip.js';
 import { readState, type StateReport } from './state.js';
+import { stuckTuples } from './stuck.js';
 import {
   bundleFile,
   sendable,
@@ -149,7 +158,7 @@ export class Client {
     const listed = (await topologies.names()).map(async (name) => {
       try {
         const entry = await topologies.get(name);
-        return entry && summaryOf(entry.value);
+        return entry && (await this.summary(entry.value));
       } catch (error) {
         if (!(error instanceof UnreadableRecord)) throw error;
         return { name, status: 'unreadable', note: error.message } as const;
@@ -320,15 +329,25 @@ export class Client {
     });
   }
 
+  /** A topology that is stuck is still `active`, so the note says it. */
+  private async summary(record: TopologyRecord): Promise<TopologySummary> {
+    const summary = summaryOf(record);
+    const beats = await readWorkerBeats(this.handle, record).catch(nothingIfUnreachable);
+    const [stuck] = stuckTuples(record, beats ?? []);
+    if (!stuck) return summary;
+    const notes = [summary.note, `it is stuck: ${describeReport(stuck)}`];
+    return { ...summary, note: notes.filter(Boolean).join('; ') };
+  }
+
   private async report(record: TopologyRecord): Promise<TopologyReport> {
-    const [submission, beats, deadLetters, storageWarnings] = await Promise.all([
+    const [submission, beats, deadLetters, storage] = await Promise.all([
       readSubmission(this.handle, record),
       readWorkerBeats(this.handle, record),
       this.handle.deadLetters.count(record.name),
-      this.handle.storage.warnings(),
+      readStorage(this.handle),
     ]);
     const report = topologyReport(record, submission, beats, deadLetters, this.handle.clock.now());
-    return { ...report, warnings: [...report.warnings, ...storageWarnings] };
+    return { ...report, storageWarnings: storage?.warnings ?? [] };
   }
 }
 

@@ -1,5 +1,7 @@
 import type { Cluster } from '../cluster/cluster.js';
 import type { NimbusBeat, SupervisorBeat } from '../cluster/heartbeats.js';
+import type { StorageReport } from '../cluster/storage-report.js';
+import { readStorage } from './reading.js';
 
 export type NimbusReport = Omit<NimbusBeat, 'format'>;
 export type SupervisorReport = Omit<SupervisorBeat, 'format' | 'instance'>;
@@ -9,12 +11,15 @@ export interface ClusterReport {
   readonly name: string;
   readonly nimbuses: readonly NimbusReport[];
   readonly supervisors: readonly SupervisorReport[];
+  /** Absent while JetStream cannot say. */
+  readonly storage?: StorageReport | undefined;
 }
 
 export async function readClusterReport(cluster: Cluster): Promise<ClusterReport> {
-  const [nimbuses, supervisors] = await Promise.all([
+  const [nimbuses, supervisors, storage] = await Promise.all([
     cluster.nimbusBeats.all(),
     cluster.supervisorBeats.all(),
+    readStorage(cluster),
   ]);
   return {
     name: cluster.name,
@@ -31,5 +36,6 @@ export async function readClusterReport(cluster: Cluster): Promise<ClusterReport
         workers,
       }),
     ),
+    storage,
   };
 }

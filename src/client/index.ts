@@ -6,6 +6,7 @@ export type { ErrorReport, LoggedError } from '../cluster/error-report.js';
 export { LOG_LEVELS, type LogLevel } from '../cluster/log-messages.js';
 export type { Action } from '../cluster/nimbus-messages.js';
 export { UnreadableRecord } from '../cluster/records.js';
+export type { StorageReport } from '../cluster/storage-report.js';
 export type { TopologyStatus } from '../cluster/topology-status.js';
 export type { Failures, TappedTuple, TaskReading } from '../cluster/watch-messages.js';
 export type {

@@ -49,7 +49,7 @@ export async function askNimbus<Answer = Accepted>(
       storageChecked = true;
       const refusal = await cluster.storage.refusal(cluster.random.id());
       if (refusal && !erased && (await makeRoom(cluster, request))) {
-        erased = `; the checkpoints of "${request.name}" have been erased, so repeat this command afterwards`;
+        erased = `; the checkpoints of "${request.name}" have been erased, but nats-server 2.9 counts their room as free only after a restart; repeat this command afterwards`;
         expectedAt = clock.monotonic() + RECOVERY_MS;
         continue;
       }

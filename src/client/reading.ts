@@ -1,6 +1,7 @@
 import { checkName } from '../api/names.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { WorkerBeat } from '../cluster/heartbeats.js';
+import type { StorageReport } from '../cluster/storage-report.js';
 import type { Submission } from '../cluster/submission.js';
 import type { TopologyRecord } from '../cluster/topology-record.js';
 import { hasFault } from '../transport/transport.js';
@@ -32,6 +33,11 @@ export function readWorkerBeats(
   return Promise.all(
     workers.map(async ({ token }) => (token ? (await cluster.workerBeats.get(token))?.value : undefined)),
   );
+}
+
+/** Undefined while one of the stores has no leader, so that what else is known can still be shown. */
+export function readStorage(cluster: Cluster): Promise<StorageReport | undefined> {
+  return cluster.storageReporter.report().catch(nothingIfUnreachable);
 }
 
 export async function hasProcesses(cluster: Cluster, run: string): Promise<boolean> {

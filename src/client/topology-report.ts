@@ -17,7 +17,7 @@ export interface TopologySummary {
   readonly submittedAt: number;
   readonly workers: number;
   readonly wantedWorkers: number;
-  /** Says so when the topology lacks slots, does not fit, or can be resumed. */
+  /** Says so when the topology lacks slots, does not fit, or can be resumed; in a list, also when it is stuck. */
   readonly note?: string | undefined;
 }
 
@@ -60,8 +60,10 @@ export interface TopologyReport extends Omit<TopologySummary, 'workers'> {
   readonly guarantee: Guarantee;
   /** Spouts with no `position`: what they had in flight is lost with their worker. */
   readonly cannotRewind: readonly string[];
-  /** What the graph does that is allowed, but probably not meant; and storage that is nearly full. */
+  /** What the graph does that is allowed, but probably not meant. */
   readonly warnings: readonly string[];
+  /** One for each storage limit that is near, whichever topology has taken the room. */
+  readonly storageWarnings: readonly string[];
   readonly checkpoint?: CheckpointReport | undefined;
   readonly workers: readonly WorkerReport[];
   readonly components: readonly ComponentReport[];
@@ -95,7 +97,7 @@ export function topologyReport(
   beats: Beats,
   deadLetters: number,
   now: number,
-): TopologyReport {
+): Omit<TopologyReport, 'storageWarnings'> {
   const { outcome } = record;
   const counts = beats.flatMap((beat) => beat?.counts ?? []);
   const components = graph.components.map(({ name, kind, parallelism, tasks }): ComponentReport => {

@@ -2,12 +2,11 @@ import { MB } from '../api/size.js';
 import type { Clock } from '../platform/clock.js';
 import { Semaphore } from '../platform/semaphore.js';
 import type { Entry, KeyValue } from '../transport/transport.js';
+import { ownerOf } from './bucket-sizes.js';
 import { Checkpoints, sweepCheckpoints, type CheckpointBucket } from './checkpoints.js';
 import { Quota } from './quota.js';
-import { UnreadableRecord } from './records.js';
 import type { Storage } from './storage.js';
 import type { Topologies } from './topologies.js';
-import type { TopologyRecord } from './topology-record.js';
 
 /** A part comes as 700 kB of base64, and NATS cuts off a client for which 64 MB are waiting. */
 const READS_AT_ONCE = 16;
@@ -34,7 +33,7 @@ export class CheckpointStore implements CheckpointBucket {
 
   /** Rejects with `full` if the run has had its share, even with its garbage gone. */
   put(key: string, value: Uint8Array): Promise<number> {
-    const quota = this.quotaOf(key.slice(0, key.indexOf('.')));
+    const quota = this.quotaOf(ownerOf(key));
     return this.writes.run(() => quota.put(key, value), Math.max(value.length, LEAST_WRITE_BYTES));
   }
 
@@ -61,7 +60,7 @@ export class CheckpointStore implements CheckpointBucket {
   }
 
   private async collect(run: string): Promise<void> {
-    const record = await this.recordOf(run);
+    const record = await this.topologies.ofRun(run);
     if (!record) return;
     const stamp = record.checkpoint?.stamp;
     // The manifest is missing if a later checkpoint has been committed and swept after meanwhile.
@@ -69,15 +68,5 @@ export class CheckpointStore implements CheckpointBucket {
       ? await new Checkpoints(this, run).manifest(stamp).catch(() => undefined)
       : { chains: [] };
     if (manifest) await sweepCheckpoints(this, run, stamp ?? [0, 0], manifest, record.generation);
-  }
-
-  private async recordOf(run: string): Promise<TopologyRecord | undefined> {
-    for (const name of await this.topologies.names()) {
-      const entry = await this.topologies.get(name).catch((error: unknown) => {
-        if (!(error instanceof UnreadableRecord)) throw error;
-      });
-      if (entry?.value.run === run) return entry.value;
-    }
-    return undefined;
   }
 }

@@ -20,6 +20,7 @@ import {
 } from './heartbeats.js';
 import { leaseSchema, type Lease } from './lease-record.js';
 import { Records } from './records.js';
+import { StorageReporter } from './storage-report.js';
 import { Storage } from './storage.js';
 import { submissionSchema, type Submission } from './submission.js';
 import { Topologies } from './topologies.js';
@@ -49,6 +50,7 @@ export interface Cluster extends Platform {
   /** Read and written through `Checkpoints`. */
   readonly checkpoints: CheckpointBucket;
   readonly storage: Storage;
+  readonly storageReporter: StorageReporter;
 }
 
 export interface ClusterOptions {
@@ -99,6 +101,12 @@ export async function openCluster(
     checkpoints: new CheckpointStore(checkpoints, storage, topologies, platform.clock),
     deadLetters: new DeadLetters(letters, storage, platform.clock),
     storage,
+    storageReporter: new StorageReporter(
+      storage,
+      { checkpoints, deadLetters: letters },
+      topologies,
+      platform.clock,
+    ),
   };
 }
 

@@ -1,6 +1,7 @@
 import { showSize } from '../api/size.js';
 import type { Clock } from '../platform/clock.js';
 import { TransportError, type KeyValue } from '../transport/transport.js';
+import { estimateBytes, sizeOf } from './bucket-sizes.js';
 import { remedies, type Limit, type Storage, type StoreName } from './storage.js';
 
 /** An owner may hold this many times what it leaves free: four fifths of the room, if it is alone. */
@@ -8,10 +9,6 @@ const HELD_PER_FREE = 4;
 /** A reading is taken again after this long, or once this part of the room that it found has been written. */
 const READING_MS = 1000;
 const READING_PART = 1 / 16;
-/** About what JetStream adds to an entry. */
-const ENTRY_OVERHEAD_BYTES = 64;
-/** How many entries of unknown size one reading fetches. The rest are taken to be like those. */
-const SAMPLE_SIZE = 16;
 
 interface Reading {
   readonly limit: Limit;
@@ -41,7 +38,7 @@ export class Quota {
   private underWay: Promise<Reading> | undefined;
   private written = 0;
   private inFlight = 0;
-  /** The sizes of the owner's entries, kept while room is short. JetStream has no sum for a set of keys. */
+  /** The sizes of the owner's entries, kept while room is short. */
   private sizes: Map<string, number> | undefined;
 
   constructor(
@@ -126,21 +123,7 @@ export class Quota {
       else sizes.set(key, size);
     }
     this.sizes = sizes;
-    const known = sum(sizes.values());
-    const length = Math.min(SAMPLE_SIZE, unknown.length);
-    const sample = Array.from(
-      { length },
-      (_, index) => unknown[Math.floor((index * unknown.length) / length)]!,
-    );
-    const sampled = await Promise.all(
-      sample.map(async (key) => {
-        const entry = await bucket.get(key);
-        const size = entry ? sizeOf(key, entry.value) : 0;
-        sizes.set(key, size);
-        return size;
-      }),
-    );
-    return known + (length && (sum(sampled) * unknown.length) / length);
+    return sum(sizes.values()) + (await estimateBytes(bucket, unknown, (key, size) => sizes.set(key, size)));
   }
 
   /** It has no figure that changes, so that an error log counts its repeats as one. */
@@ -150,10 +133,6 @@ export class Quota {
       `${limit.name} is full for this topology, as the rest of its ${showSize(limit.limit)} is in use or kept for others: ${remedies(limit, this.options.remedy)}`,
     );
   }
-}
-
-function sizeOf(key: string, value: Uint8Array): number {
-  return ENTRY_OVERHEAD_BYTES + key.length + value.length;
 }
 
 function sum(numbers: Iterable<number>): number {

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { GB, MB, showSize } from '../api/size.js';
+import { GB, MB } from '../api/size.js';
 import { messageOf } from '../platform/errors.js';
 import { hasFault, type KeyValue, type ObjectStore, type Store, type Usage } from '../transport/transport.js';
 import { Records } from './records.js';
@@ -7,8 +7,6 @@ import { count, format, FORMAT } from './schema.js';
 
 const SURVEY_ID = 'jetstream';
 const TRIAL_BYTES = 1024;
-/** Below the 70% or so at which the first topology can be refused. */
-const WARN_FROM = 0.6;
 
 /** What Nimbus last found out, for those who may not ask JetStream, or should not ask so often. */
 const surveySchema = z.object({ format, used: count, limit: count, serverLimit: count.optional() });
@@ -29,19 +27,12 @@ export interface Limit extends Usage {
   readonly raise: string | undefined;
 }
 
-export interface StorageReport extends Record<StoreName, number> {
-  /** By all streams of the NATS account, in bytes of one replica. */
-  readonly used: number;
-  /** Absent where none is known. */
-  readonly limit?: number | undefined;
+export interface Measurement {
+  readonly jetStream: Limit;
+  readonly stores: Record<StoreName, Limit>;
 }
 
 const STORE_NAMES = { checkpoints: 'checkpoint', deadLetters: 'dead-letter', bundles: 'bundle' };
-const WAYS_TO_FREE = {
-  checkpoints: 'remove a topology with "natstorm kill NAME --purge"',
-  deadLetters: 'remove letters with "natstorm dead-letters NAME --purge"',
-  bundles: 'remove a topology with "natstorm kill NAME --purge"',
-};
 
 /** How full JetStream is, and each of the stores that grow with what topologies do. */
 export class Storage {
@@ -87,48 +78,20 @@ export class Storage {
     return undefined;
   }
 
-  async report(): Promise<StorageReport> {
-    const { jetStream, stores } = await this.measure();
-    const { checkpoints, deadLetters, bundles } = stores;
-    return {
-      used: jetStream.used,
-      limit: jetStream.limit < Infinity ? jetStream.limit : undefined,
-      checkpoints: checkpoints.used,
-      deadLetters: deadLetters.used,
-      bundles: bundles.used,
-    };
-  }
-
-  /** One for each limit that is near. */
-  async warnings(): Promise<string[]> {
-    const { jetStream, stores } = await this.measure();
-    const names = Object.keys(stores) as StoreName[];
-    const warnings = names
-      .filter((store) => isNear(stores[store]))
-      .map((store) => {
-        const limit = storeLimit(store, stores[store]);
-        return `${fullness(limit)}: ${remedies(limit, WAYS_TO_FREE[store])}`;
-      });
-    if (!isNear(jetStream)) return warnings;
-    const limit = jetStreamLimit(jetStream);
-    const largest = names.reduce((a, b) => (stores[b].used > stores[a].used ? b : a));
-    const others = jetStream.used - totalOf(stores);
-    const [holder, bytes, remedy] =
-      others > stores[largest].used
-        ? ['other streams hold', others, 'remove data from them']
-        : [`the ${STORE_NAMES[largest]} store holds`, stores[largest].used, WAYS_TO_FREE[largest]];
-    return [`${fullness(limit)}, and ${holder} ${showSize(bytes)}: ${remedies(limit, remedy)}`, ...warnings];
-  }
-
-  private async measure(): Promise<{ jetStream: Usage; stores: Record<StoreName, Usage> }> {
+  async measure(): Promise<Measurement> {
+    const limitOf = async (store: StoreName): Promise<Limit> =>
+      storeLimit(store, await this.stores[store].usage());
     const [jetStream, checkpoints, deadLetters, bundles] = await Promise.all([
       this.jetStreamUsage(),
-      this.stores.checkpoints.usage(),
-      this.stores.deadLetters.usage(),
-      this.stores.bundles.usage(),
+      limitOf('checkpoints'),
+      limitOf('deadLetters'),
+      limitOf('bundles'),
     ]);
-    const stores = { checkpoints, deadLetters, bundles };
-    return { jetStream: { ...jetStream, used: Math.max(jetStream.used, totalOf(stores)) }, stores };
+    const used = Math.max(jetStream.used, checkpoints.used + deadLetters.used + bundles.used);
+    return {
+      jetStream: jetStreamLimit({ ...jetStream, used }),
+      stores: { checkpoints, deadLetters, bundles },
+    };
   }
 
   private async jetStreamUsage(): Promise<Usage> {
@@ -165,18 +128,6 @@ function storeLimit(store: StoreName, { used, limit }: Usage): Limit {
   return { used, limit, free: limit - used, name: `the ${STORE_NAMES[store]} store`, raise };
 }
 
-function totalOf(stores: Record<StoreName, Usage>): number {
-  return Object.values(stores).reduce((sum, { used }) => sum + used, 0);
-}
-
-function isNear({ used, limit }: Usage): boolean {
-  return used >= WARN_FROM * limit;
-}
-
-function fullness({ name, used, limit }: Limit): string {
-  return `${name} is ${Math.min(100, Math.floor((100 * used) / limit))}% full (${showSize(used)} of ${showSize(limit)})`;
-}
-
 export function remedies({ raise }: Limit, remedy: string): string {
-  return raise ? `${remedy}, or ${raise}` : remedy;
+  return raise ? `${raise}, or ${remedy}` : remedy;
 }

@@ -72,6 +72,17 @@ export class Topologies {
     return value && { value, revision: entry!.revision };
   }
 
+  /** Unreadable records are passed over. */
+  async ofRun(run: string): Promise<TopologyRecord | undefined> {
+    for (const name of await this.names()) {
+      const entry = await this.get(name).catch((error: unknown) => {
+        if (!(error instanceof UnreadableRecord)) throw error;
+      });
+      if (entry?.value.run === run) return entry.value;
+    }
+    return undefined;
+  }
+
   /** Writes nothing, so it believes an older record only once that has outlasted any stale read. */
   async read(name: string): Promise<Versioned<Stored> | undefined> {
     const { found, newer } = await this.fetch(name);

@@ -73,8 +73,18 @@ class Scrape {
 /** The whole cluster's metrics, in Prometheus's text format. */
 export async function prometheusText(client: Client): Promise<string> {
   const scrape = new Scrape();
-  const [{ nimbuses, supervisors }, topologies] = await Promise.all([client.cluster(), client.list()]);
+  const [{ nimbuses, supervisors, storage }, topologies] = await Promise.all([
+    client.cluster(),
+    client.list(),
+  ]);
   scrape.gauge('nimbuses', 'Nimbuses that are alive.', {}, nimbuses.length);
+  scrape.gauge('storage_used_bytes', 'What all streams of the NATS account hold.', {}, storage?.used);
+  scrape.gauge(
+    'storage_limit_bytes',
+    'The most that JetStream will store for the account.',
+    {},
+    storage?.limit,
+  );
   for (const { id: supervisor, slots, workers } of supervisors) {
     scrape.gauge('slots', "A supervisor's slots.", { supervisor }, slots);
     scrape.gauge('slots_used', "A supervisor's slots with a worker in them.", { supervisor }, workers.length);

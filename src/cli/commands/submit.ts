@@ -126,8 +126,8 @@ async function update(name: string, file: string, flags: UpdateFlags, command: C
 
 async function announce(report: SubmitReport): Promise<void> {
   const { guaranteeLine, standingLines } = await import('../display.js');
-  const { name, action, warnings } = report;
-  warn(warnings);
+  const { name, action, warnings, storageWarnings } = report;
+  warn([...warnings, ...storageWarnings]);
   const done = action === 'create' ? [] : [`${name} ${RESULTS[action]}`];
   await print([...done, ...standingLines(report), guaranteeLine(report)]);
 }

@@ -57,6 +57,7 @@ export function alertsOf(
     alerts.push({ tone: kind === 'skew' ? 'warn' : 'bad', label, message, advice, component });
   }
   if (note) alerts.push({ tone: status === 'waiting' ? 'bad' : 'warn', label: 'Note', message: note });
+  for (const message of report.storageWarnings) alerts.push({ tone: 'warn', label: 'Storage', message });
   if (deadLetters > 0) {
     const message = `${counted(deadLetters, 'tuple')} could not be processed`;
     alerts.push({ tone: 'warn', label: 'Dead letters', message, remedy: 'Dead letters' });
