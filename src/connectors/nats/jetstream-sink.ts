@@ -1,15 +1,16 @@
 import { createHash } from 'node:crypto';
 import { nuid } from 'nats';
-import { batchSink } from '../../api/batch-sink.js';
 import type { Bolt } from '../../api/bolt.js';
 import { quote } from '../../api/names.js';
-import { natsConnection, type ServerOptions } from './connection.js';
-import { bytesOf, publishAll } from './publishing.js';
+import { bytesOf } from './publishing.js';
+import { streamsTaking } from './stream-search.js';
+import { streamSink, type WriterOptions } from './stream-writer.js';
 import { checkDestination } from './subjects.js';
 
+const ID_HEADER = 'Nats-Msg-Id';
 const MAX_ID_LENGTH = 200;
 
-export interface JetStreamSinkOptions<Tuple> extends ServerOptions {
+export interface JetStreamSinkOptions<Tuple> extends WriterOptions {
   /** One that a stream takes. */
   readonly subject: string | undefined | ((tuple: Tuple) => string);
   /** What to write: text, bytes, or a value to write as JSON. The tuple by default. */
@@ -22,30 +23,30 @@ export interface JetStreamSinkOptions<Tuple> extends ServerOptions {
 export function jetStreamSink<Tuple = unknown>(options: JetStreamSinkOptions<Tuple>): Bolt<Tuple, never> {
   const { subject, data = (tuple) => tuple, id } = options;
   if (typeof subject !== 'function') checkDestination(subject);
-  const connection = natsConnection(options);
 
-  return batchSink({
-    async prepare(task) {
-      const nats = await task.use(connection);
-      await nats.current();
-      // Ids are compared across the whole stream, where other sinks may write the same ones.
-      const scope = `${task.topology.name}.${task.component}`;
-      return { nats, scope, drawn: new WeakMap<object, string>() };
-    },
-    async write(batch, { nats, scope, drawn }) {
-      const idOf = (tuple: Tuple, index: number): string => {
-        if (id) return `${scope}.${headerSafe(id(tuple))}`;
-        if (batch.id) return `${batch.id.run}.${batch.id.task}.${batch.id.checkpoint}.${index}`;
-        // This one holds only when the batch is tried again in place.
-        if (!drawn.has(tuple as object)) drawn.set(tuple as object, nuid.next());
-        return drawn.get(tuple as object)!;
-      };
-      await publishAll(await nats.current(), batch, (tuple: Tuple, index) => ({
+  return streamSink(options, (task) => {
+    // Ids are compared across the whole stream, where other sinks may write the same ones.
+    const scope = `${task.topology.name}.${task.component}`;
+    const drawn = new WeakMap<object, string>();
+
+    function idOf(tuple: Tuple, inBatch: string | undefined): string {
+      if (id) return `${scope}.${headerSafe(id(tuple))}`;
+      if (inBatch) return inBatch;
+      // This one holds only when the batch is tried again in place.
+      if (!drawn.has(tuple as object)) drawn.set(tuple as object, nuid.next());
+      return drawn.get(tuple as object)!;
+    }
+
+    return {
+      idHeader: ID_HEADER,
+      replaces: false,
+      publicationOf: (tuple: Tuple, inBatch) => ({
         subject: typeof subject === 'function' ? checkDestination(subject(tuple)) : subject!,
         data: bytesOf(data(tuple)),
-        header: ['Nats-Msg-Id', idOf(tuple, index)],
-      }));
-    },
+        headers: { [ID_HEADER]: idOf(tuple, inBatch) },
+      }),
+      streamsOf: streamsTaking,
+    };
   });
 }
 

@@ -1,17 +1,19 @@
 import type { NatsConnection } from 'nats';
-import { batchSink } from '../../api/batch-sink.js';
 import type { Bolt } from '../../api/bolt.js';
 import { TopologyError } from '../../api/errors.js';
 import { quote } from '../../api/names.js';
 import { checkBucket } from '../../transport/limits.js';
-import { keySubject, natsConnection, type ServerOptions } from './connection.js';
+import { keySubject } from './connection.js';
 import { ifMissing, streamInfo } from './jetstream-api.js';
-import { bytesOf, publishAll, type Publication } from './publishing.js';
+import { bytesOf, type Publication } from './publishing.js';
+import { streamSink, type WriterOptions } from './stream-writer.js';
 
+/** Not Nats-Msg-Id: a key's values are sent again in order, and the stream must not drop the last as a repeat. */
+const ID_HEADER = 'Natstorm-Id';
 const KEY = /^[-/=\w]+(\.[-/=\w]+)*$/;
 const MAX_KEY_LENGTH = 1024;
 
-export interface KvSinkOptions<Tuple> extends ServerOptions {
+export interface KvSinkOptions<Tuple> extends WriterOptions {
   /** One that exists. */
   readonly bucket: string | undefined;
   readonly key: (tuple: Tuple) => string | number;
@@ -28,25 +30,25 @@ export function kvSink<Tuple = Record<string, unknown>>(options: KvSinkOptions<T
     );
   }
   checkBucket(bucket);
-  const connection = natsConnection(options);
+  const stream = `KV_${bucket}`;
 
-  function publicationOf(tuple: Tuple, via: NatsConnection): Publication {
+  function publicationOf(tuple: Tuple, id: string | undefined, via: NatsConnection): Publication {
     const subject = keySubject(via, bucket!, checkKey(key(tuple)));
     const content = value(tuple);
-    if (content === null) return { subject, data: new Uint8Array(), header: ['KV-Operation', 'DEL'] };
-    return { subject, data: bytesOf(content) };
+    const headers: Record<string, string> = id ? { [ID_HEADER]: id } : {};
+    if (content !== null) return { subject, data: bytesOf(content), headers };
+    return { subject, data: new Uint8Array(), headers: { ...headers, 'KV-Operation': 'DEL' } };
   }
 
-  return batchSink({
-    async prepare(task) {
-      const nats = await task.use(connection);
-      if (await streamInfo(await nats.current(), `KV_${bucket}`).catch(ifMissing)) return nats;
+  return streamSink(options, async (_task, connection) => {
+    if (!(await streamInfo(connection, stream).catch(ifMissing)))
       throw new Error(`the bucket ${quote(bucket)} does not exist: create it, or correct the name`);
-    },
-    async write(batch, nats) {
-      const via = await nats.current();
-      await publishAll(via, batch, (tuple) => publicationOf(tuple, via));
-    },
+    return {
+      idHeader: ID_HEADER,
+      replaces: true,
+      publicationOf,
+      streamsOf: async (via) => [await streamInfo(via, stream)],
+    };
   });
 }
 

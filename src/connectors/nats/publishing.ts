@@ -1,74 +1,109 @@
-import { headers, type ApiError, type MsgHdrs, type NatsConnection } from 'nats';
+import { headers, type ApiError, type NatsConnection } from 'nats';
 import type { SinkBatch } from '../../api/batch-sink.js';
-import { isFatal, messageOf } from '../../api/errors.js';
+import { fatal, isFatal, messageOf } from '../../api/errors.js';
 import { toJson } from '../../api/json.js';
 import { quote } from '../../api/names.js';
 
-const AT_ONCE = 500;
-const BYTES_AT_ONCE = 4 * 1024 * 1024;
+const ROUND_MESSAGES = 500;
+const ROUND_BYTES = 4 * 1024 * 1024;
 const ACK_TIMEOUT_MS = 5000;
 /** The message, or its headers, are over the stream's limit. No retry changes that. */
 const TOO_LARGE = [10054, 10097];
+const LONE_SURROGATE = /\p{Surrogate}/u;
 
 export interface Publication {
   readonly subject: string;
   readonly data: Uint8Array;
-  readonly header?: readonly [name: string, value: string] | undefined;
+  readonly headers: Readonly<Record<string, string>>;
 }
+
+/** Where a stream has stored a message. */
+export interface Ack {
+  readonly stream: string;
+  readonly seq: number;
+}
+
+/** Messages that are sent together, by their tuples' indexes in the batch. */
+export type Round = Map<number, Publication>;
+
+class TooLarge extends Error {}
 
 /** Text and bytes go as they are, and all else as JSON. */
 export function bytesOf(value: unknown): Uint8Array {
   if (value instanceof Uint8Array) return value;
+  if (value instanceof ArrayBuffer) return new Uint8Array(value);
+  if (value instanceof Promise) throw fatal('the sink was given a promise to write: do that work in a bolt');
   if (value === undefined) throw new Error('there is nothing to write, as the value is undefined');
-  return Buffer.from(typeof value === 'string' ? value : toJson(value));
+  if (typeof value !== 'string') return Buffer.from(toJson(value));
+  if (!LONE_SURROGATE.test(value)) return Buffer.from(value);
+  throw new Error(
+    'its text has half of a surrogate pair, which UTF-8 cannot hold: cut it between characters',
+  );
 }
 
-/** Stores a message for each tuple, in order. A tuple that makes none, or one that can never be stored, is rejected. */
-export async function publishAll<Tuple>(
-  connection: NatsConnection,
-  batch: SinkBatch<Tuple>,
-  publicationOf: (tuple: Tuple, index: number) => Publication,
-): Promise<void> {
-  const refusals = new Map<number, string>();
-  let underWay: Promise<unknown>[] = [];
+/** The messages for the tuples at these indexes, a round at a time. A tuple that makes none is rejected. */
+export async function* roundsOf(
+  batch: SinkBatch<unknown>,
+  indexes: Iterable<number>,
+  publicationAt: (index: number) => Publication,
+): AsyncGenerator<Round> {
+  let round: Round = new Map();
   let bytes = 0;
-  for (const [index, tuple] of batch.tuples.entries()) {
+  for (const index of indexes) {
     try {
-      const publication = publicationOf(tuple, index);
-      underWay.push(
-        publish(connection, publication).then((refusal) => refusal && refusals.set(index, refusal)),
-      );
+      const publication = publicationAt(index);
+      round.set(index, publication);
       bytes += publication.data.length;
     } catch (error) {
-      if (isFatal(error)) return Promise.allSettled(underWay).then(() => Promise.reject(error as Error));
-      refusals.set(index, messageOf(error));
+      if (isFatal(error)) throw error;
+      await batch.reject(index, messageOf(error));
     }
-    if (underWay.length < AT_ONCE && bytes < BYTES_AT_ONCE) continue;
-    await Promise.all(underWay);
-    batch.signal.throwIfAborted();
-    [underWay, bytes] = [[], 0];
+    if (round.size < ROUND_MESSAGES && bytes < ROUND_BYTES) continue;
+    yield round;
+    [round, bytes] = [new Map<number, Publication>(), 0];
   }
-  await Promise.all(underWay);
-  for (const [index, reason] of refusals) await batch.reject(index, reason);
+  if (round.size > 0) yield round;
 }
 
-/** Resolves to why the message can never be stored, if that is so. Rejects if it may be worth trying again. */
-async function publish(
+/** Sends the messages in order, and resolves to the last that was stored. One that can never be stored is rejected. */
+export async function publishRound(
   connection: NatsConnection,
-  { subject, data, header }: Publication,
-): Promise<string | undefined> {
-  let fields: MsgHdrs | undefined;
-  if (header) (fields = headers()).set(...header);
+  batch: SinkBatch<unknown>,
+  round: Round,
+): Promise<(Ack & { index: number }) | undefined> {
+  batch.signal.throwIfAborted();
+  const indexes = [...round.keys()];
+  const outcomes = await Promise.allSettled([...round.values()].map((each) => publish(connection, each)));
+  let last: (Ack & { index: number }) | undefined;
+  for (const [at, outcome] of outcomes.entries()) {
+    const index = indexes[at]!;
+    if (outcome.status === 'fulfilled') last = outcome.value ? { ...outcome.value, index } : last;
+    else if (outcome.reason instanceof TooLarge) await batch.reject(index, outcome.reason.message);
+    else throw outcome.reason;
+  }
+  return last;
+}
+
+/** Resolves to undefined if the stream has dropped the message as a repeat. */
+export async function publish(
+  connection: NatsConnection,
+  { subject, data, headers: fields }: Publication,
+): Promise<Ack | undefined> {
+  const entries = Object.entries(fields);
+  const options = { headers: entries.length > 0 ? headers() : undefined, timeout: ACK_TIMEOUT_MS };
+  for (const [name, value] of entries) options.headers!.set(name, value);
   try {
-    const reply = await connection.request(subject, data, { headers: fields, timeout: ACK_TIMEOUT_MS });
-    const { error, seq } = reply.json<{ error?: ApiError; seq?: number }>();
-    if (error && TOO_LARGE.includes(error.err_code!)) return `the stream refused it: ${error.description}`;
+    const reply = await connection.request(subject, data, options);
+    const { error, stream, seq, duplicate } = reply.json<Ack & { error?: ApiError; duplicate?: true }>();
+    if (error && TOO_LARGE.includes(error.err_code!))
+      throw new TooLarge(`the stream refused it: ${error.description}`);
     if (error || !seq) throw new Error(error?.description ?? 'what answers there is not a stream');
-    return undefined;
+    return duplicate ? undefined : { stream, seq };
   } catch (error) {
+    if (error instanceof TooLarge) throw error;
     const { code } = error as { code?: string };
     if (code === 'MAX_PAYLOAD_EXCEEDED')
-      return `its message of ${data.length} bytes is over the server's max_payload`;
+      throw new TooLarge(`its message of ${data.length} bytes is over the server's max_payload`);
     const cause = code === '503' ? 'no stream takes that subject; create one' : messageOf(error);
     throw new Error(`a message to ${quote(subject)} was not stored: ${cause}`, { cause: error });
   }

@@ -1,9 +1,11 @@
+import { connect } from 'nats';
 import { bolt, iterableSpout } from 'natstorm';
 import { jetStreamSink, kvSink, natsConnection, subjectSpout } from 'natstorm/nats';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
 import { eventually } from '../../support/cli-process.js';
 import { LiveRig } from '../../support/live-rig.js';
 import { never, numbers, range, sink, sorted } from '../../support/local-rig.js';
+import { TestNatsServer } from '../../support/nats-server.js';
 import { useServer } from './server.js';
 
 const nats = useServer();
@@ -155,6 +157,18 @@ describe('subjectSpout', () => {
       async () => got.tuples.length + (await dropped()) === 80,
     );
     expect(await dropped()).toBeGreaterThan(0);
+  });
+
+  it('needs neither JetStream nor large messages of a server that it names', async () => {
+    const server = await TestNatsServer.start({ jetStream: false, config: 'max_payload: 512KB' });
+    onTestFinished(() => server.stop());
+    const client = await connect({ servers: server.url });
+    onTestFinished(() => client.close());
+    const [rig, got] = [new LiveRig(), sink()];
+    await rig.submit(into(subjectSpout({ subject: 'small', fields: ['n'], servers: server.url }), got.bolt));
+    client.publish('small', '{"n": 1}');
+    await rig.until(() => got.tuples.length > 0);
+    expect(got.tuples).toEqual([{ n: 1 }]);
   });
 
   it('listens again after a restart of the server', async () => {

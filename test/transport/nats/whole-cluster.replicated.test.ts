@@ -1,3 +1,4 @@
+import { setTimeout as pause } from 'node:timers/promises';
 import { connect } from 'nats';
 import { expect, onTestFinished, test } from 'vitest';
 import { eventually } from '../../support/cli-process.js';
@@ -67,5 +68,31 @@ test('a cluster runs from a context, on a leaf node with TLS first, with its sto
   await relay.holds('STORED', 100);
   await relay.holds('KV_latest', 100);
   expect((await relay.streams.info('KV_natstorm-default-state')).config.num_replicas).toBe(3);
+  expect(cluster.workerOutput('relay').match(/a worker has started/g)).toHaveLength(1);
+});
+
+test('a cluster loses nothing while its three servers are restarted one by one', async () => {
+  const server = { config: 'lame_duck_grace_period: 1s, lame_duck_duration: 30s' };
+  const cluster = await RealCluster.start({ supervisors: 1, clustered: true, server });
+  onTestFinished(() => cluster.stop());
+  const relay = await relayStreams(cluster.url.split(','));
+  await cluster.run('submit', RELAY);
+
+  let [sent, restarting] = [0, true];
+  const sending = (async () => {
+    while (restarting) await relay.store(sent++).then(() => pause(20));
+  })();
+  for (const each of cluster.servers) {
+    await each.retire();
+    await each.restart();
+    await retried(async () => {
+      for await (const { cluster: peers } of relay.streams.list())
+        expect(peers.replicas.map(({ current }) => current)).toEqual([true, true]);
+    });
+  }
+  restarting = false;
+  await sending;
+  await relay.holds('STORED', sent);
+  await relay.holds('KV_latest', sent);
   expect(cluster.workerOutput('relay').match(/a worker has started/g)).toHaveLength(1);
 });
