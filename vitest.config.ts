@@ -17,7 +17,7 @@ export default defineConfig(({ mode }) => ({
       'natstorm/nats': source('connectors/nats'),
       'natstorm/postgres': source('connectors/postgres'),
       'natstorm/testing': source('local/testing'),
-      natstorm: source('api'),
+      natstorm: source('.'),
     },
   },
   test: { ...(mode === 'nats' ? onNats : everyday), testTimeout: 90_000, hookTimeout: 90_000, maxWorkers: 2 },

@@ -14,8 +14,13 @@ const LAYERS = [
   ['api'],
 ];
 
-/** Folders held to a shorter list. Only the bundle's loader imports a connector. */
-const ONLY = { dashboard: ['client'], connectors: ['api'] };
+/** Folders held to a shorter list. Only the bundle's loader imports a connector, or the package's entry. */
+const ONLY = {
+  dashboard: ['client'],
+  connectors: ['api'],
+  operators: ['api'],
+  'index.ts': ['api', 'operators'],
+};
 
 const partsOf = (path) => relative(join(root, 'src'), path).split(sep);
 const layerOf = (folder) => LAYERS.findIndex((layer) => layer.includes(folder));
@@ -33,7 +38,7 @@ function objection(file, specifier, isType) {
   if (/^natstorm($|\/)/.test(specifier)) return 'within src/, import by relative path';
   if (!specifier.startsWith('.')) return undefined;
   const [to] = partsOf(resolve(dirname(file), specifier));
-  if (from === 'bundle' && to === 'connectors') return undefined;
+  if (from === 'bundle' && (to === 'connectors' || to === 'index.js')) return undefined;
   if (to === from || (isNatsConnector && to === 'transport')) return undefined;
   const allowed = ONLY[from] ?? (layerOf(from) < 0 ? [] : LAYERS.slice(layerOf(from) + 1).flat());
   if (allowed.includes(to)) return undefined;

@@ -12,7 +12,7 @@ interface SdkModule {
 }
 
 export const SDK_MODULES: ReadonlyMap<string, SdkModule> = new Map<string, SdkModule>([
-  ['natstorm', { load: () => import('../api/index.js') }],
+  ['natstorm', { load: () => import('../index.js') }],
   ['natstorm/files', { load: () => import('../connectors/files/index.js') }],
   ['natstorm/multilang', { load: () => import('../connectors/multilang/index.js') }],
   ['natstorm/nats', { load: () => import('../connectors/nats/index.js') }],

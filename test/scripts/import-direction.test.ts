@@ -21,6 +21,7 @@ test.each([
   ['connectors/nats', 'nats'],
   ['connectors/nats', '../../transport/codec.js'],
   ['connectors/files', '../../api/index.js'],
+  ['operators/windows', '../../api/index.js'],
 ])('%s may import %s', (folder, specifier) => {
   expect(complaints(folder, specifier)).toEqual([]);
 });
@@ -30,6 +31,9 @@ test.each([
   ['worker/links', '../../supervisor/slot.js'],
   ['transport', '../actors/mailbox.js'],
   ['api', '../platform/clock.js'],
+  ['api', '../operators/index.js'],
+  ['worker/state', '../../operators/index.js'],
+  ['operators', '../worker/worker.js'],
   ['cluster', 'nats'],
   ['cli', '../connectors/files/index.js'],
   ['cli', 'natstorm/files'],

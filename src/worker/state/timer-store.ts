@@ -1,6 +1,5 @@
-import type { StateKey, Timer } from '../../api/state.js';
+import type { StateKey, Timer, Timers } from '../../api/state.js';
 import { quote } from '../../api/names.js';
-import type { WindowTimers } from '../../api/windows/windows.js';
 import { Heap } from '../../platform/heap.js';
 import type { StateTime, Store } from './store.js';
 
@@ -9,7 +8,7 @@ interface Queued extends Timer {
 }
 
 /** A task's timers. The store is the truth; the heap only finds the earliest, and may hold ones that are gone. */
-export class TimerStore implements WindowTimers {
+export class TimerStore implements Timers {
   /** How long before its own time a timer's output may be. */
   reachMs = 0;
   slideMs: number | undefined;

@@ -1,4 +1,4 @@
-import type { Timer, Timers } from '../state.js';
+import type { Timer, Timers } from '../../api/state.js';
 import type { PaneUse } from './contents.js';
 import type { WindowKey } from './window-key.js';
 

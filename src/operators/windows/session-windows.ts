@@ -1,5 +1,5 @@
-import type { State, Timer } from '../state.js';
-import type { Task } from '../task.js';
+import type { State, Timer } from '../../api/state.js';
+import type { Task } from '../../api/task.js';
 import type { Contents } from './contents.js';
 import { copy } from './copy.js';
 import type { WindowKey } from './window-key.js';

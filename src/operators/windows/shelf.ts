@@ -1,4 +1,4 @@
-import type { State } from '../state.js';
+import type { State } from '../../api/state.js';
 import { copy } from './copy.js';
 
 /** State that can be copied from again and again. Each `get` of an object would have it checkpointed anew. */

@@ -1,5 +1,5 @@
-import type { State } from '../state.js';
-import type { Task } from '../task.js';
+import type { State } from '../../api/state.js';
+import type { Task } from '../../api/task.js';
 import type { Contents } from './contents.js';
 import { copy } from './copy.js';
 import { firstEnd, paneStart, type Stride } from './shape.js';

@@ -1,5 +1,5 @@
 import { expect, test, vi } from 'vitest';
-import { Shelf } from '../../../src/api/windows/shelf.js';
+import { Shelf } from '../../../src/operators/windows/shelf.js';
 import { TaskState } from '../../../src/worker/state/task-state.js';
 
 test('a value that many windows copy is taken from state once, so that it is not checkpointed for each', () => {

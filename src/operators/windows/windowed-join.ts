@@ -1,9 +1,9 @@
-import { type AnyExecute, type Bolt, type Named, type WithLate } from '../bolt.js';
-import { TopologyError } from '../errors.js';
-import type { Declared, FieldList, StreamLists, StreamsOf, TupleOf } from '../fields.js';
-import { quote } from '../names.js';
-import type { NoStreams, Output } from '../output.js';
-import type { EventTime } from '../state.js';
+import { type AnyExecute, type Bolt, type Named, type WithLate } from '../../api/bolt.js';
+import { TopologyError } from '../../api/errors.js';
+import type { Declared, FieldList, StreamLists, StreamsOf, TupleOf } from '../../api/fields.js';
+import { quote } from '../../api/names.js';
+import type { NoStreams, Output } from '../../api/output.js';
+import type { EventTime } from '../../api/state.js';
 import { shapeOf, type BySession, type ByTime } from './shape.js';
 import { keyFieldsOf, keyReader, type KeyFields } from './window-key.js';
 import { checkSettings, boltFor, type AnyOutput, type WindowPlan, type WindowTask } from './window-task.js';

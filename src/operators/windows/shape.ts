@@ -1,8 +1,8 @@
-import { parseDuration, type Duration } from '../duration.js';
-import { TopologyError } from '../errors.js';
-import { MAX_WINDOW_COUNT, MAX_WINDOW_MS } from '../limits.js';
-import { quoteAll } from '../names.js';
-import { checkCount } from '../validate.js';
+import { parseDuration, type Duration } from '../../api/duration.js';
+import { TopologyError } from '../../api/errors.js';
+import { MAX_WINDOW_COUNT, MAX_WINDOW_MS } from '../../api/limits.js';
+import { quoteAll } from '../../api/names.js';
+import { checkCount } from '../../api/validate.js';
 
 /** Windows of a fixed length. They tumble, unless a shorter `slide` makes them overlap. */
 export interface ByTime {

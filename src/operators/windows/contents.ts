@@ -1,4 +1,4 @@
-import type { Task } from '../task.js';
+import type { Task } from '../../api/task.js';
 import { Shelf } from './shelf.js';
 
 /** A checkpoint rewrites the chunks that have changed, and no others. */

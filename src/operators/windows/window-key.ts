@@ -1,5 +1,5 @@
-import { TopologyError } from '../errors.js';
-import { quote } from '../names.js';
+import { TopologyError } from '../../api/errors.js';
+import { quote } from '../../api/names.js';
 
 /** One field, or several. */
 export type KeyFields<Tuple> = (keyof Tuple & string) | readonly (keyof Tuple & string)[];

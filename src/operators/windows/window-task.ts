@@ -1,9 +1,9 @@
-import { bolt, type Bolt } from '../bolt.js';
-import { fatal, TopologyError } from '../errors.js';
-import { quote, quoteAll } from '../names.js';
-import type { Output } from '../output.js';
-import type { State, Timer, Timers } from '../state.js';
-import type { Task } from '../task.js';
+import { bolt, type Bolt } from '../../api/bolt.js';
+import { fatal, TopologyError } from '../../api/errors.js';
+import { quote, quoteAll } from '../../api/names.js';
+import type { Output } from '../../api/output.js';
+import type { State, Timer, Timers } from '../../api/state.js';
+import type { Task } from '../../api/task.js';
 import { RunningValues, TupleLists, type Aggregate, type Contents } from './contents.js';
 import { CountWindows } from './count-windows.js';
 import { SessionWindows } from './session-windows.js';

@@ -1,8 +1,8 @@
-import { type Bolt, type BoltHooks, type WithLate } from '../bolt.js';
-import { TopologyError } from '../errors.js';
-import type { Declared, FieldList, StreamLists, StreamsOf, TupleOf } from '../fields.js';
-import type { NoStreams, Output } from '../output.js';
-import type { EventTime } from '../state.js';
+import { type Bolt, type BoltHooks, type WithLate } from '../../api/bolt.js';
+import { TopologyError } from '../../api/errors.js';
+import type { Declared, FieldList, StreamLists, StreamsOf, TupleOf } from '../../api/fields.js';
+import type { NoStreams, Output } from '../../api/output.js';
+import type { EventTime } from '../../api/state.js';
 import type { Aggregate } from './contents.js';
 import { shapeOf, type Shape, type WindowSettings } from './shape.js';
 import { keyFieldsOf, keyReader, type KeyFields, type KeyOf } from './window-key.js';
