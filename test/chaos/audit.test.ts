@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { longestPauseMs, lost, repeated, strayKeys, tuplesByKey } from './audit.js';
+import { flawsIn } from './pipeline/audit.js';
 import { KEYS, type Delivery } from './ledger-format.js';
 
 const arrival = (lane: number, n: number, at = 0, task = 7): Delivery => ({ lane, n, at, path: [[task, 1]] });
@@ -30,4 +31,9 @@ test('a pause lasts from the fault until the oldest missing tuple arrives', () =
     arrival(0, 1, 900),
   ];
   expect(longestPauseMs(deliveries, 100)).toBe(800);
+});
+
+test("finds the gaps, repeats and wrong counts in a sink's rows", () => {
+  const rows = [0, 1, 1, 3].map((n) => ({ n, count: n === 3 ? 2 : 1 }));
+  expect(flawsIn(rows, 5)).toEqual({ missing: [2, 4], repeated: [1], miscounted: [3] });
 });

@@ -2,17 +2,13 @@ import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { isDeepStrictEqual } from 'node:util';
-import { setTimeout as pause } from 'node:timers/promises';
-import { hasFault } from '../../src/transport/transport.js';
-import { eventually } from '../support/cli-process.js';
 import type { RealCluster } from '../support/real-cluster.js';
 import { longestPauseMs, lost, reach, repeated, strayKeys, tuplesByKey } from './audit.js';
 import { LANES, type Trouble } from './ledger-format.js';
 import { Ledger } from './ledger.js';
+import { expectOnly, pidsOf, WatchedTopology, type Status } from './watched-topology.js';
 
 export const TOPOLOGY = fileURLToPath(new URL('topology.ts', import.meta.url));
-const PATIENCE_MS = 80_000;
-const STATUS_POLL_MS = 200;
 /** Of the spout, the relay and the sink. */
 const TASKS_ON_PATHS = LANES + 4 + 4;
 
@@ -39,15 +35,17 @@ let streams = 0;
 let starting: Promise<unknown> = Promise.resolve();
 
 /** One run of the audited topology. Its audits throw. */
-export class AuditedStream {
+export class AuditedStream extends WatchedTopology {
   private firstPids: number[];
 
   private constructor(
-    private readonly cluster: RealCluster,
-    readonly name: string,
+    cluster: RealCluster,
+    name: string,
     readonly ledger: Ledger,
     private readonly tallies: boolean,
-  ) {}
+  ) {
+    super(cluster, name);
+  }
 
   /** Resolves once it is submitted, whether or not tuples can flow. */
   static async submit(cluster: RealCluster, { workers = 2, trouble, args, name }: StreamOptions = {}) {
@@ -91,22 +89,6 @@ export class AuditedStream {
     );
   }
 
-  /** Waits for a status that fits, through any outage of NATS. */
-  status(what = 'to give its status', fits: (status: Status) => unknown = () => true) {
-    return this.until(what, async () => {
-      const status = await this.cluster.client.status(this.name).catch(unlessUnavailable);
-      return status && fits(status) ? status : undefined;
-    });
-  }
-
-  /** Waits until it is active, and its processes are those that its status lists and no others. */
-  settled() {
-    return this.status('to settle with no process to spare', ({ status, workers }) => {
-      const alive = this.cluster.workers().filter(({ topology }) => topology === this.name);
-      return status === 'active' && isDeepStrictEqual(pidsOf(alive), pidsOf(workers));
-    });
-  }
-
   /** Read it after `audit`, when every pause is over. */
   longestPauseMs(since: number) {
     return longestPauseMs(this.ledger.deliveries, since);
@@ -140,17 +122,6 @@ export class AuditedStream {
     await this.cluster.client.kill(this.name);
   }
 
-  async until<T>(what: string, look: () => T | Promise<T>) {
-    const unhurried = async () => (await look()) || void (await pause(STATUS_POLL_MS));
-    try {
-      return await eventually(`${this.name} ${what}`, unhurried, PATIENCE_MS);
-    } catch (error) {
-      const { client } = this.cluster;
-      const seen = await Promise.allSettled([client.status(this.name), client.errors(this.name)]);
-      throw new Error(`${error.message}\n${JSON.stringify(seen)}`, { cause: error });
-    }
-  }
-
   /** Watches new tuples until every task has handled one, and compares their processes with the status. */
   private async auditOwners() {
     for (;;) {
@@ -172,27 +143,10 @@ export class AuditedStream {
   }
 }
 
-type Status = Awaited<ReturnType<RealCluster['client']['status']>>;
-
 function ownersIn({ workers }: Status) {
   const owners = new Map<number, number[]>();
   for (const { pid, executors } of workers)
     for (const task of executors.flatMap(({ tasks }) => tasks))
       owners.set(task, [...(owners.get(task) ?? []), pid]);
   return owners;
-}
-
-function pidsOf(workers: readonly { pid: number }[]) {
-  return workers.map(({ pid }) => pid).sort();
-}
-
-function expectOnly<T>(what: string, found: T[], expected: T[]) {
-  if (isDeepStrictEqual(found.toSorted(), expected.toSorted())) return;
-  assert.fail(
-    `${what}: ${found.length} (${found.slice(0, 10).join(', ')}), where ${expected.length} should be`,
-  );
-}
-
-export function unlessUnavailable(error: unknown): undefined {
-  if (!hasFault(error, 'unavailable')) throw error;
 }

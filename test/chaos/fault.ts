@@ -1,4 +1,4 @@
-import type { RealCluster } from '../support/real-cluster.js';
+import type { RealCluster, RealClusterOptions } from '../support/real-cluster.js';
 
 /** One way to hurt a cluster, and the audit of what it must then do. */
 export interface Fault {
@@ -6,6 +6,8 @@ export interface Fault {
   /** What happens, and what is required. */
   claim: string;
   needs?: 'three servers' | 'namespaces';
+  /** For servers that are set up in a way of their own. Faults with the same object can share a cluster. */
+  setUp?: RealClusterOptions;
   /** It spends most of its time waiting, so others can run beside it. */
   waits?: boolean;
   /** Throws if an audit fails. Leaves the cluster whole. */

@@ -11,19 +11,19 @@ const SIDE_BY_SIDE = 5;
 export async function runMix(faults: Fault[], seed: number, minutes: number) {
   const random = seededRandom(seed);
   const endAt = Date.now() + minutes * 60_000;
-  const stages = new Map<boolean, { cluster: RealCluster; throughout: AuditedStream }>();
+  const stages = new Map<unknown, { cluster: RealCluster; throughout: AuditedStream }>();
   const deck: Fault[] = [];
   try {
     do {
       if (deck.length === 0) deck.push(...faults);
       const [fault] = deck.splice(indexIn(deck, random), 1);
-      const clustered = fault.needs === 'three servers';
-      if (!stages.has(clustered)) {
+      const kind = fault.setUp ?? fault.needs === 'three servers';
+      if (!stages.has(kind)) {
         const cluster = await clusterFor(fault);
         const throughout = await AuditedStream.start(cluster, { args: { rate: '50/s', tally: 'true' } });
-        stages.set(clustered, { cluster, throughout });
+        stages.set(kind, { cluster, throughout });
       }
-      const { cluster, throughout } = stages.get(clustered);
+      const { cluster, throughout } = stages.get(kind);
       const passed = await reported(fault.name, cluster, async () => {
         const figures = await inflict(fault, cluster, random);
         // Or Nimbus would even out the hosts during the next fault, and seem to evict a worker.
@@ -61,8 +61,8 @@ export async function runEach(faults: Fault[], seed: number) {
   return passed;
 }
 
-function clusterFor({ needs }: Fault) {
-  return RealCluster.start({ nimbuses: 2, clustered: needs === 'three servers' });
+function clusterFor({ needs, setUp }: Fault) {
+  return RealCluster.start({ nimbuses: 2, clustered: needs === 'three servers', ...setUp });
 }
 
 function inflict(fault: Fault, cluster: RealCluster, random: Random) {

@@ -14,6 +14,8 @@ export interface RealClusterOptions {
   nimbuses?: number;
   /** Three NATS servers in place of one. */
   clustered?: boolean;
+  /** Starts them in place of the usual ones. */
+  startServers?: () => Promise<TestNatsServer[]>;
   /** Further flags for every daemon. */
   daemonArgs?: string[];
   supervisorArgs?: string[];
@@ -81,12 +83,12 @@ export class RealCluster {
   }
 
   static async start(options: RealClusterOptions = {}) {
-    const { supervisors = 2, nimbuses = 1, clustered } = options;
+    const { supervisors = 2, nimbuses = 1, clustered, startServers } = options;
     const cluster = new RealCluster(options);
     try {
-      cluster.servers = clustered
-        ? (await startNatsCluster(() => options.server?.config)).servers
-        : [await TestNatsServer.start(options.server)];
+      if (startServers) cluster.servers = await startServers();
+      else if (clustered) cluster.servers = (await startNatsCluster(() => options.server?.config)).servers;
+      else cluster.servers = [await TestNatsServer.start(options.server)];
       await Promise.all([
         ...Array.from({ length: nimbuses }, () => cluster.addNimbus()),
         ...Array.from({ length: supervisors }, (_, index) => cluster.addSupervisor(`s${index + 1}`)),
@@ -173,6 +175,16 @@ export class RealCluster {
     await killWorkers(this.workers(id));
   }
 
+  /** kill -9 of every server, daemon and worker. */
+  async killAll() {
+    await Promise.all(this.serversAndDaemons().map((process) => process.kill()));
+    await killWorkers(this.workers());
+  }
+
+  async restartAll() {
+    await Promise.all(this.serversAndDaemons().map((process) => process.restart()));
+  }
+
   async stop() {
     await this.client?.close();
     await Promise.all(this.processes.map((child) => child.kill()));
@@ -180,6 +192,10 @@ export class RealCluster {
     await Promise.all(this.servers.map((server) => server.stop()));
     this.killEverything();
     process.off('exit', this.onExit);
+  }
+
+  private serversAndDaemons() {
+    return [...this.servers, ...this.nimbuses, ...this.supervisors.values()];
   }
 
   private daemon(args: string[], options?: CliOptions) {

@@ -1,5 +1,4 @@
 import assert from 'node:assert/strict';
-import { killWorkers } from '../../support/real-cluster.js';
 import { repeated } from '../audit.js';
 import { AuditedStream } from '../audited-stream.js';
 import { FLOWING, type Fault } from '../fault.js';
@@ -11,11 +10,9 @@ export const everythingKilled: Fault = {
     const stream = await AuditedStream.start(cluster);
     // Enough for several positions to have been stored.
     await stream.flows(200);
-    const daemons = [...cluster.nimbuses, ...cluster.supervisors.values()];
-    await Promise.all([...cluster.servers, ...daemons].map((process) => process.kill()));
-    await killWorkers(cluster.workers());
+    await cluster.killAll();
     const at = Date.now();
-    await Promise.all([...cluster.servers, ...daemons].map((process) => process.restart()));
+    await cluster.restartAll();
     await stream.audit();
     const firsts = repeated(stream.ledger.deliveries.filter(({ n }) => n === 0));
     assert.deepEqual(firsts, [], 'a spout began again from nothing');
