@@ -57,6 +57,21 @@ describe.each([
   });
 });
 
+test("a refused run goes on once its stream's max_bytes is raised", async () => {
+  const { url } = await startServer({ config: HOSTED });
+  const { checkpoints } = await openCluster(await dial(url), systemPlatform(silentLog));
+  const put = (n: number) => checkpoints.put(`run.1.1.task.keep.0.${n}`, new Uint8Array(500_000));
+  const { count } = await fill(put);
+  const { streams } = await (await bareClient(url)).jetstreamManager();
+  await streams.update('KV_natstorm-default-checkpoints', { max_bytes: 22 * MB });
+  await eventually('room', () => put(count).catch(() => false));
+  expect((await fill((n) => put(count + 1 + n))).count).toBeGreaterThan(0.7 * count);
+});
+
+test('an account with too few streams is refused with the name of the limit', async () => {
+  await expect(open(account('max_streams: 3'))).rejects.toThrow(/needs 5 streams.*max_streams/);
+});
+
 test('the warning names the topology with the most dead letters, before any is refused', async () => {
   const { deadLetters, storageReporter } = await open(SMALL_SERVER);
   const add = (topology: string, id: number, bytes: number) =>
