@@ -9,6 +9,7 @@ function substitute(this: Record<string, unknown>, key: string, value: unknown):
   // A Buffer's own toJSON has already run on `value`.
   const original = this[key];
   if (original instanceof Uint8Array) return Buffer.from(original).toString('base64');
+  if (original instanceof Date && value === null) return String(original);
   if (value instanceof ArrayBuffer) return Buffer.from(value).toString('base64');
   if (value instanceof Map || value instanceof Set || ArrayBuffer.isView(value)) {
     return Array.from(value as Iterable<unknown>);
@@ -45,26 +46,48 @@ export function tupleFromJson(text: string, fields: readonly string[]): Record<s
     );
   }
   checkDigitsKept(text, tuple);
+  if (/\\u[dD][89a-fA-F]/.test(text)) checkWellFormed(tuple);
   return tuple;
 }
 
+const LONG_NUMBER_OR_EXPONENT = /\d{16}|[eE][+-]?\d{3,}\s*(?:[,}\]]|$)/;
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+
 /** JSON.parse rounds a 64-bit id in silence, and two ids may then be one. */
 export function checkDigitsKept(text: string, parsed: unknown): void {
-  if (!/\d{16}/.test(text)) return;
-  let kept: Set<number> | undefined;
-  for (const token of text.match(STRING_OR_LONG_INTEGER) ?? []) {
-    if (token.startsWith('"')) continue;
+  if (!LONG_NUMBER_OR_EXPONENT.test(text)) return;
+  let kept: Set<unknown> | undefined;
+  for (const token of text.match(STRING_OR_NUMBER) ?? []) {
     const number = Number(token);
-    if (String(number) === token || !(kept ??= numbersIn(parsed)).has(number)) continue;
-    // From 1e21 on, String gives an exponent.
-    if (number.toLocaleString('en', { useGrouping: false }) === token) continue;
-    throw new Error(`holds ${token}, which JavaScript would round to ${number}: write it as a string`);
+    if (!token.startsWith('"') && isChanged(token, number) && (kept ??= partsOf(parsed)).has(number))
+      throw new Error(`holds ${token}, which JavaScript would round to ${number}: write it as a string`);
   }
 }
 
-function numbersIn(value: unknown, numbers = new Set<number>()): Set<number> {
-  if (typeof value === 'number') numbers.add(value);
-  else if (typeof value === 'object')
-    for (const member of Object.values(value ?? {})) numbersIn(member, numbers);
-  return numbers;
+/** A fraction may become the nearest double. An integer may not, nor may a number that is out of range. */
+function isChanged(token: string, number: number): boolean {
+  if (!Number.isFinite(number)) return true;
+  if (number === 0) return /^[^eE]*[1-9]/.test(token);
+  if (Math.abs(number) <= Number.MAX_SAFE_INTEGER || /[eE]/.test(token)) return false;
+  // From 1e21 on, String gives an exponent.
+  return number.toLocaleString('en', { useGrouping: false }) !== token.replace(/\.0+$/, '');
+}
+
+/** Half a surrogate pair would travel as U+FFFD. */
+function checkWellFormed(parsed: unknown): void {
+  for (const part of partsOf(parsed)) {
+    if (typeof part !== 'string' || part.isWellFormed()) continue;
+    const half = JSON.stringify(/\p{Surrogate}/u.exec(part)![0]);
+    throw new Error(`holds ${half}, half of a surrogate pair, which is no character: write both halves`);
+  }
+}
+
+/** Every key and value. It does not recurse, since input may nest deeper than the stack. */
+function partsOf(parsed: unknown): Set<unknown> {
+  const parts = new Set([parsed]);
+  for (const part of parts) {
+    if (typeof part === 'object')
+      for (const [key, member] of Object.entries(part ?? {})) parts.add(key).add(member);
+  }
+  return parts;
 }
