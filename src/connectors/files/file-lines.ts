@@ -12,7 +12,7 @@ type Line = { line: string };
 
 /**
  * Emits each line of a text file, or of the files that match a glob, without its LF or CRLF; a lone CR is part
- * of its line. The tasks share each file, as it was when they first opened it. A relative path starts from the
+ * of its line. The tasks share each file, as it was when they first started. A relative path starts from the
  * submitter's folder.
  */
 export function fileLines(path: string | undefined, options: FileLinesOptions = {}): Spout<Line> {

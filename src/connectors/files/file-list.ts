@@ -1,65 +1,209 @@
 import { createHash } from 'node:crypto';
-import { existsSync } from 'node:fs';
-import { glob, isDynamicPattern } from 'tinyglobby';
+import { basename, dirname, relative, resolve } from 'node:path';
 import { fatal } from '../../api/errors.js';
+import type { FilePattern } from './file-pattern.js';
+import { digestOf, headDigest } from './fingerprint.js';
+import { byName, InputFile, listFile, type ListedFile } from './input-file.js';
 
-/** The file being read, the last to read, and a digest of the names from one to the other. */
-export type ListPosition = readonly [current: string, last: string, digest: string];
+/** A position is copied after every tuple, and those of all a spout's tasks share one record. */
+const MAX_PAGE_CHARS = 4000;
+const MAX_CHARS_OF_ALL_PAGES = 128_000;
 
-/** The files that one task has yet to read, in order. */
+/** A list may be too long for a position, so it is cut into pages. Names start from the source's folder. */
+export interface FilePosition {
+  /** The spout's path or glob. */
+  readonly source: string;
+  /** The page that is being read: a StoredFile[], as JSON, since a string costs nothing to copy. */
+  readonly files: string;
+  /** Which of those files is being read, and where its next line starts. */
+  readonly index: number;
+  readonly offset: number;
+  readonly later?: LaterFiles | undefined;
+}
+
+type StoredFile = readonly [name: string, size: number, digest: string];
+
+/** The files after a page: the name of the last, and a digest of all their names and first bytes. */
+type LaterFiles = readonly [last: string, digest: string];
+
+/** As 0.1.0 stored it. A glob's has a digest of the names from the current file to the last. */
+export type PlainPosition = readonly [
+  offset: number,
+  size: number,
+  glob?: readonly [current: string, last: string, digest: string],
+];
+
+/** The files that one task reads, as they were when it first started, and how far it has come. */
 export class FileList {
+  offset = 0;
   private index = 0;
-  private readonly digests: string[] = [];
+  private page: ListedFile[] = [];
+  private stored = '';
+  private later: LaterFiles | undefined;
+  /** The pages that `later` stands for, last first. After a restart, they have to be listed again. */
+  private pages: { files: ListedFile[]; later: LaterFiles | undefined }[] = [];
+  private readonly folder: string;
 
   private constructor(
-    private readonly paths: readonly string[],
-    private readonly isGlob: boolean,
+    private readonly pattern: FilePattern,
+    private readonly taskCount: number,
   ) {
-    for (let at = paths.length - 1; at >= 0; at--) {
-      const hash = createHash('sha256').update(`${this.digests[at + 1]}${paths[at]}`);
-      this.digests[at] = hash.digest('base64').slice(0, 16);
-    }
+    this.folder = dirname(pattern.absolute);
   }
 
   static async open(
-    pattern: string,
-    resolve: (path: string) => string,
-    position: ListPosition | undefined,
+    pattern: FilePattern,
+    task: { component: string; count: number; position: FilePosition | PlainPosition | undefined },
   ): Promise<FileList> {
-    // A file's own name wins, since "report (1).txt" and "[draft].txt" are patterns too.
-    if (!position && (!isDynamicPattern(pattern) || existsSync(resolve(pattern))))
-      return new FileList([resolve(pattern)], false);
-    const paths = await glob(pattern, { cwd: resolve('.'), absolute: true, expandDirectories: false });
-    const { compare } = new Intl.Collator('en', { numeric: true });
-    paths.sort((a, b) => compare(a, b) || (a < b ? -1 : 1));
-    const quoted = JSON.stringify(resolve(pattern));
+    const { position } = task;
+    const list = new FileList(pattern, task.count);
     if (!position) {
-      if (paths.length > 0) return new FileList(paths, true);
-      throw fatal(
-        `no file on this host matches ${quoted}: check the pattern, and that every host has the files`,
-      );
+      const files = await pattern.list();
+      if (files.length === 0) throw await pattern.noFiles();
+      list.start(files);
+    } else if ('source' in position) await list.restore(position, task.component);
+    else await list.restorePlain(position);
+    return list;
+  }
+
+  get current(): ListedFile {
+    return this.page[this.index]!;
+  }
+
+  get isLast(): boolean {
+    return this.index === this.page.length - 1 && !this.later;
+  }
+
+  positionAt(offset: number): FilePosition {
+    const { pattern, stored, index, later } = this;
+    return { source: pattern.absolute, files: stored, index, offset, later };
+  }
+
+  /** Opens the current file, under whatever name it has now. */
+  find(): Promise<InputFile | undefined> {
+    return InputFile.find(this.current, () => this.pattern.paths());
+  }
+
+  /** The file that has taken the current one's name, unless that is a listed file which was renamed. */
+  async replacement(): Promise<ListedFile | undefined> {
+    const file = await listFile(this.current.path);
+    if (!file) return undefined;
+    for (const other of [...this.page, ...(this.pages.at(-1)?.files ?? [])]) {
+      const same = other !== this.current && other.size > 0 && (await InputFile.open(file.path, other));
+      if (same) return same.close().then(() => undefined);
     }
-    const [current, last, digest] = position;
-    const list = new FileList(paths.slice(paths.indexOf(current), paths.indexOf(last) + 1), true);
-    if (list.digests[0] === digest) return list;
+    return file;
+  }
+
+  /** Gives up on the rest of the current file, and reads this one in its place. */
+  replace(file: ListedFile | undefined): void {
+    this.offset = file ? 0 : this.current.size;
+    if (file) this.setPage(this.page.with(this.index, file));
+  }
+
+  /** False, and nothing changes, if the files on later pages are not as they were before a restart. */
+  async advance(): Promise<boolean> {
+    if (this.index < this.page.length - 1) {
+      this.index++;
+      this.offset = 0;
+    } else if (this.pages.length > 0) this.turnPage();
+    else {
+      const [last, digest] = this.later!;
+      const isListed = (path: string): boolean =>
+        byName(path, this.current.path) > 0 && byName(path, resolve(this.folder, last)) <= 0;
+      const files = await this.pattern.list(isListed);
+      if (files.reduceRight((rest, file) => this.chain(rest, file), '') !== digest) return false;
+      this.start(files);
+    }
+    return true;
+  }
+
+  /** Gives up on the later pages, and reads the files that now follow the current one in their place. */
+  async relist(): Promise<void> {
+    const known = new Set(this.page.map(({ digest }) => digest));
+    const following = await this.pattern.list((path) => byName(path, this.current.path) > 0);
+    const files = following.filter(({ digest }) => !known.has(digest));
+    if (files.length > 0) this.start(files);
+    else this.later = undefined;
+  }
+
+  private start(files: readonly ListedFile[]): void {
+    const limit = Math.min(MAX_PAGE_CHARS, MAX_CHARS_OF_ALL_PAGES / this.taskCount);
+    const pages: ListedFile[][] = [];
+    let chars = Infinity;
+    for (const file of files) {
+      const { length } = JSON.stringify(this.storedFile(file));
+      if ((chars += length) > limit) {
+        pages.push([]);
+        chars = length;
+      }
+      pages.at(-1)!.push(file);
+    }
+    const last = relative(this.folder, files.at(-1)!.path);
+    let digest = '';
+    this.pages = pages.reverse().map((page) => {
+      const later = digest ? ([last, digest] as const) : undefined;
+      digest = page.reduceRight((rest, file) => this.chain(rest, file), digest);
+      return { files: page, later };
+    });
+    this.turnPage();
+  }
+
+  private turnPage(): void {
+    const { files, later } = this.pages.pop()!;
+    this.setPage(files);
+    this.later = later;
+    this.index = this.offset = 0;
+  }
+
+  private setPage(files: ListedFile[]): void {
+    this.page = files;
+    this.stored = JSON.stringify(files.map((file) => this.storedFile(file)));
+  }
+
+  private storedFile({ path, size, digest }: ListedFile): StoredFile {
+    return [relative(this.folder, path), size, digest];
+  }
+
+  private chain(rest: string, file: ListedFile): string {
+    return digestOf(`${rest}${headDigest(file)}${relative(this.folder, file.path)}`);
+  }
+
+  private async restore({ source, files, index, offset, later }: FilePosition, spout: string): Promise<void> {
+    const { absolute } = this.pattern;
+    const stored = JSON.parse(files) as StoredFile[];
+    const isOneFile = stored.length === 1 && stored[0]![0] === basename(source);
+    const pathOf = (name: string): string => (isOneFile ? absolute : resolve(this.folder, name));
+    this.setPage(stored.map(([name, size, digest]) => ({ path: pathOf(name), size, digest })));
+    Object.assign(this, { index, offset, later });
+    if (source === absolute) return;
+
+    // The input may have been moved, or the topology submitted from another copy of its folder.
+    const { path, size, digest } = this.current;
+    const isAlike = isOneFile || basename(source) === basename(absolute);
+    const found = isAlike && (await this.pattern.paths()).includes(path) ? await listFile(path) : undefined;
+    if (found?.size === size && found.digest === digest) return;
     throw fatal(
-      `the files that match ${quoted} have changed between ${JSON.stringify(current)}, where reading stopped, and ${JSON.stringify(last)}: restore them, or start the topology afresh`,
+      `"${spout}" has a position in ${JSON.stringify(source)}, but is now given other input, ${JSON.stringify(absolute)}: give the old path, or add "--rewind ${spout}" to read the new input from its start and keep all state`,
     );
   }
 
-  get current(): string {
-    return this.paths[this.index]!;
-  }
-
-  get next(): string | undefined {
-    return this.paths[this.index + 1];
-  }
-
-  get position(): ListPosition | undefined {
-    return this.isGlob ? [this.current, this.paths.at(-1)!, this.digests[this.index]!] : undefined;
-  }
-
-  advance(): void {
-    this.index++;
+  /** Such a position knows no contents, so they are taken as they are now. */
+  private async restorePlain([offset, size, glob]: PlainPosition): Promise<void> {
+    const [path, last, digest] = glob ?? [this.pattern.absolute];
+    const current = (await listFile(path, size)) ?? { path, size, digest: '' };
+    const isLater = (other: string): boolean => byName(other, path) > 0 && byName(other, last!) <= 0;
+    const later = glob ? await this.pattern.list(isLater) : [];
+    const names = [current, ...later].reduceRight<string | undefined>(
+      (rest, file) => createHash('sha256').update(`${rest}${file.path}`).digest('base64').slice(0, 16),
+      undefined,
+    );
+    if (!glob || names === digest) this.start([current, ...later]);
+    else {
+      // The digest of names fits no list of later files, so `advance` will stop there.
+      this.start([current]);
+      this.later = [relative(this.folder, glob[1]), glob[2]];
+    }
+    this.offset = offset;
   }
 }

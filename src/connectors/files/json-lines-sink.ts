@@ -27,11 +27,12 @@ export function jsonLinesSink(path: string | undefined): Bolt<object, never> {
           `${file} is in the unpacked bundle, which is removed after the run: give the sink a relative path, or one that does not come from __dirname or import.meta`,
         );
       }
-      return OutputFile.create(file);
+      return OutputFile.create(file, task.report);
     },
     write({ tuples, id }, file) {
       const lines = Buffer.concat(tuples.map((tuple) => Buffer.from(`${toJson(tuple)}\n`)));
       return id ? file.appendOnce(lines, id) : file.append(lines);
     },
+    lastCommitted: (id, file) => file.lastCommitted(id),
   });
 }

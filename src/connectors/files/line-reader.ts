@@ -1,6 +1,6 @@
 import { MAX_TUPLE_BYTES } from '../../api/limits.js';
 import type { Encoding } from './encoding.js';
-import { InputFile } from './input-file.js';
+import type { InputFile } from './input-file.js';
 import { nextStripe, type Range, type Share } from './stripes.js';
 
 /** As UTF-8, whatever the file's encoding, so that a line always fits in a tuple. */
@@ -16,8 +16,26 @@ const COUNTING_STEP_BYTES = 1024 * 1024;
 const UNCOUNTED = { from: 0, line: 1 };
 const CR = 0x0d;
 
-/** Where the last line taken ends, and how long the file was when the task first opened it. */
-export type LinePosition = readonly [offset: number, size: number];
+/** A dead letter must fit in a message, along with its place and its error. */
+const MAX_SHOWN_BYTES = 100_000;
+
+const FAULTS = {
+  encoding: `pass the file's own encoding, as in { encoding: "latin1" } or { encoding: "utf-16le" }`,
+  length: 'break it up with LF or CRLF (a lone CR does not end a line)',
+};
+
+/** A line that cannot be given as text. All the task's lines before it have been taken. */
+export class BadLine extends Error {
+  constructor(
+    message: string,
+    readonly remedy: string,
+    readonly record: { file: string; line: number | undefined; byte: number; bytes: Buffer },
+    /** Where the next line starts. */
+    readonly end: number,
+  ) {
+    super(message);
+  }
+}
 
 /** Whole lines, and where in the file they start. */
 interface Chunk {
@@ -45,13 +63,14 @@ export class LineReader {
     this.chunk = { start: offset, bytes: Buffer.alloc(0) };
   }
 
+  /** Undefined if no line starts at `offset`, so that the file has changed. It then closes the file. */
   static async open(
-    path: string,
+    file: InputFile,
     encoding: Encoding,
     share: Share,
-    position: LinePosition | undefined,
-  ): Promise<LineReader> {
-    const file = await InputFile.open(path, position?.[1]);
+    offset: number,
+  ): Promise<LineReader | undefined> {
+    let reader: LineReader | undefined;
     try {
       const head = await file.read(0, HEAD_BYTES);
       const other = encoding.contradictedBy(head);
@@ -59,17 +78,14 @@ export class LineReader {
         throw file.error(`it starts as ${other} does, not ${encoding.name}: pass { encoding: "${other}" }`);
       }
       const firstLine = encoding.markBytes(head);
-      const reader = new LineReader(file, encoding, share, firstLine, position?.[0] ?? firstLine);
-      await reader.checkPosition();
+      const startsLine =
+        offset <= firstLine ||
+        encoding.lineEnd(await file.read(offset - encoding.unitBytes, offset), 0) !== -1;
+      if (startsLine) reader = new LineReader(file, encoding, share, firstLine, Math.max(offset, firstLine));
       return reader;
-    } catch (error) {
-      await file.close();
-      throw error;
+    } finally {
+      if (!reader) await file.close();
     }
-  }
-
-  get position(): LinePosition {
-    return [this.offset, this.file.size];
   }
 
   /** Where the next line starts, while `hasLine`. */
@@ -97,19 +113,31 @@ export class LineReader {
 
   /** If there is still no line afterwards, the task's share has ended. A throw changes nothing. */
   async readChunk(): Promise<void> {
-    let stripe = nextStripe(this.share, this.offset);
-    for (; stripe.start < this.file.size; stripe = nextStripe(this.share, stripe.end)) {
-      const chunk = await this.readLinesStartingIn(stripe);
-      if (!chunk) continue;
-      this.text = await this.decode(chunk);
-      this.chunk = chunk;
-      this.byteIndex = this.textIndex = 0;
-      return;
+    const { file, share } = this;
+    let chunk: Chunk | undefined;
+    let stripe = nextStripe(share, this.offset);
+    for (; !chunk && stripe.start < file.size; stripe = nextStripe(share, stripe.end))
+      chunk = await this.readLinesStartingIn({ start: stripe.start, end: Math.min(stripe.end, file.size) });
+    await file.verify();
+    if (!chunk) return;
+
+    let text = this.decode(chunk);
+    while (typeof text !== 'string') {
+      const bad: Chunk = this.linesOf(chunk).find((line) => typeof this.decode(line) !== 'string') ?? chunk;
+      if (bad.start === chunk.start) throw await this.badLine(bad);
+      chunk = { start: chunk.start, bytes: chunk.bytes.subarray(0, bad.start - chunk.start) };
+      text = this.decode(chunk);
     }
+    this.moveTo(chunk.start);
+    this.chunk = chunk;
+    this.text = text;
   }
 
-  close(): Promise<void> {
-    return this.file.close();
+  /** `offset` is where a line starts. */
+  moveTo(offset: number): void {
+    this.chunk = { start: offset, bytes: Buffer.alloc(0) };
+    this.text = '';
+    this.byteIndex = this.textIndex = 0;
   }
 
   /** Of the line that starts there, from 1. It counts on from the last answer, so that many cost little. */
@@ -124,52 +152,36 @@ export class LineReader {
     return line;
   }
 
-  private async checkPosition(): Promise<void> {
-    const { file, encoding, offset } = this;
-    if (offset === this.firstLine || offset === file.size) return;
-    const isInside = offset > this.firstLine && offset < file.size;
-    if (isInside && encoding.lineEnd(await file.read(offset - encoding.unitBytes, offset), 0) !== -1) return;
-    throw file.error(
-      `it has changed, for no line starts at byte ${offset}, where reading stopped: restore it, or start the topology afresh`,
-    );
-  }
-
+  /** A line that was half written when the file was listed is read to its end. One that is too long is cut. */
   private async readLinesStartingIn({ start, end }: Range): Promise<Chunk | undefined> {
     const { file, encoding } = this;
     // A line starts in the stripe if a line feed starts in the same range, moved back by one unit.
     const base = start === this.firstLine ? start : start - encoding.unitBytes;
     let bytes = await file.read(base, end + OVERHANG_BYTES);
     const first = start === this.firstLine ? 0 : encoding.lineEnd(bytes, 0);
-    if (first === -1 || base + first >= Math.min(end, file.size)) return undefined;
+    if (first === -1 || base + first >= end) return undefined;
 
     let last: number;
-    while ((last = encoding.lineEnd(bytes, end - encoding.unitBytes - base)) === -1) {
+    while ((last = encoding.lineEnd(bytes, Math.max(0, end - encoding.unitBytes - base))) === -1) {
       const readTo = base + bytes.length;
-      if (readTo === file.size) return { start: base + first, bytes: bytes.subarray(first) };
-      if (readTo - end > MAX_RAW_LINE_BYTES) {
-        throw await this.tooLong(this.linesOf({ start: base, bytes }).at(-1)!);
-      }
-      bytes = Buffer.concat([bytes, await file.read(readTo, readTo + bytes.length)]);
+      const more = await file.read(readTo, readTo + bytes.length);
+      if (more.length === 0 || readTo - end > MAX_RAW_LINE_BYTES)
+        return { start: base + first, bytes: bytes.subarray(first) };
+      bytes = Buffer.concat([bytes, more]);
     }
     return { start: base + first, bytes: bytes.subarray(first, last) };
   }
 
-  private async decode(chunk: Chunk): Promise<string> {
-    const { encoding } = this;
-    const text = encoding.decode(chunk.bytes);
-    if (text === undefined) {
-      const bad = this.linesOf(chunk).find(({ bytes }) => encoding.decode(bytes) === undefined) ?? chunk;
-      throw this.file.error(
-        `${await this.placeOf(bad)} is not valid ${encoding.name}: pass the file's own encoding, as in { encoding: "latin1" } or { encoding: "utf-16le" }`,
-      );
-    }
-    if (chunk.start === this.firstLine && !text.includes('\n') && text.includes('\r')) {
+  private decode({ start, bytes }: Chunk): string | { fault: keyof typeof FAULTS } {
+    const text = this.encoding.decode(bytes);
+    if (text === undefined) return { fault: bytes.length > MAX_RAW_LINE_BYTES ? 'length' : 'encoding' };
+    if (start === this.firstLine && !text.includes('\n') && text.includes('\r')) {
       throw this.file.error(`its lines end in a lone CR: save it with LF or CRLF, as "tr '\\r' '\\n'" does`);
     }
     // A UTF-16 unit is at most three bytes of UTF-8. Only the last line can be longer than a stripe.
     if (text.length * 3 > MAX_LINE_BYTES) {
       const lastLine = text.slice(text.lastIndexOf('\n', text.length - 2) + 1).replace(/\r?\n$/, '');
-      if (Buffer.byteLength(lastLine) > MAX_LINE_BYTES) throw await this.tooLong(this.linesOf(chunk).at(-1)!);
+      if (Buffer.byteLength(lastLine) > MAX_LINE_BYTES) return { fault: 'length' };
     }
     return text;
   }
@@ -185,14 +197,28 @@ export class LineReader {
     return lines;
   }
 
-  private async tooLong(line: Chunk): Promise<Error> {
-    return this.file.error(
-      `${await this.placeOf(line)} is over the limit of ${MAX_LINE_BYTES} bytes: break it up with LF or CRLF; a lone CR does not end a line`,
+  private async badLine({ start, bytes }: Chunk): Promise<BadLine> {
+    const { file, encoding } = this;
+    const { fault } = this.decode({ start, bytes }) as { fault: keyof typeof FAULTS };
+    const line = await this.lineNumber(start);
+    const place = line === undefined ? `the line at byte ${start}` : `line ${line} (at byte ${start})`;
+    const complaint =
+      fault === 'length' ? `is over the limit of ${MAX_LINE_BYTES} bytes` : `is not valid ${encoding.name}`;
+    return new BadLine(
+      `cannot read ${JSON.stringify(file.path)}: ${place} ${complaint}`,
+      FAULTS[fault],
+      { file: file.path, line, byte: start, bytes: bytes.subarray(0, MAX_SHOWN_BYTES) },
+      await this.endOfLine(start, bytes),
     );
   }
 
-  private async placeOf({ start }: Chunk): Promise<string> {
-    const line = await this.lineNumber(start);
-    return line === undefined ? `the line at byte ${start}` : `line ${line} (at byte ${start})`;
+  /** `bytes` are the line's first ones. */
+  private async endOfLine(start: number, bytes: Buffer): Promise<number> {
+    for (; bytes.length > 0; bytes = await this.file.read(start, start + COUNTING_STEP_BYTES)) {
+      const end = this.encoding.lineEnd(bytes, 0);
+      if (end !== -1) return start + end;
+      start += bytes.length;
+    }
+    return start;
   }
 }

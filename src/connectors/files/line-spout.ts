@@ -3,11 +3,11 @@ import type { SpoutOutput } from '../../api/output.js';
 import { spout, type Spout } from '../../api/spout.js';
 import type { Task } from '../../api/task.js';
 import type { Encoding } from './encoding.js';
-import { FileList, type ListPosition } from './file-list.js';
-import { LineReader, type LinePosition } from './line-reader.js';
-import type { Share } from './stripes.js';
+import { FileList, type FilePosition, type PlainPosition } from './file-list.js';
+import { FilePattern } from './file-pattern.js';
+import { FileSource } from './file-source.js';
+import type { LineReader } from './line-reader.js';
 
-type Position = readonly [...LinePosition, list?: ListPosition];
 type Tuple = Record<string, unknown>;
 
 export interface LineSpoutOptions {
@@ -20,49 +20,31 @@ export interface LineSpoutOptions {
   readonly take: (out: SpoutOutput<Tuple>, reader: LineReader) => unknown;
 }
 
-interface Reading {
-  readonly files: FileList;
-  readonly share: Share;
-  reader: LineReader;
-}
-
 /** A spout whose tasks all go through the same files, each taking its share of every file's lines. */
 export function lineSpout({ path, fields, encoding, stripeBytes, take }: LineSpoutOptions): Spout<Tuple> {
-  function nextTuple(out: SpoutOutput<Tuple>, self: Reading): unknown {
-    while (self.reader.hasLine) {
-      const taken = take(out, self.reader);
+  function nextTuple(out: SpoutOutput<Tuple>, source: FileSource): unknown {
+    while (source.reader?.hasLine) {
+      const taken = take(out, source.reader);
       if (taken !== false) return taken;
     }
-    return readOn(self).then((hasLine) => (hasLine ? nextTuple(out, self) : out.end()));
-  }
-
-  /** Resolves to false at the end of the last file. A throw loses nothing. */
-  async function readOn(self: Reading): Promise<boolean> {
-    for (const { files, share } = self; ;) {
-      const { reader } = self;
-      await reader.readChunk();
-      if (reader.hasLine || files.next === undefined) return reader.hasLine;
-      self.reader = await LineReader.open(files.next, encoding, share, undefined);
-      files.advance();
-      await reader.close();
-    }
+    return source
+      .readOn(out)
+      .then((result) => (result === 'lines' ? nextTuple(out, source) : result === 'ended' && out.end()));
   }
 
   return spout({
     fields,
-    async open(task: Task<Position>): Promise<Reading> {
-      const { index, count, position } = task;
-      const share = { index, count, stripeBytes };
-      const files = await FileList.open(path, (name) => task.resolvePath(name), position?.[2]);
-      const within = position && ([position[0], position[1]] as const);
-      return { files, share, reader: await LineReader.open(files.current, encoding, share, within) };
+    async open(task: Task<FilePosition | PlainPosition>): Promise<FileSource> {
+      const { index, count, component, position } = task;
+      const files = await FileList.open(new FilePattern(path, (name) => task.resolvePath(name)), task);
+      const source = new FileSource(files, encoding, { index, count, stripeBytes }, component);
+      // So that a wrong encoding refuses the submit.
+      if (!position) await source.openReader();
+      return source;
     },
     nextTuple,
-    position({ files, reader }): Position {
-      const list = files.position;
-      return list ? [...reader.position, list] : reader.position;
-    },
-    close: ({ reader }) => reader.close(),
+    position: (source) => source.position,
+    close: (source) => source.close(),
   });
 }
 

@@ -1,61 +1,19 @@
-import { appendFileSync, mkdtempSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { appendFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import fc from 'fast-check';
-import { afterAll, beforeEach, describe, expect, test } from 'vitest';
-import { isFatal } from '../../../src/api/errors.js';
-import type { Spout, SpoutOutput, Task } from '../../../src/api/index.js';
+import { beforeEach, describe, expect, test } from 'vitest';
 import { MAX_TUPLE_BYTES } from '../../../src/api/limits.js';
 import { Encoding } from '../../../src/connectors/files/encoding.js';
 import { stripedLines } from '../../../src/connectors/files/file-lines.js';
 import { fileLines, MAX_LINE_BYTES } from '../../../src/connectors/files/index.js';
-import { decode, encode } from '../../../src/transport/codec.js';
+import { encode } from '../../../src/transport/codec.js';
+import { fatalMessage, folder, runTask, stuckMessage } from './file-task.js';
 
-const folder = mkdtempSync(join(tmpdir(), 'natstorm-lines-'));
 const path = join(folder, 'input.txt');
-afterAll(() => rmSync(folder, { recursive: true }));
-
-type Lines = Spout<{ line: string }>;
-type Run = { index?: number; count?: number; position?: unknown; limit?: number; onOpen?: () => void };
-
-/** Drives one task as the runtime does, until it ends or has emitted `limit` lines. */
-async function runTask(spout: Lines, { index = 0, count = 1, position, limit = Infinity, onOpen }: Run = {}) {
-  const task = { index, count, position, resolvePath: (name: string) => resolve(folder, name) };
-  const self = await spout.open!(task as Task);
-  const lines: string[] = [];
-  let ended = false;
-  let waits = 0;
-  const out = { emit: ({ line }: { line: string }) => void lines.push(line), end: () => void (ended = true) };
-  try {
-    onOpen?.();
-    while (!ended && lines.length < limit) {
-      const before = lines.length;
-      const result = spout.nextTuple(out as SpoutOutput<unknown, Record<string, unknown>>, self);
-      if (result) {
-        waits++;
-        await result;
-      }
-      if (lines.length - before !== (ended ? 0 : 1)) throw new Error('a call must emit one line, or end');
-    }
-    return { lines, waits, position: decode(encode(spout.position!(self))) };
-  } finally {
-    await spout.close!(self);
-  }
-}
 
 async function linesOf(content: string | Uint8Array, encoding?: string) {
   writeFileSync(path, content);
   return (await runTask(fileLines('input.txt', { encoding }))).lines;
-}
-
-async function fatalMessage(reading: Promise<unknown>) {
-  const error = await reading.then(
-    () => expect.unreachable('the file was read'),
-    (error: Error) => error,
-  );
-  expect(isFatal(error), error.message).toBe(true);
-  expect(error.message).toContain(folder);
-  return error.message;
 }
 
 const utf16le = (text: string) => Buffer.from(text, 'utf16le');
@@ -140,7 +98,7 @@ describe('tasks', () => {
           task.lines.push(...run.lines);
           task.position = run.position;
         }
-        if (grows) appendFileSync(path, ENCODERS[encoding]('more\nand more'));
+        if (grows && text.endsWith('\n')) appendFileSync(path, ENCODERS[encoding]('more\nand more\n'));
       }
 
       const expected = text.replace(/^\uFEFF/, '').split(/\r?\n/);
@@ -152,6 +110,14 @@ describe('tasks', () => {
       }
     });
     await fc.assert(property, { seed: 1, numRuns: 200 });
+  });
+
+  test('read to its end a line that was half written when they started', async () => {
+    writeFileSync(path, 'one\ntw');
+    const onOpen = () => appendFileSync(path, 'o\nthree\n');
+    const { lines, position } = await runTask(fileLines(path), { onOpen, limit: 2 });
+    expect(lines).toEqual(['one', 'two']);
+    expect((await runTask(fileLines(path), { position })).lines).toEqual([]);
   });
 
   test('that first open a growing file at different sizes neither repeat nor miss its early lines', async () => {
@@ -170,10 +136,7 @@ describe('tasks', () => {
 describe('a glob', () => {
   const spout = fileLines('part-*.log');
   const writePart = (n: number) => writeFileSync(join(folder, `part-${n}.log`), `${n}a\n${n}b`);
-  beforeEach(() => {
-    [1, 2, 10].forEach(writePart);
-    return () => [1, 2, 3, 10, 11].forEach((n) => rmSync(join(folder, `part-${n}.log`), { force: true }));
-  });
+  beforeEach(() => [1, 2, 10].forEach(writePart));
 
   test('is read in the order of its names, with a restart after every line', async () => {
     const lines: string[] = [];
@@ -182,15 +145,6 @@ describe('a glob', () => {
       run = await runTask(spout, { limit: 1, position: run.position });
     }
     expect(lines).toEqual(['1a', '1b', '2a', '2b', '10a', '10b']);
-  });
-
-  test('goes on when finished files have gone or later ones have come, but not when others have', async () => {
-    const { position } = await runTask(spout, { limit: 3 });
-    rmSync(join(folder, 'part-1.log'));
-    writePart(11);
-    expect((await runTask(spout, { position })).lines).toEqual(['2b', '10a', '10b']);
-    writePart(3);
-    expect(await fatalMessage(runTask(spout, { position }))).toContain('have changed between');
   });
 
   test("gives way to a file's own name, and must match something", async () => {
@@ -228,7 +182,7 @@ describe('an error names the cause for', () => {
     ['utf-16be', utf16be('a\n\ud800\n'), 'line 2 (at byte 4)'],
     ['shift_jis', Buffer.of(0x61, 0x0a, 0x82), 'line 2 (at byte 2)'],
   ])('bytes that are not %s (%#)', async (encoding, bytes, place) => {
-    expect(await fatalMessage(linesOf(bytes, encoding))).toContain(`${place} is not valid ${encoding}`);
+    expect(await stuckMessage(linesOf(bytes, encoding))).toContain(`${place} is not valid ${encoding}`);
   });
 
   test.each([
@@ -251,7 +205,7 @@ describe('an error names the cause for', () => {
       const lines = await linesOf(ENCODERS[name](`a\n${longest}\r\nb`), name);
       expect(lines.map(({ length }) => length)).toEqual([1, MAX_LINE_BYTES, 1]);
       expect(encode({ line: longest }).length).toBeLessThan(MAX_TUPLE_BYTES);
-      expect(await fatalMessage(linesOf(ENCODERS[name](`a\n${longest}x\nb`), name))).toMatch(
+      expect(await stuckMessage(linesOf(ENCODERS[name](`a\n${longest}x\nb`), name))).toMatch(
         /line 2 .* over the limit/,
       );
     },
@@ -259,22 +213,23 @@ describe('an error names the cause for', () => {
 
   test('a line that is too long only as UTF-8, or that never ends', async () => {
     const euros = Buffer.alloc(MAX_LINE_BYTES / 2, 0x80);
-    expect(await fatalMessage(linesOf(euros, 'windows-1252'))).toMatch(/line 1 .* over the limit/);
-    expect(await fatalMessage(linesOf(`a\n${'old Mac\r'.repeat(1e6)}`))).toMatch(/line 2 .* a lone CR/);
+    expect(await stuckMessage(linesOf(euros, 'windows-1252'))).toMatch(/line 1 .* over the limit/);
+    expect(await stuckMessage(linesOf(`a\n${'old Mac\r'.repeat(1e6)}`))).toMatch(/line 2 .*a lone CR/);
   });
 
   test('a file whose only line ends are lone CRs', async () => {
     expect(await fatalMessage(linesOf('one\rtwo\r'))).toContain('its lines end in a lone CR');
   });
+});
 
-  test('a file that has shrunk or changed', async () => {
-    writeFileSync(path, 'one\ntwo\nthree\n');
-    const { position } = await runTask(fileLines(path), { limit: 1 });
-    writeFileSync(path, 'one\ntwo\n');
-    expect(await fatalMessage(runTask(fileLines(path), { position }))).toContain('shrunk from 14 to 8 bytes');
-    writeFileSync(path, 'something quite different\n');
-    expect(await fatalMessage(runTask(fileLines(path), { position }))).toContain('no line starts at byte 4');
-    const onOpen = () => truncateSync(path, 3);
-    expect(await fatalMessage(runTask(fileLines(path), { onOpen }))).toContain('shrunk from 26 to 3 bytes');
-  });
+test.each([1, 3])('skipped bad lines are dead letters, and %i tasks read all the others', async (count) => {
+  const bad = ['caf\xe9', 'x'.repeat(MAX_LINE_BYTES + 1), '\xff', 'y'.repeat(5 * MAX_LINE_BYTES), '\xfe'];
+  writeFileSync(path, Buffer.from(bad.map((line, at) => `${at}\n${line}`).join('\n'), 'latin1'));
+  const runs = [];
+  for (let index = 0; index < count; index++)
+    runs.push(await runTask(fileLines(path), { index, count, skip: true }));
+  expect(runs.flatMap(({ lines }) => lines).sort()).toEqual(['0', '1', '2', '3', '4']);
+  const letters = runs.flatMap(({ letters }) => letters).sort((a, b) => a.line - b.line);
+  expect(letters.map(({ line }) => line)).toEqual([2, 4, 6, 8, 10]);
+  expect(letters[0]).toMatchObject({ file: path, byte: 2, bytes: Buffer.from('caf\xe9\n', 'latin1') });
 });

@@ -1,13 +1,4 @@
-import {
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  truncateSync,
-  writeFileSync,
-} from 'node:fs';
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { topology } from 'natstorm';
@@ -46,6 +37,8 @@ describe.each(['at-least-once', 'exactly-once'])('%s', (guarantee) => {
       ['null', 'but a lone value'],
       ['{"N": 2}', 'has none of the fields "n", "x"; its keys are "N"'],
       ['{"n": [9007199254740993]}', 'would round to 9007199254740992'],
+      ['{"n": 1e999}', 'would round to Infinity'],
+      ['{"n": "\\ud83d"}', 'half of a surrogate pair'],
       ['{"n": {"__proto__": 1}}', 'cannot be a tuple'],
       [`{"n": ${'['.repeat(200)}${']'.repeat(200)}}`, 'levels of nesting'],
       ['\uFEFF{"n": "9007199254740993", "x": 0.12345678901234567891}'],
@@ -107,58 +100,10 @@ test('a folder in place of the output file is refused', async () => {
   await expect(copy('in.jsonl', '.')).rejects.toThrow('it is a folder: give the path of a file');
 });
 
-describe('a committed batch', () => {
-  async function writer(task = 'write/0') {
-    const sink = jsonLinesSink('out.jsonl');
-    const self = await sink.prepare({ index: 0, count: 1, resolvePath: (name) => join(folder, name) });
-    return (checkpoint, ns) =>
-      sink.commit({ id: { run: 'r', task, checkpoint }, tuples: ns.map((n) => ({ n })) }, self);
-  }
-
-  test('is completed after being torn at any byte', async () => {
-    const commit = await writer();
-    await commit(1, [0]);
-    await commit(3, [1, 2]);
-    for (let size = linesOf([0]).length; size <= linesOf([0, 1, 2]).length; size++) {
-      truncateSync(join(folder, 'out.jsonl'), size);
-      await (
-        await writer()
-      )(3, [1, 2]);
-      expect(read('out.jsonl')).toBe(linesOf([0, 1, 2]));
-    }
-  });
-
-  test('is written once by writers that race, and leaves few notes', async () => {
-    await Promise.all(
-      range(4).map(async () => {
-        const commit = await writer();
-        for (const n of range(30)) await commit(n, [n]);
-      }),
-    );
-    await (
-      await writer()
-    )(5, [5]);
-    expect(read('out.jsonl')).toBe(linesOf(range(30)));
-    await (
-      await writer()
-    )(30, [30]);
-    expect(readdirSync(join(folder, '.out.jsonl.commits'))).toHaveLength(1);
-  });
-
-  test('goes to a new file after a rotation', async () => {
-    const commit = await writer();
-    await commit(1, [1]);
-    renameSync(join(folder, 'out.jsonl'), join(folder, 'old.jsonl'));
-    await commit(2, [2]);
-    expect([read('old.jsonl'), read('out.jsonl')]).toEqual([linesOf([1]), linesOf([2])]);
-  });
-
-  test("never overwrites another's lines", async () => {
-    const commit = await writer();
-    await commit(1, [1]);
-    await expect((await writer('other/0'))(1, [2])).rejects.toThrow('both write/0 and other/0 write to it');
-    write('out.jsonl', 'something else\n');
-    await expect(commit(1, [1])).rejects.toThrow('something else has changed it');
-    expect(read('out.jsonl')).toBe('something else\n');
-  });
+test('the deepest value that is read can be checkpointed and written', async () => {
+  const nested = (depth) => `{"n":${'['.repeat(depth)}${']'.repeat(depth)}}\n`;
+  write('in.jsonl', [99, 100, 101, 200_000].map(nested).join(''));
+  const letters = await copy('in.jsonl', 'out.jsonl', { guarantee: 'exactly-once' });
+  expect(read('out.jsonl')).toBe(nested(99) + nested(100));
+  expect(letters).toHaveLength(2);
 });

@@ -1,0 +1,85 @@
+import { existsSync, readdir, type Dirent } from 'node:fs';
+import { stat } from 'node:fs/promises';
+import { glob, isDynamicPattern } from 'tinyglobby';
+import { fatal } from '../../api/errors.js';
+import { byName, isMissing, listFile, MISSING, readFailure, unreadable } from './input-file.js';
+import type { ListedFile } from './input-file.js';
+
+const FILES_AT_ONCE = 32;
+const LISTING_ATTEMPTS = 5;
+
+/** The path or glob that a spout was given. */
+export class FilePattern {
+  readonly absolute: string;
+  private readonly isGlob: boolean;
+
+  constructor(
+    private readonly pattern: string,
+    private readonly resolve: (path: string) => string,
+  ) {
+    this.absolute = resolve(pattern);
+    // A file's own name wins, since "report (1).txt" and "[draft].txt" are patterns too.
+    this.isGlob = isDynamicPattern(pattern) && !existsSync(this.absolute);
+  }
+
+  /** In order of name. */
+  async paths(): Promise<string[]> {
+    if (!this.isGlob) return [this.absolute];
+    // The glob passes over a folder that it cannot list, and the files in it would be left out in silence.
+    const failures: unknown[] = [];
+    type Done = (error: Error | null, entries: Dirent[]) => void;
+    const watched = (folder: string, options: { withFileTypes: true }, done: Done): void =>
+      readdir(folder, options, (error, entries) => {
+        if (error && !isMissing(error)) failures.push(readFailure(folder, error));
+        done(error, entries);
+      });
+    const paths = await glob(this.pattern, {
+      cwd: this.resolve('.'),
+      absolute: true,
+      expandDirectories: false,
+      fs: { readdir: watched as typeof readdir },
+    });
+    if (failures.length > 0) throw failures[0];
+    return paths.sort(byName);
+  }
+
+  /** The files that match now. It starts again if they are renamed meanwhile, which could list one twice. */
+  async list(wanted: (path: string) => boolean = () => true): Promise<ListedFile[]> {
+    const inodes = async (): Promise<Map<string, bigint | undefined>> => {
+      const paths = (await this.paths()).filter(wanted);
+      const stats = await inGroups(paths, (path) => stat(path, { bigint: true }).catch(() => undefined));
+      return new Map(paths.map((path, at) => [path, stats[at]?.ino]));
+    };
+    for (let attempt = 1; attempt <= LISTING_ATTEMPTS; attempt++) {
+      const before = await inodes();
+      const files = await inGroups([...before.keys()], (path) => listFile(path));
+      const after = await inodes();
+      // A new name may be an old file's. But in a busy folder, new files never stop coming.
+      if (after.size > before.size && attempt < LISTING_ATTEMPTS) continue;
+      if ([...before].every(([path, inode]) => after.get(path) === inode))
+        return files.filter((file) => file !== undefined);
+    }
+    throw new Error(
+      `the files that match ${JSON.stringify(this.absolute)} keep being renamed or removed: read them when they are at rest`,
+    );
+  }
+
+  /** Why `list` found nothing. */
+  async noFiles(): Promise<Error> {
+    if (this.isGlob) {
+      return fatal(
+        `no file on this host matches ${JSON.stringify(this.absolute)}: check the pattern, and that every host has the files`,
+      );
+    }
+    const stats = await stat(this.absolute).catch(() => undefined);
+    const kind = stats?.isDirectory() ? 'a folder' : 'a pipe or a device';
+    return unreadable(this.absolute, stats ? `it is ${kind}: give the path of a file` : MISSING);
+  }
+}
+
+async function inGroups<T>(paths: readonly string[], each: (path: string) => Promise<T>): Promise<T[]> {
+  const results: T[] = [];
+  for (let at = 0; at < paths.length; at += FILES_AT_ONCE)
+    results.push(...(await Promise.all(paths.slice(at, at + FILES_AT_ONCE).map(each))));
+  return results;
+}

@@ -1,0 +1,68 @@
+import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { afterAll, beforeEach, expect } from 'vitest';
+import { culpritOf } from '../../../src/api/culprit.js';
+import { isFatal } from '../../../src/api/errors.js';
+import { takePosition } from '../../../src/worker/acking/stored-position.js';
+import { decode, encode } from '../../../src/transport/codec.js';
+
+export const folder = mkdtempSync(join(tmpdir(), 'natstorm-lines-'));
+export function emptyFolder() {
+  rmSync(folder, { recursive: true });
+  mkdirSync(folder);
+}
+beforeEach(emptyFolder);
+afterAll(() => rmSync(folder, { recursive: true }));
+
+/** Drives one task as the runtime does, until it ends or has emitted `limit` lines. */
+export async function runTask(spout, options = {}) {
+  const { index = 0, count = 1, position, limit = Infinity, onOpen, onLine, skip } = options;
+  const resolvePath = (name) => resolve(folder, name);
+  const self = await spout.open({ index, count, position, component: 'lines', resolvePath });
+  const [lines, letters, stops] = [[], [], []];
+  let ended = false;
+  let waits = 0;
+  const out = {
+    emit: ({ line }) => void lines.push(line),
+    reject: (reason, record) => void letters.push({ reason, ...record }),
+    end: () => void (ended = true),
+  };
+  try {
+    onOpen?.();
+    while (!ended && lines.length < limit) {
+      const before = lines.length + letters.length;
+      try {
+        const result = spout.nextTuple(out, self);
+        if (result) {
+          waits++;
+          await result;
+        }
+      } catch (error) {
+        if (!skip || !culpritOf(error)) throw error;
+        stops.push(error.message);
+        culpritOf(error).skip();
+        continue;
+      }
+      if (lines.length + letters.length - before !== (ended ? 0 : 1))
+        throw new Error('a call must give one line or letter, or end');
+      onLine?.(lines.length);
+    }
+    return { lines, letters, stops, waits, position: decode(encode(takePosition(spout.position(self)))) };
+  } finally {
+    await spout.close(self);
+  }
+}
+
+async function messageOf(work, isExpected) {
+  const error = await work.then(
+    () => expect.unreachable('it went through'),
+    (error) => error,
+  );
+  expect(isExpected(error), error.message).toBeTruthy();
+  expect(error.message).toContain(folder);
+  return error.message;
+}
+
+export const fatalMessage = (work) => messageOf(work, isFatal);
+export const stuckMessage = (work) => messageOf(work, culpritOf);
