@@ -6,6 +6,7 @@ import type { ClusterReport } from '../client/cluster-report.js';
 import { counted, duration } from '../client/metrics/quantities.js';
 import type { MetricsReport } from '../client/metrics/report.js';
 import type { StateReport } from '../client/state.js';
+import { groupStuck, waysOutFor, type StuckGroup } from '../client/stuck-groups.js';
 import type { StuckTuple } from '../client/stuck.js';
 import type {
   CheckpointReport,
@@ -22,6 +23,7 @@ import { table } from './table.js';
 import { findingLines, loadLines } from './watch-display.js';
 
 const MAX_TUPLE_SHOWN = 500;
+const MAX_STUCK_LISTED = 5;
 
 export function clusterLines({ name, nimbuses, supervisors, storage }: ClusterReport): string[] {
   const nimbusLines = nimbuses.map(
@@ -121,7 +123,7 @@ export function statusLines({
     ...(deadLetters > 0 ? [`dead letters: ${deadLetters}, shown by "natstorm dead-letters ${name}"`] : []),
     ...(report.logLevel ? [`log level: ${report.logLevel}`] : []),
     ...report.storageWarnings.map(warningLine),
-    ...stuck.flatMap(stuckLines),
+    ...groupStuck(stuck).flatMap(stuckLines),
     ...(metrics ? findingLines(metrics, report.status === 'active' && stuck.length === 0) : []),
     '',
     ...table(['COMPONENT', 'KIND', 'EXECUTORS', 'TASKS', 'EXECUTED', 'EMITTED', 'REPLAYED'], componentRows),
@@ -151,11 +153,17 @@ function checkpointLines(checkpoint: CheckpointReport): string[] {
   return [checkpointLine(checkpoint), `  it took ${duration(tookMs)}, and wrote ${wrote}`];
 }
 
-export function stuckLines(stuck: StuckTuple): string[] {
+export function stuckLines(group: StuckGroup): string[] {
+  const { members, attempts, since, message } = group;
+  const shown = members.filter(({ tuple }) => tuple !== undefined).slice(0, MAX_STUCK_LISTED);
+  const unlisted = shown.length > 0 ? members.length - shown.length : 0;
+  const own = (member: StuckTuple): string =>
+    member.message === message ? member.id : `${member.id}: ${member.message.replace(/\s*\n\s*/g, ' ')}`;
   return [
-    `stuck: ${describeReport(stuck)}`,
-    ...(stuck.tuple === undefined ? [] : [`  tuple: ${stuck.tuple}`]),
-    `  ${counted(stuck.attempts, 'attempt')} since ${timeOf(stuck.since)}; ${stuck.waysOut}`,
+    `stuck: ${describeReport(group)}${members.length > 1 ? `, and ${members.length - 1} more like it` : ''}`,
+    ...shown.map((member) => `  tuple: ${member.tuple}  [${own(member)}]`),
+    ...(unlisted > 0 ? [`  and ${counted(unlisted, 'more tuple')}, which "status --json" lists`] : []),
+    `  ${counted(attempts, 'attempt')} since ${timeOf(since)}; ${waysOutFor(group, shown)}`,
   ];
 }
 

@@ -1,4 +1,5 @@
 import type { Progress } from '../client/follow.js';
+import { groupStuck } from '../client/stuck-groups.js';
 import { stuckLines } from './display.js';
 import { notify, showProgress } from './terminal.js';
 
@@ -10,9 +11,9 @@ export function progressOf(name: string): (progress: Progress) => void {
   let adviseAt: number | undefined;
   return ({ status, stuck }) => {
     if (status === 'disconnected') return showProgress(`${name}: waiting for NATS…`);
-    const current = new Map(stuck.map((one) => [`${one.component}.${one.hook}.${one.task}`, one]));
-    for (const [key, one] of current) if (!told.has(key)) stuckLines(one).forEach(notify);
-    told = new Set(current.keys());
+    const current = groupStuck(stuck);
+    for (const group of current) if (!told.has(group.key)) stuckLines(group).forEach(notify);
+    told = new Set(current.map(({ key }) => key));
     // A call that hangs is not stuck until it times out.
     if (status === 'killing' && performance.now() >= (adviseAt ??= performance.now() + SLOW_KILL_MS)) {
       notify(

@@ -21,6 +21,7 @@ import {
   survivingRun,
 } from './effects.js';
 import { follow, type Verdict, type WaitOptions } from './follow.js';
+import { killRun, type KillWaitOptions } from './kill.js';
 import type { LogLine } from './log-line.js';
 import { readLogs, type LogOptions } from './logs.js';
 import { maskReport } from './masking.js';
@@ -51,7 +52,6 @@ import {
 } from './submit-request.js';
 import { tapTuples, type TapOptions } from './tap.js';
 import {
-  checkpointReport,
   notingSpareWorkers,
   summaryOf,
   topologyReport,
@@ -77,7 +77,7 @@ export interface RebalanceOptions extends DrainOptions {
   readonly parallelism?: Readonly<Record<string, number>> | undefined;
 }
 
-export interface KillOptions extends DrainOptions {
+export interface KillOptions extends DrainOptions, KillWaitOptions {
   /** Removes the checkpoint too. */
   readonly purge?: boolean | undefined;
 }
@@ -244,27 +244,16 @@ export class Client {
 
   /** Drains, and resolves once all its processes are gone: to the checkpoint that is kept, if one is. */
   async kill(name: string, options: KillOptions = {}): Promise<CheckpointReport | undefined> {
-    const { purge, signal } = options;
-    let run: string;
+    const { purge } = options;
+    let record: TopologyRecord;
     try {
-      ({ run } = await readRecord(this.handle, name));
+      record = await readRecord(this.handle, name);
     } catch (error) {
       if (!purge || !(error instanceof UnreadableRecord)) throw error;
       return purgeUnreadable(this.handle, name, options);
     }
-    const request = { type: 'kill', ...this.about(name), run, purge, ...drain(options) } as const;
-    await askNimbus(this.handle, request, signal);
-    const { checkpoint } = await follow<Partial<TopologyRecord>>(
-      this.handle,
-      name,
-      options,
-      async (record) => {
-        if (record?.run !== run) return (await hasProcesses(this.handle, run)) ? undefined : {};
-        const resumedSince = record.wanted !== 'killed' && receiptFor(request.id, record.receipts);
-        return resumedSince || (record.remains === 'kept' && !purge) ? record : undefined;
-      },
-    );
-    return checkpoint && checkpointReport(checkpoint, this.handle.clock.now());
+    const request = { type: 'kill', ...this.about(name), run: record.run, purge, ...drain(options) } as const;
+    return killRun(this.handle, record, request, options);
   }
 
   /** A bolt's state as of the last checkpoint. `key` matches as text, so "7" finds the number too. */

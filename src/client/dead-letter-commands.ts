@@ -2,8 +2,7 @@ import { maskText } from '../api/masking.js';
 import { checkName } from '../api/names.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { DeadLetter } from '../cluster/dead-letters.js';
-import type { WaitOptions } from './follow.js';
-import { replayDeadLetters, type ReplayResult } from './replay.js';
+import { replayDeadLetters, type ReplayOptions, type ReplayResult } from './replay.js';
 
 /** Letters are kept by a topology's name, and outlive it. None of this needs Nimbus. */
 export class DeadLetterCommands {
@@ -24,7 +23,7 @@ export class DeadLetterCommands {
   }
 
   /** Gives each letter to its bolt again, and removes it once processed. The topology must be active. */
-  replay(name: string, options: WaitOptions = {}): Promise<ReplayResult> {
+  replay(name: string, options: ReplayOptions = {}): Promise<ReplayResult> {
     return replayDeadLetters(this.cluster, name, options);
   }
 

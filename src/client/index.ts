@@ -37,7 +37,8 @@ export {
   type TaskMetrics,
   type WorkerMetrics,
 } from './metrics/report.js';
-export type { ReplayResult } from './replay.js';
+export type { Unfinished } from './kill.js';
+export type { ReplayOptions, ReplayResult } from './replay.js';
 export type { SkipOptions } from './skip.js';
 export type { StateEntry, StateReport } from './state.js';
 export type { StuckTuple } from './stuck.js';

@@ -5,7 +5,7 @@ import type { StorageReport } from '../cluster/storage-report.js';
 import type { Submission } from '../cluster/submission.js';
 import type { TopologyRecord } from '../cluster/topology-record.js';
 import { hasFault } from '../transport/transport.js';
-import { killed, NoSuchTopology } from './errors.js';
+import { CommandError, killed, NoSuchTopology } from './errors.js';
 
 export function noSuchTopology(cluster: Cluster, name: string): NoSuchTopology {
   return new NoSuchTopology(
@@ -21,8 +21,12 @@ export async function readRecord(cluster: Cluster, name: string): Promise<Topolo
 
 export async function readSubmission(cluster: Cluster, record: TopologyRecord): Promise<Submission> {
   const entry = await cluster.submissions.get(record.submission);
-  if (!entry) throw killed(record.name);
-  return entry.value;
+  if (entry) return entry.value;
+  if (record.wanted === 'killed' || (await cluster.topologies.get(record.name))?.value.run !== record.run)
+    throw killed(record.name);
+  throw new CommandError(
+    `the code that topology "${record.name}" names is not stored, as just after an update or a restore of JetStream: try again`,
+  );
 }
 
 /** In the order of the record's workers; undefined for one that has not joined, or has gone silent. */

@@ -1,16 +1,12 @@
 import { stuckId, type Stuck, type WorkerBeat } from '../cluster/heartbeats.js';
 import { slotName, type TopologyRecord } from '../cluster/topology-record.js';
 import { maskReport } from './masking.js';
+import { isGap } from './stuck-groups.js';
 
 export interface StuckTuple extends Stuck {
   /** For `skip`. It lasts for as long as this tuple stays stuck. */
   readonly id: string;
   readonly waysOut: string;
-}
-
-/** Whether it is a gap in a source, or a sink that is ahead. Skipping those makes no tuple a dead letter. */
-export function isGap({ hook }: Pick<Stuck, 'hook'>): boolean {
-  return hook === 'nextTuple' || hook === 'lastCommitted';
 }
 
 /** `beats` has one for each of the record's workers. */

@@ -1,6 +1,6 @@
 import type { Guarantee } from '../api/graph.js';
 import { warningsOf } from '../api/validate.js';
-import type { CheckpointPointer } from '../cluster/checkpoint-record.js';
+import type { CheckpointPointer, Unwritten } from '../cluster/checkpoint-record.js';
 import type { ErrorReport } from '../cluster/error-report.js';
 import type { Counts, WorkerBeat } from '../cluster/heartbeats.js';
 import type { LogLevel } from '../cluster/log-messages.js';
@@ -54,6 +54,8 @@ export interface CheckpointReport {
   readonly tookMs?: number | undefined;
   /** Of the state that it wrote, which is what had changed. */
   readonly bytes?: number | undefined;
+  /** What it holds for sinks to write. While the topology runs, they write it at once. */
+  readonly unwritten?: readonly Unwritten[] | undefined;
 }
 
 export interface TopologyReport extends Omit<TopologySummary, 'workers'> {
@@ -87,8 +89,8 @@ export function summaryOf(record: TopologyRecord): TopologySummary {
 }
 
 export function checkpointReport(pointer: CheckpointPointer, now: number): CheckpointReport {
-  const { stamp, at, tookMs, bytes } = pointer;
-  return { number: stamp[0], at, ageMs: Math.max(0, now - at), tookMs, bytes };
+  const { stamp, at, tookMs, bytes, unwritten } = pointer;
+  return { number: stamp[0], at, ageMs: Math.max(0, now - at), tookMs, bytes, unwritten };
 }
 
 export function topologyReport(

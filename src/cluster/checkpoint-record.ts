@@ -39,6 +39,18 @@ export const manifestSchema = z.object({ chains: z.array(chainSchema), clocks: z
 /** All of a checkpoint but the spouts' positions, which are in the topology's record. */
 export type Manifest = z.infer<typeof manifestSchema>;
 
+/** How many tuples a sink had yet to write, and dead letters a bolt had yet to store, at a checkpoint. */
+export const unwrittenSchema = z.object({ component: name, tuples: count });
+export type Unwritten = z.infer<typeof unwrittenSchema>;
+
+/** One entry for each component that has any. */
+export function sumUnwritten(parts: readonly Unwritten[]): Unwritten[] {
+  const sums = new Map<string, number>();
+  for (const { component, tuples } of parts)
+    if (tuples > 0) sums.set(component, (sums.get(component) ?? 0) + tuples);
+  return Array.from(sums, ([component, tuples]) => ({ component, tuples }));
+}
+
 export const checkpointPointerSchema = z.object({
   stamp: stampSchema.readonly(),
   at: z.number(),
@@ -46,6 +58,7 @@ export const checkpointPointerSchema = z.object({
   tookMs: z.number().optional(),
   /** Of the state that it wrote, which is what had changed. */
   bytes: count.optional(),
+  unwritten: z.array(unwrittenSchema).optional(),
 });
 export type CheckpointPointer = z.infer<typeof checkpointPointerSchema>;
 

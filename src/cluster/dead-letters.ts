@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import type { Clock } from '../platform/clock.js';
-import { inBatches, Semaphore } from '../platform/semaphore.js';
+import { Semaphore } from '../platform/semaphore.js';
 import { decode, encode } from '../transport/codec.js';
-import type { KeyValue } from '../transport/transport.js';
+import type { Entry, KeyValue } from '../transport/transport.js';
 import { Quota } from './quota.js';
 import { count, format, name, parser } from './schema.js';
 import type { Storage } from './storage.js';
@@ -36,6 +36,7 @@ const parse = parser(deadLetterSchema);
 /** Tuples that were given up on, in msgpack. They belong to a topology's name, and outlive its runs. */
 export class DeadLetters {
   private readonly writes = new Semaphore(WRITE_BYTES_AT_ONCE);
+  private readonly removals = new Semaphore(REMOVALS_AT_ONCE);
   private readonly quotas = new Map<string, Quota>();
 
   constructor(
@@ -56,23 +57,33 @@ export class DeadLetters {
   }
 
   /** Oldest first. */
+  keys(topology: string): Promise<string[]> {
+    return this.bucket.keys(`${topology}.>`);
+  }
+
+  /** Oldest first. */
   async *read(topology: string): AsyncGenerator<DeadLetter> {
-    const keys = await this.bucket.keys(`${topology}.>`);
-    for (let start = 0; start < keys.length; start += READS_AT_ONCE) {
-      const page = keys.slice(start, start + READS_AT_ONCE);
-      for (const entry of await Promise.all(page.map((key) => this.bucket.get(key)))) {
-        if (entry) yield parse(decode(entry.value));
+    yield* this.readKeys(await this.keys(topology));
+  }
+
+  /** Leaves out those that have been removed. */
+  async *readKeys(keys: readonly string[]): AsyncGenerator<DeadLetter> {
+    const ahead: Promise<Entry | undefined>[] = [];
+    for (let next = 0; next < keys.length || ahead.length > 0;) {
+      while (next < keys.length && ahead.length < READS_AT_ONCE) {
+        const reading = this.bucket.get(keys[next++]!);
+        // Its failure is thrown when its turn comes.
+        reading.catch(() => {});
+        ahead.push(reading);
       }
+      const entry = await ahead.shift();
+      if (entry) yield parse(decode(entry.value));
     }
   }
 
+  /** Safe to repeat, and to call for many letters at once. */
   remove(letter: DeadLetter): Promise<void> {
-    return this.bucket.erase(keyOf(letter));
-  }
-
-  /** If it rejects, some may have been removed. */
-  removeAll(letters: readonly DeadLetter[]): Promise<void> {
-    return inBatches(letters, REMOVALS_AT_ONCE, (letter) => this.remove(letter));
+    return this.removals.run(() => this.bucket.erase(keyOf(letter)));
   }
 
   purge(topology: string): Promise<void> {

@@ -12,5 +12,7 @@ export const tombstoneSchema = z.object({
   erased: z.literal(true),
   epoch: count,
   receipts: z.array(receiptSchema),
+  /** Set if the run was stopped with tuples under way, so that `kill` can say so. */
+  unfinished: z.boolean().optional(),
 });
 export type Tombstone = z.infer<typeof tombstoneSchema>;

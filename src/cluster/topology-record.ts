@@ -111,6 +111,8 @@ export const topologyRecordSchema = z.object({
   setbacks: z.array(setbackSchema),
   /** Set when the work is over and the tasks are being closed, so that a new generation opens none. */
   closing: z.enum(['completed', 'killed']).optional(),
+  /** Set with `closing` by a kill whose drain saw every tuple through. */
+  drained: z.boolean().optional(),
   /** Once set, the workers close their tasks and exit, and only a resume starts them again. */
   outcome: outcomeSchema.optional(),
 });
@@ -195,6 +197,11 @@ export function isResumable({ outcome, checkpoint, remains }: TopologyRecord): b
   );
 }
 
+/** For a run that has ended: whether it may have left tuples under way. */
+export function isUnfinished({ started, drained, outcome }: TopologyRecord): boolean {
+  return started && !drained && outcome?.kind !== 'completed';
+}
+
 /** The current one, and those of an update that is under way. */
 export function submissionsOf({ submission, move, fallback }: TopologyRecord): string[] {
   return [submission, move?.update?.submission, fallback?.submission].filter((id) => id !== undefined);
@@ -207,6 +214,7 @@ function restarted(record: TopologyRecord): TopologyRecord {
     move: undefined,
     reached: undefined,
     closing: undefined,
+    drained: undefined,
   };
 }
 

@@ -2,7 +2,14 @@ import { Hono, type Context } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import { HTTPException } from 'hono/http-exception';
 import { z } from 'zod';
-import { LOG_LEVELS, Refusal, toJson, type Client, type DrainOptions } from '../client/index.js';
+import {
+  LOG_LEVELS,
+  Refusal,
+  toJson,
+  type Client,
+  type DrainOptions,
+  type Unfinished,
+} from '../client/index.js';
 import { RecentMetrics } from './recent-metrics.js';
 
 const MAX_BODY_BYTES = 256 * 1024;
@@ -83,7 +90,11 @@ export function restApi(client: Client): Hono {
   post('activate', nothing, (name, options) => client.activate(name, options));
   post('deactivate', draining, (name, options) => client.deactivate(name, options));
   post('rebalance', rebalancing, (name, options) => client.rebalance(name, options));
-  post('kill', killing, async (name, options) => ({ name, checkpoint: await client.kill(name, options) }));
+  post('kill', killing, async (name, options) => {
+    let unfinished: Unfinished | undefined;
+    const checkpoint = await client.kill(name, { ...options, onUnfinished: (left) => (unfinished = left) });
+    return { name, checkpoint, unfinished };
+  });
   post('skip', skipping, async (name, { component, ids }) => ({
     skipped: await client.skip(name, component, { ids }),
   }));

@@ -77,10 +77,11 @@ test('kill shows what holds up the drain, and waits for it or ends it at the lim
   );
   const patient = cluster.spawn(['kill', 'held', '--drain-limit', '10m']);
   const [hurried] = await Promise.all([
-    cluster.run('kill', 'hurried', '--drain-limit', '500ms'),
+    cluster.cli('kill', 'hurried', '--drain-limit', '500ms'),
     patient.printed(/cannot take three/),
   ]);
-  expect([hurried, patient.running]).toEqual(['hurried is killed\n', true]);
+  expect([hurried.stdout, hurried.code, patient.running]).toEqual(['hurried is killed\n', 1, true]);
+  expect(hurried.stderr).toContain('the drain did not finish; no checkpoint is kept');
   await writeFile(mended, '');
   expect(await patient.exited).toMatchObject({ code: 0, stdout: 'held is killed\n' });
   expect(['held', 'hurried'].map((name) => executed(name).includes(3))).toEqual([true, false]);

@@ -152,6 +152,38 @@ test('through a proxy the page shows nothing before the token; then a stuck tupl
   expect(await rig.client.deadLetters.list('stuck')).toEqual([]);
 });
 
+test('like failures make one alert, and Skip keeps to the tuples that its dialog showed', async () => {
+  const bad = new Set([0, 1, 2]);
+  const picky = bolt({
+    execute({ n }) {
+      if (bad.has(n)) throw new Error(`order ${n} is bad`);
+    },
+  });
+  const build = (t) =>
+    void t.bolt('picky', picky, { inputs: [t.spout('three', numbers(3)).shuffle()], concurrency: 2 });
+  await rig.submit(topology('picky', build));
+  const { page, confirm, press } = await visit(`#/topologies/picky`);
+  await page
+    .getByLabel('Alerts')
+    .getByText(/order \d is bad.*, and 1 more like it/)
+    .waitFor();
+  expect(await page.getByText('Healthy').count()).toBe(0);
+  await press('Skip');
+  const stuck = async () => (await rig.client.status('picky')).stuck.map(({ tuple }) => tuple).sort();
+  bad.delete(0);
+  await expect.poll(stuck, { timeout: 20_000 }).toEqual(['{ n: 1 }', '{ n: 2 }']);
+  await page
+    .getByLabel('Alerts')
+    .getByText(/order 1 is bad/)
+    .waitFor();
+  await confirm('Skip');
+  await page.getByLabel('Token').fill(TOKEN);
+  await confirm('Skip');
+  await expect.poll(stuck, { timeout: 20_000 }).toEqual(['{ n: 2 }']);
+  await expect.poll(() => rig.client.deadLetters.list('picky')).toMatchObject([{ tuple: { n: 1 } }]);
+  await rig.client.kill('picky', { drainLimit: 0 });
+});
+
 test('thirty components are drawn apart and in view, and the token in a link is taken out of it', async () => {
   const count = bolt({
     fields: ['n'],

@@ -179,7 +179,7 @@ describe('a dead letter', () => {
     });
     await rig.advance(1000);
     mended = true;
-    expect(await rig.drive(rig.client.deadLetters.replay(NAME))).toEqual({ replayed: 2, stayed: [] });
+    expect(await rig.drive(rig.client.deadLetters.replay(NAME))).toMatchObject({ replayed: 2, stayed: [] });
     expect(got.ns()).toEqual([0, 1]);
     expect(sibling.ns()).toEqual([0, 1, 2]);
     expect(await rig.deadLetters()).toMatchObject([{ tuple: { n: 2 }, error: 'no true' }]);

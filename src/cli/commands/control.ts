@@ -1,9 +1,12 @@
 import type { Command } from 'commander';
+import { parseDurationOrZero } from '../../api/duration.js';
 import { MAX_TASKS, MAX_WORKERS } from '../../api/limits.js';
 import type { Client, KillOptions, RebalanceOptions } from '../../client/client.js';
+import type { Unfinished } from '../../client/kill.js';
+import { describeUnfinished } from '../../client/outcomes.js';
 import type { TopologyReport } from '../../client/topology-report.js';
 import { drainLimitOption, pairs, wholeNumber } from '../options.js';
-import { print } from '../terminal.js';
+import { notify, print } from '../terminal.js';
 import { withClient } from '../with-client.js';
 
 type Control = (client: Client, name: string, options: RebalanceOptions) => Promise<TopologyReport>;
@@ -38,13 +41,26 @@ export function addControlCommands(program: Command): void {
     .option('--purge', 'remove its checkpoint too')
     .addOption(drainLimitOption())
     .action((name: string, flags: KillOptions, command: Command) =>
-      withClient(command, async (client) => {
-        const { progressOf } = await import('../progress.js');
-        const kept = await client.kill(name, { ...flags, onProgress: progressOf(name) });
-        const advice = `submit it with --resume to go on, or remove it with "natstorm kill ${name} --purge"`;
-        await print([`${name} is killed`, ...(kept ? [`checkpoint ${kept.number} is kept: ${advice}`] : [])]);
-      }),
+      withClient(command, (client) => kill(client, name, flags)),
     );
+}
+
+async function kill(client: Client, name: string, flags: KillOptions): Promise<void> {
+  const { progressOf } = await import('../progress.js');
+  let unfinished: Unfinished | undefined;
+  const kept = await client.kill(name, {
+    ...flags,
+    onProgress: progressOf(name),
+    onUnfinished: (left) => (unfinished = left),
+  });
+  const advice = `submit it with --resume to go on, or remove it with "natstorm kill ${name} --purge"`;
+  await print([`${name} is killed`, ...(kept ? [`checkpoint ${kept.number} is kept: ${advice}`] : [])]);
+  if (!unfinished) return;
+  const line = describeUnfinished(unfinished, kept !== undefined);
+  // A script must not take it for a clean stop, unless it asked for the rest to be given up.
+  const waitsForNothing = parseDurationOrZero(flags.drainLimit ?? 1, 'the drain limit') === 0;
+  if (waitsForNothing || (flags.purge && !unfinished.cutShort)) return notify(`warning: ${line}`);
+  throw new Error(line);
 }
 
 function carryOut(

@@ -2,10 +2,13 @@ import { Option, type Command } from 'commander';
 import { toJson } from '../../api/json.js';
 import type { Client } from '../../client/client.js';
 import { counted } from '../../client/metrics/quantities.js';
+import { describeReplayFailure } from '../../client/outcomes.js';
+import { isGap } from '../../client/stuck-groups.js';
 import type { StuckTuple } from '../../client/stuck.js';
 import { jsonLines } from '../json.js';
 import { jsonOption, type JsonFlag } from '../options.js';
-import { outputClosed, print } from '../terminal.js';
+import { stopRequests } from '../signals.js';
+import { notify, outputClosed, print } from '../terminal.js';
 import { withClient } from '../with-client.js';
 
 interface LetterFlags extends JsonFlag {
@@ -39,7 +42,6 @@ export function addDeadLetterCommands(program: Command): void {
 }
 
 async function skip(client: Client, name: string, component: string, ids: string[]): Promise<void> {
-  const { isGap } = await import('../../client/stuck.js');
   const skipped: StuckTuple[] = [];
   await client.skip(name, component, {
     ids: ids.length > 0 ? ids : undefined,
@@ -87,13 +89,25 @@ async function listAsJson(client: Client, name: string): Promise<void> {
 
 async function replay(client: Client, name: string, { json }: JsonFlag): Promise<void> {
   const { progressOf } = await import('../progress.js');
-  const result = await client.deadLetters.replay(name, { onProgress: progressOf(name) });
+  const stopping = new AbortController();
+  const { first, second } = stopRequests();
+  void first.then(() => {
+    notify(
+      'finishing the letters that were sent: Ctrl-C again exits at once, and a later replay repeats them',
+    );
+    stopping.abort();
+  });
+  void second.then(() => process.exit(1));
+
+  const result = await client.deadLetters.replay(name, {
+    stop: stopping.signal,
+    onProgress: progressOf(name),
+  });
   const { replayed, stayed } = result;
   const reasons = stayed.map(({ id, component, reason }) => `${id}  ${component}  stayed: ${reason}`);
   await print(json ? jsonLines(result) : [`replayed ${counted(replayed, 'dead letter')}`, ...reasons]);
-  if (stayed[0]) {
-    throw new Error(`${counted(stayed.length, 'dead letter')} could not be replayed: ${stayed[0].reason}`);
-  }
+  const failure = describeReplayFailure(result) ?? (stopping.signal.aborted && 'the replay was interrupted');
+  if (failure) throw new Error(`${failure}; see "natstorm dead-letters ${name}"`);
 }
 
 async function purge(client: Client, name: string, { json }: JsonFlag): Promise<void> {

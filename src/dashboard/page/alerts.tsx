@@ -1,6 +1,7 @@
 import type { ComponentChildren, JSX } from 'preact';
 import type { ErrorReport, LoggedError, MetricsReport, TopologyReport } from '../../client/index.js';
-import { counted } from '../../client/metrics/quantities.js';
+import { amount, counted } from '../../client/metrics/quantities.js';
+import { groupStuck, type StuckGroup } from '../../client/stuck-groups.js';
 import { ago, Prose, type Tone } from './parts.js';
 
 const RECENT_MS = 60_000;
@@ -13,6 +14,7 @@ export interface Alert {
   /** Users' data, shown as it is. */
   readonly tuple?: string | undefined;
   readonly component?: string | undefined;
+  readonly stuck?: StuckGroup | undefined;
   /** What the operator can do about it on this page. */
   readonly remedy?: 'skip' | 'Errors' | 'Dead letters' | undefined;
 }
@@ -24,20 +26,31 @@ export function alertsOf(
   errors: readonly LoggedError[] = [],
 ): Alert[] {
   const { status, failure, note, deadLetters } = report;
-  const stuck = [...new Map(report.stuck.map((call) => [call.component, call])).values()];
+  const stuck = groupStuck(report.stuck);
   const latest = errors.findLast(
     ({ at, component }) => Date.now() - at < RECENT_MS && !stuck.some((call) => call.component === component),
   );
   const alerts: Alert[] = [];
   if (failure) alerts.push({ tone: 'bad', label: 'Failed', ...about(failure), remedy: 'Errors' });
   for (const call of stuck) {
+    const { message, ...rest } = about(call);
+    const others = call.members.length - 1;
     alerts.push({
       tone: 'bad',
       label: 'Stuck',
-      ...about(call),
+      ...rest,
+      message: others > 0 ? `${message}, and ${others} more like it` : message,
+      stuck: call,
       advice: `${counted(call.attempts, 'attempt')}, the first ${ago(call.since)}; ${call.waysOut}`,
       remedy: call.tuple !== undefined ? 'skip' : 'Errors',
     });
+  }
+  // The figures come by another request, and also show calls that fail without staying stuck.
+  for (const { name: component, stuck: retrying, failuresPerSecond } of metrics?.components ?? []) {
+    if (latest?.component === component || stuck.some((call) => call.component === component)) continue;
+    if (!retrying && failuresPerSecond === 0) continue;
+    const message = `${component}: ${retrying ? 'a call is being retried' : `${amount(failuresPerSecond)} calls a second fail`}`;
+    alerts.push({ tone: 'warn', label: 'Failing', message, component, remedy: 'Errors' });
   }
   if (latest && !failure) {
     alerts.push({

@@ -1,7 +1,20 @@
 import type { JSX } from 'preact';
-import type { TopologyReport } from '../../client/index.js';
+import type { CheckpointReport, TopologyReport, Unfinished } from '../../client/index.js';
 import { counted } from '../../client/metrics/quantities.js';
+import { describeUnfinished } from '../../client/outcomes.js';
 import { CommandButton } from './command-button.js';
+
+function killed({
+  checkpoint,
+  unfinished,
+}: {
+  checkpoint?: CheckpointReport;
+  unfinished?: Unfinished;
+}): void {
+  // The topology's page may be gone by now, and this dialog with it.
+  if (unfinished) alert(`It is killed, but ${describeUnfinished(unfinished, checkpoint !== undefined)}.`);
+  location.assign('#/');
+}
 
 export function Commands({ report }: { report: TopologyReport }): JSX.Element {
   const { name, status, components, wantedWorkers, checkpoint } = report;
@@ -67,7 +80,7 @@ export function Commands({ report }: { report: TopologyReport }): JSX.Element {
         title={`Kill ${name}?`}
         path={path('kill')}
         body={(form) => ({ purge: form.has('purge') })}
-        done={() => location.assign('#/')}
+        done={killed}
       >
         <p>It drains, and its workers stop. To run it again, it has to be submitted again.</p>
         {checkpoint && (

@@ -3,12 +3,12 @@ import { useRef, useState } from 'preact/hooks';
 import type { ClusterReport, LoggedError, MetricsReport, TopologyReport } from '../../client/index.js';
 import { counted } from '../../client/metrics/quantities.js';
 import { AlertRow, alertsOf, type Alert } from './alerts.js';
-import { CommandButton } from './command-button.js';
 import { Commands } from './commands.js';
 import { Graph } from './graph.js';
 import { History } from './history.js';
 import { Inspector } from './inspector.js';
 import { ago, Empty, Prose, Status } from './parts.js';
+import { SkipButton } from './skip-button.js';
 import { Checkpoints } from './tabs/checkpoints.js';
 import { DeadLetters } from './tabs/dead-letters.js';
 import { Errors } from './tabs/errors.js';
@@ -72,7 +72,10 @@ export function TopologyPage({ name, cluster }: { name: string; cluster?: Cluste
       </div>
       <section class="alerts" aria-label="Alerts">
         {shownAlerts.map((alert) => (
-          <AlertRow key={`${alert.label} ${alert.component}`} alert={alert}>
+          <AlertRow
+            key={alert.stuck?.key ?? `${alert.label} ${alert.component ?? alert.message}`}
+            alert={alert}
+          >
             <Remedy alert={alert} topology={name} open={open} />
           </AlertRow>
         ))}
@@ -102,17 +105,8 @@ interface RemedyProps {
   readonly open: (tab: string) => void;
 }
 
-function Remedy({ alert: { remedy, component }, topology, open }: RemedyProps): JSX.Element | null {
+function Remedy({ alert: { remedy, stuck }, topology, open }: RemedyProps): JSX.Element | null {
   if (!remedy) return null;
   if (remedy !== 'skip') return <button onClick={() => open(remedy)}>Show</button>;
-  return (
-    <CommandButton
-      label="Skip"
-      title={`Skip what ${component} is stuck on?`}
-      path={`topologies/${topology}/skip`}
-      body={() => ({ component })}
-    >
-      <p>Those tuples become dead letters, which can be replayed later.</p>
-    </CommandButton>
-  );
+  return <SkipButton topology={topology} group={stuck!} />;
 }

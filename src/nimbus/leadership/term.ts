@@ -2,6 +2,7 @@ import type { Catalog } from '../../cluster/catalog.js';
 import type { Cluster } from '../../cluster/cluster.js';
 import { FORMAT } from '../../cluster/schema.js';
 import type { Change, Stored } from '../../cluster/topologies.js';
+import type { Tombstone } from '../../cluster/tombstone.js';
 import type { TopologyRecord } from '../../cluster/topology-record.js';
 import { TransportError } from '../../transport/transport.js';
 import type { Election } from './election.js';
@@ -44,11 +45,18 @@ export class Term {
   }
 
   /** Puts a tombstone in the place of what was read at `revision`. Rejects with `unavailable` if that has changed. */
-  async bury(stored: Pick<Stored, 'name' | 'epoch' | 'receipts'>, revision: number): Promise<void> {
-    const { name, receipts } = stored;
+  async bury(stored: Omit<Tombstone, 'format' | 'erased'>, revision: number): Promise<void> {
+    const { name, receipts, unfinished } = stored;
     this.heed(stored);
     this.check();
-    const tombstone = { format: FORMAT, name, erased: true, epoch: this.epoch, receipts } as const;
+    const tombstone = {
+      format: FORMAT,
+      name,
+      erased: true,
+      epoch: this.epoch,
+      receipts,
+      unfinished,
+    } as const;
     if (!(await this.cluster.topologies.bury(tombstone, revision)))
       throw new TransportError('unavailable', `the record of topology "${name}" changed as it was erased`);
   }

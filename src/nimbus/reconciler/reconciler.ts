@@ -1,6 +1,6 @@
 import type { Catalog } from '../../cluster/catalog.js';
 import type { Cluster } from '../../cluster/cluster.js';
-import { isResumable, slotName, type TopologyRecord } from '../../cluster/topology-record.js';
+import { isResumable, isUnfinished, slotName, type TopologyRecord } from '../../cluster/topology-record.js';
 import { statusOf } from '../../cluster/topology-status.js';
 import { messageOf } from '../../platform/errors.js';
 import { hasFault } from '../../transport/transport.js';
@@ -114,7 +114,7 @@ export class Overseer {
     // A run that has ended and cannot be resumed stays so, however stale the read.
     const entry = await topologies.get(record.name);
     if (entry?.value.run !== record.run) return;
-    await this.term.bury(entry.value, entry.revision);
+    await this.term.bury({ ...entry.value, unfinished: isUnfinished(entry.value) }, entry.revision);
     log.info({ topology: record.name }, 'erased a killed topology');
     await this.sweeper.clearAfter(record, this.catalog.submissionOf(record)?.bundle.object);
   }

@@ -162,7 +162,8 @@ export class CheckpointedBolt extends BoltTask implements Participant {
     const overcome = [...this.overcome];
     this.overcome.clear();
     this.wake();
-    return { changed, sightings, reaches, overcome };
+    const unwritten = [{ component, tuples: this.commits.unwritten }];
+    return { changed, sightings, reaches, overcome, unwritten };
   }
 
   protected override get task(): Task {

@@ -114,7 +114,11 @@ export class Checkpointer {
   }
 
   hear(report: Report): void {
-    if (this.order && report.ready && (report.barriers ?? -1) < newsIn(this.order)) this.send(report.token);
+    const { order } = this;
+    if (order && order.written < order.committed && this.isWritten(order.committed))
+      this.broadcast({ ...order, written: order.committed });
+    else if (this.order && report.ready && (report.barriers ?? -1) < newsIn(this.order))
+      this.send(report.token);
     this.onNews?.();
   }
 
@@ -149,7 +153,8 @@ export class Checkpointer {
 
     await from.checkpoints.putManifest(stamp, manifest);
     const { clock } = this.cluster;
-    const checkpoint = { stamp, at: clock.now(), tookMs: clock.monotonic() - begunAt, bytes: saved.bytes };
+    const { bytes, unwritten } = saved;
+    const checkpoint = { stamp, at: clock.now(), tookMs: clock.monotonic() - begunAt, bytes, unwritten };
     if (!(await this.chair.commit((before) => ({ ...advanced(before), checkpoint })))) return false;
     this.record = advanced(record);
     this.last = { manifest, stamp };
@@ -166,7 +171,12 @@ export class Checkpointer {
   private announce(begun: number, committed: number, { clocks }: Watermarks): void {
     const watermarks = clocks.map(({ component, watermark }) => ({ component, watermark }));
     const { generation, setbacks } = this.record;
-    this.order = { generation, begun, committed, watermarks, ahead: setbacks.map(markOf) };
+    const written = this.order?.written ?? 0;
+    this.broadcast({ generation, begun, committed, written, watermarks, ahead: setbacks.map(markOf) });
+  }
+
+  private broadcast(order: BarrierOrder): void {
+    this.order = order;
     for (const token of this.chair.roll.tokens) this.send(token);
   }
 

@@ -86,6 +86,10 @@ export class Commits {
     return this.verified && (this.sealed[0]?.[0] ?? Infinity) > this.committed;
   }
 
+  get unwritten(): number {
+    return this.sealed.reduce((sum, [, { tuples, letters }]) => sum + tuples.length + letters.length, 0);
+  }
+
   addTuple(input: number, tuple: Record<string, unknown>, weight: number): void {
     const pending = this.opened(weight);
     pending.tuples.push(tuple);

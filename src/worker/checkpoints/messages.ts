@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Address } from '../../actors/address.js';
 import type { Addresses } from '../../cluster/addresses.js';
-import { chainSchema } from '../../cluster/checkpoint-record.js';
+import { chainSchema, sumUnwritten, unwrittenSchema } from '../../cluster/checkpoint-record.js';
 import { count, parser } from '../../cluster/schema.js';
 import { storedPositionSchema } from '../../cluster/topology-record.js';
 
@@ -11,6 +11,8 @@ const barrierOrderSchema = z.object({
   /** The checkpoint to take. There is never more than one ahead of `committed`. */
   begun: count,
   committed: count,
+  /** The last checkpoint whose output every sink has written. */
+  written: count,
   /** As of `committed`. */
   watermarks: z.array(z.object({ component: z.string(), watermark: z.number().optional() })),
   /** The marks of the setbacks that `committed` has not got past. */
@@ -19,8 +21,8 @@ const barrierOrderSchema = z.object({
 export type BarrierOrder = z.infer<typeof barrierOrderSchema>;
 
 /** Rises with each BarrierOrder of a generation. */
-export function newsIn({ begun, committed }: BarrierOrder): number {
-  return begun + committed;
+export function newsIn({ begun, committed, written }: BarrierOrder): number {
+  return begun + committed + written;
 }
 
 /** What some tasks have stored for one checkpoint, and what they saw on the way to it. */
@@ -29,6 +31,7 @@ export const savedSchema = z.object({
   /** Only those that have changed. */
   chains: z.array(chainSchema),
   bytes: count,
+  unwritten: z.array(unwrittenSchema),
   positions: z.array(storedPositionSchema),
   sightings: z.array(
     z.object({
@@ -51,6 +54,7 @@ export function mergeSaved(checkpoint: number, parts: readonly Partial<Saved>[])
     checkpoint,
     chains: parts.flatMap(({ chains = [] }) => chains),
     bytes: parts.reduce((sum, { bytes = 0 }) => sum + bytes, 0),
+    unwritten: sumUnwritten(parts.flatMap(({ unwritten = [] }) => unwritten)),
     positions: parts.flatMap(({ positions = [] }) => positions),
     sightings: parts.flatMap(({ sightings = [] }) => sightings),
     reaches: parts.flatMap(({ reaches = [] }) => reaches),

@@ -45,6 +45,7 @@ export class Coordinator {
   private readonly fenced: FencedRecord;
   private pursued = '';
   private flowed = false;
+  private paused = false;
   private stopped = false;
   private onNews: (() => void) | undefined;
 
@@ -137,6 +138,7 @@ export class Coordinator {
         }
         await this.carryOut({ mode: 'pause' });
         this.flowed = false;
+        this.paused = true;
         return this.write({ reached });
 
       case 'move':
@@ -150,15 +152,12 @@ export class Coordinator {
             : { ...record, generation: this.generation + 1 },
         );
 
-      case 'kill':
-        if (this.flowed) await this.drain({ mode: 'drain' }, deadline);
-        else if (
-          (await this.until(() => this.owesNothing, deadline)) &&
-          this.record.checkpoint &&
-          !this.record.fallback
-        )
-          await this.checkpoint(deadline);
-        return this.write({ closing: 'killed' });
+      case 'kill': {
+        const drained = this.flowed
+          ? await this.drain({ mode: 'drain' }, deadline)
+          : (await this.writeOwed(deadline)) && this.paused;
+        return this.write({ closing: 'killed', drained });
+      }
 
       case 'close':
         // Each worker times its own closing. One that is silent may only be cut off, which fails nothing.
@@ -228,6 +227,12 @@ export class Coordinator {
   /** The second checkpoint notes that the first one's batches are written, so that a resume offers none again. */
   private async lastCheckpoint(deadline: number): Promise<boolean> {
     return (await this.checkpoint(deadline)) && this.checkpoint(deadline);
+  }
+
+  /** Where nothing has flowed, waits for the sinks to write what the last checkpoint holds, and notes that they have. */
+  private async writeOwed(deadline: number): Promise<boolean> {
+    if (!(await this.until(() => this.owesNothing, deadline))) return false;
+    return !this.record.checkpoint || this.record.fallback !== undefined || this.checkpoint(deadline);
   }
 
   private carryOut(order: Instruction, deadline = Infinity): Promise<boolean> {

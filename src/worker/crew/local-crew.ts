@@ -30,7 +30,7 @@ interface Shift {
   executors?: Executor[];
   readonly maker: TaskMaker;
   saver?: Saver;
-  /** Replayed dead letters, each waiting for a checkpoint that is sure to hold its effects. */
+  /** Replayed dead letters, each waiting until the sinks have written a checkpoint that is sure to hold its effects. */
   replays: { readonly checkpoint: number; readonly answer: (answer: Answer) => void }[];
   reachable: boolean;
   /** The step of the `release` order, once the tasks that move have been closed. */
@@ -99,9 +99,8 @@ export class LocalCrew implements Crew {
     const { shift } = this;
     if (!shift?.saver?.hear(order)) return;
     for (const executor of shift.executors!) executor.schedule();
-    for (const { checkpoint, answer } of shift.replays)
-      if (checkpoint <= order.committed) answer({ ok: true });
-    shift.replays = shift.replays.filter(({ checkpoint }) => checkpoint > order.committed);
+    for (const { checkpoint, answer } of shift.replays) if (checkpoint <= order.written) answer({ ok: true });
+    shift.replays = shift.replays.filter(({ checkpoint }) => checkpoint > order.written);
     this.progressed();
   }
 

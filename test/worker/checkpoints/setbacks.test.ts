@@ -56,7 +56,7 @@ describe.each([
     expect(await rig.deadLetters()).toMatchObject([{ tuple: { n: 7 } }]);
 
     broken = false;
-    expect(await rig.drive(rig.client.deadLetters.replay(NAME))).toEqual({ replayed: 1, stayed: [] });
+    expect(await rig.drive(rig.client.deadLetters.replay(NAME))).toMatchObject({ replayed: 1, stayed: [] });
     await rig.crash('b1');
     await rig.advance(4000);
     expect(rows).toEqual(counted([...without(20, 7), 7]));

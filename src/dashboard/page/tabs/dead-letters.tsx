@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
 import type { DeadLetter, ReplayResult, TopologyReport } from '../../../client/index.js';
 import { counted } from '../../../client/metrics/quantities.js';
+import { describeReplayFailure } from '../../../client/outcomes.js';
 import { CommandButton } from '../command-button.js';
 import { Table, Time } from '../parts.js';
 import { usePoll } from '../use-poll.js';
@@ -10,8 +11,9 @@ export function DeadLetters({ report: { name, deadLetters } }: { report: Topolog
   const letters = usePoll<DeadLetter[]>(path, 3000).value;
   const all = counted(deadLetters, 'dead letter');
   const offered = deadLetters > 0;
-  const replayed = ({ stayed }: ReplayResult): void => {
-    if (stayed[0]) throw new Error(`${counted(stayed.length, 'letter')} stayed: ${stayed[0].reason}`);
+  const replayed = (result: ReplayResult): void => {
+    const failure = describeReplayFailure(result);
+    if (failure) throw new Error(`Replayed ${result.replayed}; ${failure}`);
   };
   return (
     <>
