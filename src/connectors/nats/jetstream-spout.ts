@@ -25,6 +25,8 @@ export interface JetStreamSpoutOptions<Tuple> extends DecodingOptions<Tuple>, Se
   readonly subjects?: string | readonly string[] | undefined;
   /** Where a new run starts: `'beginning'`, which is the default, `'now'`, or a time. */
   readonly start?: 'beginning' | 'now' | Date | number | (string & {}) | undefined;
+  /** Stops before the messages that were stored from then on: `'now'`, or a time that has passed. */
+  readonly end?: 'now' | Date | number | (string & {}) | undefined;
   /** Reports messages that the stream removed before they were read, and goes on. By default it stops there. */
   readonly skipTrimmed?: boolean | undefined;
   /** Once it has read all there is and been quiet this long, event time goes on without it. 5 s by default. */
@@ -50,6 +52,7 @@ export function jetStreamSpout<Tuple = Record<string, unknown>>(
   }
 
   async function awaitNext(out: Out, reader: StreamReader): Promise<void> {
+    if (reader.finished) return out.end();
     if (reader.caughtUp) out.idle(idleMs);
     if (!reader.failure) await reader.news.wait(QUIET_MS);
     if (reader.ready) emit(out, reader);
@@ -77,13 +80,14 @@ function planner<Tuple>(options: JetStreamSpoutOptions<Tuple>): (task: Task) => 
   const filter = filters.length > 0 ? coveringFilter(filters) : undefined;
   const matches = filters.length > 0 ? matcher(...filters) : undefined;
   const start = startOf(options.start ?? 'beginning');
+  const end = endOf(options.end);
   const clock = { at: Date.now(), zone: new Date().getTimezoneOffset() };
 
   return ({ index, count }) => {
     const owns = (subject: string): boolean => hashKey([subject], 0, FIRST_VALUE) % count === index;
     const wants = (message: Received): boolean =>
       (count === 1 || owns(message.subject)) && (!matches || matches(message.subject));
-    return { stream, filters, filter, start, clock, skipTrimmed, wants };
+    return { stream, filters, filter, start, end, clock, skipTrimmed, wants };
   };
 }
 
@@ -93,5 +97,14 @@ function startOf(start: Date | number | string): ReadingPlan['start'] {
   if (time >= 0) return time;
   throw new TopologyError(
     `the start of jetStreamSpout is ${quote(start)}: give "beginning", "now", or a time such as "2030-01-31T12:00:00Z"`,
+  );
+}
+
+function endOf(end: Date | number | string | undefined): ReadingPlan['end'] {
+  if (end === undefined || end === 'now') return end;
+  const time = eventTimeOf(end);
+  if (time >= 0 && time <= Date.now()) return time;
+  throw new TopologyError(
+    `the end of jetStreamSpout is ${quote(end)}: give "now", or a time that has passed, such as "2024-01-31T12:00:00Z"`,
   );
 }

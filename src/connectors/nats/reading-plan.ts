@@ -1,10 +1,11 @@
-import type { NatsConnection } from 'nats';
+import type { NatsConnection, StreamInfo } from 'nats';
 import { fatal } from '../../api/errors.js';
 import { quote, quoteAll } from '../../api/names.js';
 import type { Task } from '../../api/task.js';
 import { matcher } from '../../transport/wildcards.js';
 import type { Received } from './decoding.js';
 import { nextSequence, streamInfo } from './jetstream-api.js';
+import { sequenceAt } from './stream-search.js';
 
 /** A position has a limited size, so a longer list of filters is stored as the one that covers it. */
 const MAX_FILTERS_LENGTH = 4000;
@@ -18,6 +19,7 @@ export interface ReadingPlan {
   readonly filters: readonly string[];
   readonly filter: string | undefined;
   readonly start: 'beginning' | 'now' | number;
+  readonly end: 'now' | number | undefined;
   /** The time, and the zone's offset, when the program gave that `start`. It may have computed it from them. */
   readonly clock: { readonly at: number; readonly zone: number };
   readonly skipTrimmed: boolean;
@@ -31,6 +33,8 @@ export interface StoredPlan extends Pick<ReadingPlan, 'filters' | 'start' | 'clo
   readonly first: number;
   /** Messages from before this time are passed over, since the server takes a start in the future for "now". */
   readonly since: number;
+  /** The `end` that was asked for, and the first sequence that it leaves out. */
+  readonly end?: { readonly asked: 'now' | number; readonly sequence: number };
 }
 
 export function storedPlan(
@@ -39,6 +43,24 @@ export function storedPlan(
 ): StoredPlan {
   const tooLong = filters.join().length > MAX_FILTERS_LENGTH;
   return { filters: tooLong ? [filter!] : filters, start, clock, first, since };
+}
+
+/** An end is looked up once, so that it stays put through a crash, however the stream grows. */
+export async function storedEnd(
+  connection: NatsConnection,
+  info: StreamInfo,
+  { end: asked }: ReadingPlan,
+  old?: StoredPlan,
+): Promise<Pick<StoredPlan, 'end'>> {
+  if (asked === undefined) return {};
+  if (old?.end?.asked === asked) return { end: old.end };
+  let sequence = info.state.last_seq + 1;
+  if (asked !== 'now') {
+    // A removed message may have been from before the end, so only one that is still there can mark it.
+    const after = await sequenceAt(connection, info, 1, asked);
+    sequence = Math.min(sequence, await nextSequence(connection, info.config.name, after));
+  }
+  return { end: { asked, sequence } };
 }
 
 export function rewindAdvice({ component }: Task): string {

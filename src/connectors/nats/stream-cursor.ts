@@ -5,7 +5,14 @@ import type { Task } from '../../api/task.js';
 import { Backlog } from './backlog.js';
 import { nextSequence, streamInfo } from './jetstream-api.js';
 import { ConsumerLost, type Delivered, type PullConsumer } from './pull-consumer.js';
-import { checkFilters, checkStart, rewindAdvice, storedPlan, type ReadingPlan } from './reading-plan.js';
+import {
+  checkFilters,
+  checkStart,
+  rewindAdvice,
+  storedEnd,
+  storedPlan,
+  type ReadingPlan,
+} from './reading-plan.js';
 import { holesInside, type Sequences, type StreamHoles } from './stream-holes.js';
 import { checkRewindable, isSameStream, lastSeen, type StreamPosition } from './stream-position.js';
 import { checkFiltersCanMatch } from './stream-subjects.js';
@@ -53,6 +60,15 @@ export class StreamCursor {
     return this.reached.next;
   }
 
+  /** The first sequence that is not to be read. */
+  get end(): number {
+    return this.reached.plan.end?.sequence ?? Infinity;
+  }
+
+  get finished(): boolean {
+    return this.next >= this.end;
+  }
+
   get knownTo(): number {
     return this.reached.knownTo;
   }
@@ -77,10 +93,11 @@ export class StreamCursor {
     const info = await streamInfo(connection, stream);
     checkRewindable(info);
     const since = typeof start === 'number' ? start : 0;
+    const end = await storedEnd(connection, info, plan, stored?.plan);
     if (!stored) {
       await checkFiltersCanMatch(connection, info, plan.filters);
       const place = await this.placeAt(connection, info, start);
-      this.reached = { ...place, plan: storedPlan(plan, { first: place.next, since }) };
+      this.reached = { ...place, plan: { ...storedPlan(plan, { first: place.next, since }), ...end } };
       this.starting = start !== 'now';
       return;
     }
@@ -90,7 +107,13 @@ export class StreamCursor {
     }
     // A start in the past has had its effect, and may since have moved on with the clock.
     const began = stored.plan ?? { first: 1, since: since > plan.clock.at ? since : 0 };
-    this.reached = { created: 0, knownHoles: 0, knownTo: 0, ...stored, plan: storedPlan(plan, began) };
+    this.reached = {
+      created: 0,
+      knownHoles: 0,
+      knownTo: 0,
+      ...stored,
+      plan: { ...storedPlan(plan, began), ...end },
+    };
   }
 
   /** Throws a Gap unless this is the stream that has been read so far. */
@@ -107,8 +130,9 @@ export class StreamCursor {
     );
     if (!gap.isSameAs(this.skipping)) throw gap;
     const place = await this.placeAt(connection, info, seenAt + 1);
+    const end = await storedEnd(connection, info, this.plan);
     this.noteSkipped(gap);
-    this.reached = { ...place, plan: { ...plan, first: Math.min(plan.first, place.next) } };
+    this.reached = { ...place, plan: { ...plan, ...end, first: Math.min(plan.first, place.next) } };
     this.starting = true;
   }
 
@@ -133,6 +157,11 @@ export class StreamCursor {
     if (info.state.last_seq >= this.next)
       Object.assign(this.reached, lastSeen(info), { next: info.state.last_seq + 1 });
     this.starting = false;
+  }
+
+  /** Moves to the plan's end, up to which there is neither a message to emit nor a gap. */
+  finish(): void {
+    this.reached.next = this.end;
   }
 
   /** Moves over messages and the holes among them. At a hole that is a gap, it stops and throws. */

@@ -63,6 +63,11 @@ export class StreamReader {
     return this.cursor.backlog.size > 0 || this.cursor.skipped !== undefined;
   }
 
+  /** Whether nothing more will come, as the plan's end has been reached. */
+  get finished(): boolean {
+    return this.cursor.finished;
+  }
+
   async open(): Promise<this> {
     await this.cursor.open(await this.nats.current());
     const consumer = await this.consume().catch((error: unknown) => {
@@ -125,7 +130,7 @@ export class StreamReader {
   }
 
   private async run(consumer: PullConsumer | undefined): Promise<void> {
-    while (!this.task.signal.aborted) {
+    while (!this.task.signal.aborted && !this.finished) {
       try {
         consumer ??= await this.consume();
         await this.read(consumer);
@@ -137,6 +142,7 @@ export class StreamReader {
       }
     }
     consumer?.close();
+    this.news.ring();
   }
 
   private noteFailure(error: Error): void {
@@ -159,9 +165,9 @@ export class StreamReader {
     });
   }
 
-  private async read(consumer: PullConsumer): Promise<never> {
+  private async read(consumer: PullConsumer): Promise<void> {
     this.waitingAtEnd = false;
-    for (let [quiet, stalls] = [consumer.pending === 0, 0]; ;) {
+    for (let [quiet, stalls] = [consumer.pending === 0, 0]; !this.finished;) {
       await this.waitForRoom(consumer);
       if (quiet) stalls = (await this.moveToEnd(consumer)) ? 0 : stalls + 1;
       else this.waitingAtEnd = false;
@@ -185,7 +191,7 @@ export class StreamReader {
   /** Resolves to whether any message came. */
   private async pullOnce(consumer: PullConsumer): Promise<boolean> {
     const before = this.cursor.next;
-    for (consumer.pull(); consumer.pulling;) {
+    for (consumer.pull(); consumer.pulling && !this.finished;) {
       let messages = await consumer.receive(this.task.signal);
       const { next } = this.cursor;
       // An old server starts a consumer no later than its own replica's end, which may be behind the cursor.
@@ -193,7 +199,8 @@ export class StreamReader {
         messages = messages.filter(({ sequence }) => sequence >= next);
       const last = messages.at(-1);
       if (!last) continue;
-      if (last.sequence === next + messages.length - 1 || this.sawAll(consumer, messages.length))
+      if (last.sequence >= this.cursor.end) await this.finish(consumer, messages);
+      else if (last.sequence === next + messages.length - 1 || this.sawAll(consumer, messages.length))
         this.cursor.accept(messages);
       else await this.acceptChecked(consumer, messages, last.sequence);
       this.waitingAtEnd = consumer.pending === 0;
@@ -225,9 +232,13 @@ export class StreamReader {
     const [info] = await Promise.all([streamInfo(connection, this.plan.stream), consumer.refresh()]);
     const end = info.state.last_seq;
     if (end < next - 1) throw new ConsumerLost();
-    const atEnd =
-      end < next ||
-      (await nextSequence(connection, this.plan.stream, next, created.config.filter_subject || '>')) > end;
+    const filter = created.config.filter_subject || '>';
+    const following = end < next ? Infinity : await nextSequence(connection, this.plan.stream, next, filter);
+    if (Math.min(following, end + 1) >= this.cursor.end) {
+      await this.finish(consumer, []);
+      return true;
+    }
+    const atEnd = following > end;
     // A consumer on another replica than the leader's may not have heard of a message at all.
     this.waitingAtEnd = wasWaiting && created.cluster?.leader === info.cluster?.leader;
     if (atEnd) {
@@ -239,6 +250,17 @@ export class StreamReader {
     this.noteLag(consumer);
     this.caughtUp &&= atEnd;
     return atEnd;
+  }
+
+  /** Takes those of the messages that come before the plan's end. The consumer has no others to send before it. */
+  private async finish(consumer: PullConsumer, messages: Delivered[]): Promise<void> {
+    const { next, end } = this.cursor;
+    const wanted = messages.filter(({ sequence }) => sequence < end);
+    if (wanted.length === end - next) this.cursor.accept(wanted);
+    else await this.acceptChecked(consumer, wanted, end - 1);
+    this.cursor.finish();
+    this.recovered();
+    this.noteLag(consumer);
   }
 
   /** Moves the cursor over the messages, and over what the consumer left out up to the sequence `to`. */
@@ -263,7 +285,9 @@ export class StreamReader {
 
   private noteLag({ pending }: PullConsumer): void {
     this.caughtUp = pending === 0;
+    const { backlog, next, end } = this.cursor;
+    const unread = Math.min(pending, end - next);
     // Every task is sent every message, and the component's lag is the sum of theirs.
-    this.task.metrics.lag.set(this.cursor.backlog.size + Math.ceil(pending / this.task.count));
+    this.task.metrics.lag.set(backlog.size + Math.ceil(unread / this.task.count));
   }
 }

@@ -1,0 +1,69 @@
+import { jetStreamSpout } from 'natstorm/nats';
+import { expect, it } from 'vitest';
+import { eventually } from '../../support/cli-process.js';
+import { range, sorted } from '../../support/local-rig.js';
+import { Reading } from './reading.js';
+import { useServer } from './server.js';
+
+const nats = useServer();
+
+/** Stores the numbers, the even ones on `.0` and the odd on `.1`, and resolves to a time just after them. */
+async function put(stream: string, ns: number[]) {
+  await nats.fill((n) => `${stream}.${n % 2}`, ns);
+  const after = Date.parse((await nats.admin.streams.info(stream)).state.last_ts) + 1;
+  await eventually('the clock to pass the last message', () => Date.now() > after);
+  return after;
+}
+
+it('ends where the stream did when the run began, through a crash', async () => {
+  const stream = await nats.stream();
+  await put(stream, range(600));
+  const reading = await Reading.start({ stream, end: 'now' }, { rate: '500/s', parallelism: 2 });
+  await eventually('positions', async () => (await reading.positions()).filter(Boolean).length === 2);
+  await put(stream, [600, 601]);
+  await reading.crash('source');
+  await reading.wait();
+  expect(sorted([...new Set(reading.got.ns())])).toEqual(range(600));
+});
+
+it.each([
+  ['every subject', '*', range(5000).slice(10)],
+  ['a subject whose last message is before the end', '0', range(2495).map((n) => 10 + 2 * n)],
+  ['a subject with no messages', '2', []],
+])('reads from one time to another: %s', async (_, subject, expected) => {
+  const stream = await nats.stream();
+  const start = await put(stream, range(10));
+  const end = await put(stream, range(5000).slice(10));
+  await put(stream, [5000, 5001, 5002]);
+  await nats.admin.streams.deleteMessage(stream, 5002);
+  const reading = await Reading.start({ stream, start, end, subjects: `${stream}.${subject}` });
+  await reading.wait();
+  expect(reading.got.ns()).toEqual(expected);
+});
+
+it('completes on an empty stream', async () => {
+  const reading = await Reading.start({ stream: await nats.stream(), end: 'now' });
+  await reading.wait();
+  expect(reading.got.ns()).toEqual([]);
+});
+
+it('stops at a gap just before its end', async () => {
+  const stream = await nats.stream();
+  await put(stream, [0]);
+  const reading = await Reading.start({ stream });
+  await reading.upTo(0);
+  await reading.kill();
+  const end = await put(stream, [1, 2]);
+  await put(stream, [3]);
+  await nats.admin.streams.deleteMessage(stream, 3);
+  await reading.again({ end });
+  expect(await reading.stopped()).toContain('removed messages 3 to 3');
+  await reading.skip('source');
+  await reading.wait();
+  expect(reading.got.ns()).toEqual([0, 1]);
+  expect(await reading.deadLetters()).toMatchObject([{ tuple: { stream, from: 3, to: 3 } }]);
+});
+
+it.each(['soon', Date.now() + 3_600_000])('refuses an end that is no time, or is yet to come', (end) => {
+  expect(() => jetStreamSpout({ stream: 'S', fields: [], end })).toThrow('a time that has passed');
+});
