@@ -1,12 +1,32 @@
-const ISO_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d(?::?\d\d)?)?)?$/i;
-const MAX_TIME = 8.64e15;
+import { parseTime } from './parse-time.js';
 
-/** Epoch milliseconds, or NaN. An ISO string with no offset is in UTC, so that the host's zone changes nothing. */
-export function eventTimeOf(value: unknown): number {
-  if (typeof value === 'number') return Math.abs(value) <= MAX_TIME ? value : NaN;
+/** The latest time that a Date can hold. */
+export const MAX_TIME = 8.64e15;
+
+export const TIME_UNITS = ['s', 'ms', 'us', 'ns'] as const;
+export type TimeUnit = (typeof TIME_UNITS)[number];
+
+const CENTURY = { from: Date.UTC(2000, 0), to: Date.UTC(2100, 0) };
+
+/** The one unit in which a number is a date of this century, if there is one. */
+export function likelyUnit(value: unknown): TimeUnit | undefined {
+  if (typeof value !== 'number' && typeof value !== 'bigint') return undefined;
+  return TIME_UNITS.find((unit) => {
+    const time = eventTimeOf(value, unit);
+    return time >= CENTURY.from && time < CENTURY.to;
+  });
+}
+
+/** Epoch milliseconds, or NaN. Text with no offset is in UTC, so that the host's zone changes nothing. */
+export function eventTimeOf(value: unknown, unit: TimeUnit = 'ms'): number {
+  if (typeof value === 'number') {
+    const time = unit === 'ms' ? value : unit === 's' ? value * 1000 : value / (unit === 'us' ? 1e3 : 1e6);
+    return Math.abs(time) <= MAX_TIME ? time : NaN;
+  }
+  if (typeof value === 'bigint') {
+    // Nanoseconds have more digits than a number holds.
+    return unit === 'ns' ? eventTimeOf(Number(value / 1000n), 'us') : eventTimeOf(Number(value), unit);
+  }
   if (value instanceof Date) return value.getTime();
-  const [, day, time = '00:00', offset = 'Z'] = (typeof value === 'string' && ISO_TIME.exec(value)) || [];
-  // Date.parse would take the 30th of February for a day in March.
-  if (day === undefined || new Date(day).getUTCDate() !== Number(day.slice(8))) return NaN;
-  return Date.parse(`${day}T${time}${offset.length === 3 ? `${offset}:00` : offset}`);
+  return typeof value === 'string' ? parseTime(value) : NaN;
 }
