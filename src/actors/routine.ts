@@ -1,59 +1,42 @@
-import type { Cancel } from '../platform/clock.js';
-import { messageOf } from '../platform/errors.js';
 import type { Platform } from '../platform/platform.js';
-import { TransportError } from '../transport/transport.js';
-import { backoff } from './backoff.js';
+import { PassTimer } from './pass-timer.js';
 
-/** An actor's recurring work. Passes never overlap, and one that fails is restarted with backoff. */
+/** Recurring I/O that must not wait in a mailbox, or hold one up, such as a heartbeat. Passes never overlap. */
 export class Routine {
-  private cancelTimer: Cancel = () => {};
+  private readonly timer: PassTimer;
   private running: Promise<void> | undefined;
   private nudged = false;
-  private stopped = false;
-  private failures = 0;
 
   /** `what` completes "could not …" in the log. Nothing runs before the first `nudge`. */
   constructor(
-    private readonly platform: Platform,
-    private readonly what: string,
-    public intervalMs: number,
+    platform: Platform,
+    what: string,
+    intervalMs: number,
     private readonly pass: () => Promise<void>,
-  ) {}
+  ) {
+    this.timer = new PassTimer(platform, what, intervalMs, () => this.nudge());
+  }
+
+  set intervalMs(ms: number) {
+    this.timer.intervalMs = ms;
+  }
 
   /** Runs a pass now, or straight after the one under way. */
   nudge(): void {
-    if (this.stopped) return;
-    if (this.running) {
-      this.nudged = true;
-      return;
-    }
-    this.cancelTimer();
-    this.running = Promise.resolve().then(() => this.run());
+    if (this.running) this.nudged = true;
+    else this.running = Promise.resolve().then(() => this.run());
   }
 
   /** Resolves once the pass under way has ended. */
   async stop(): Promise<void> {
-    this.stopped = true;
-    this.cancelTimer();
+    this.timer.stop();
     await this.running;
   }
 
   private async run(): Promise<void> {
-    const { clock, log } = this.platform;
     this.nudged = false;
-    try {
-      if (!this.stopped) await this.pass();
-      this.failures = 0;
-    } catch (error) {
-      if (++this.failures === 1 && !this.stopped) {
-        const message = `could not ${this.what}, and will keep trying: ${messageOf(error)}`;
-        if (error instanceof TransportError) log.warn(message);
-        else log.error({ err: error }, message);
-      }
-    }
+    const succeeded = await this.timer.run(this.pass);
     this.running = undefined;
-    if (this.stopped) return;
-    const waitMs = this.failures > 0 ? backoff(this.failures, 100, this.intervalMs) : this.intervalMs;
-    this.cancelTimer = clock.after(this.nudged && this.failures === 0 ? 0 : waitMs, () => this.nudge());
+    if (succeeded && this.nudged) this.timer.dueIn(0);
   }
 }

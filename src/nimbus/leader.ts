@@ -1,79 +1,87 @@
-import { Refusal, type Reply } from '../actors/actor-system.js';
-import { Routine } from '../actors/routine.js';
-import { TopologyError } from '../api/errors.js';
+import type { Actor, Reply } from '../actors/actor-system.js';
+import { adapt } from '../actors/address.js';
+import { PassTimer } from '../actors/pass-timer.js';
 import { Catalog } from '../cluster/catalog.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { NimbusMessage } from '../cluster/nimbus-messages.js';
-import { UnreadableRecord } from '../cluster/records.js';
 import type { Cancel } from '../platform/clock.js';
-import { hasFault } from '../transport/transport.js';
-import type { CheckBundle } from './requests/admission.js';
 import type { Election } from './leadership/election.js';
-import type { HeartbeatWatch } from './reconciler/heartbeat-monitor.js';
-import { Overseer } from './reconciler/reconciler.js';
-import { RequestDesk } from './requests/request-handler.js';
-import { Sweeper } from './reconciler/sweeper.js';
 import { Term } from './leadership/term.js';
+import type { HeartbeatMonitor } from './reconciler/heartbeat-monitor.js';
+import { Reconciler } from './reconciler/reconciler.js';
+import { Sweeper } from './reconciler/sweeper.js';
+import type { CheckBundle } from './requests/admission.js';
+import { Deployer, type DeploymentStep } from './requests/deployer.js';
+import { MAX_WAITING_REQUESTS, RequestHandler } from './requests/request-handler.js';
 
-const PASS_MS = 500;
-const MAX_WAITING_REQUESTS = 256;
+const RECONCILE_MS = 500;
+/** Posted by the timer, on a reconnection, and when a record has changed. */
+const RECONCILE = { type: 'reconcile' } as const;
 
-/** The actor that a Nimbus runs for as long as it holds the lease. */
+type LeaderMessage = NimbusMessage | DeploymentStep | typeof RECONCILE;
+
+/**
+ * The actor that a Nimbus runs for as long as it holds the lease. Whatever writes a topology's record does so
+ * in answer to one of its messages, and those are handled one at a time.
+ */
 export class Leader {
+  private readonly actor: Actor<LeaderMessage>;
   private readonly term: Term;
-  private readonly overseer: Overseer;
-  private readonly desk: RequestDesk;
-  private readonly routine: Routine;
-  private readonly cancels: Cancel[];
+  private readonly reconciler: Reconciler;
+  private readonly requests: RequestHandler;
+  private readonly timer: PassTimer;
+  private readonly cancelReconnect: Cancel;
+  private handling: Promise<void> | undefined;
 
   constructor(
-    private readonly cluster: Cluster,
+    cluster: Cluster,
     election: Election,
     readonly epoch: number,
-    watch: HeartbeatWatch,
+    monitor: HeartbeatMonitor,
     checkBundle: CheckBundle | undefined,
   ) {
     const { actors, addresses, bus } = cluster;
+    this.actor = actors.spawn<LeaderMessage>(
+      [addresses.nimbus, adapt(addresses.changes('*'), () => RECONCILE)],
+      (message, reply) => (this.handling = this.onMessage(message, reply)),
+      MAX_WAITING_REQUESTS,
+    );
+    const { post } = this.actor;
     const catalog = new Catalog(cluster);
     const sweeper = new Sweeper(cluster, catalog);
     this.term = new Term(cluster, catalog, election, epoch);
-    this.overseer = new Overseer(cluster, catalog, this.term, sweeper, watch);
-    this.desk = new RequestDesk(cluster, catalog, this.term, this.overseer, sweeper, checkBundle);
-    this.routine = new Routine(cluster, 'look after the topologies', PASS_MS, () => this.pass());
-    this.cancels = [
-      actors.spawn(addresses.nimbus, (message, reply) => this.receive(message, reply), MAX_WAITING_REQUESTS)
-        .stop,
-      actors.spawn(addresses.changes('*'), () => this.routine.nudge()).stop,
-      bus.onReconnect(() => this.routine.nudge()),
-    ];
-    this.routine.nudge();
+    this.reconciler = new Reconciler(cluster, catalog, this.term, sweeper, monitor);
+    const deployer = new Deployer(cluster, catalog, this.term, this.reconciler, sweeper, checkBundle, post);
+    this.requests = new RequestHandler(cluster, catalog, this.term, this.reconciler, deployer);
+    this.timer = new PassTimer(cluster, 'look after the topologies', RECONCILE_MS, () => post(RECONCILE));
+    this.cancelReconnect = bus.onReconnect(() => post(RECONCILE));
+    post(RECONCILE);
   }
 
   /** Takes effect at once, and resolves when no write is under way. */
   async stop(): Promise<void> {
-    for (const cancel of this.cancels) cancel();
-    await Promise.all([this.term.end(), this.routine.stop()]);
+    this.actor.stop();
+    this.term.end();
+    this.timer.stop();
+    this.cancelReconnect();
+    await Promise.allSettled([this.handling]);
   }
 
-  private async pass(): Promise<void> {
+  private async onMessage(message: LeaderMessage, reply: Reply): Promise<void> {
+    // The lease has run out, so this leader is about to be stopped. Clients will ask the next one.
     if (!this.term.holds) return;
-    await this.term.exclusively(async () => this.overseer.tidy(await this.overseer.mend()));
-  }
-
-  private async receive(message: NimbusMessage, reply: Reply): Promise<void> {
-    if (message.type === 'hosts-changed') return this.routine.nudge();
-    if (!this.term.holds) return;
-    try {
-      reply({ ok: true, result: await this.desk.serve(message) });
-    } catch (error) {
-      if (error instanceof TopologyError || error instanceof UnreadableRecord)
-        throw new Refusal(error.message);
-      if (!hasFault(error, 'unavailable', 'no-responders')) throw error;
-      // It may have taken effect, so neither yes nor no would be true. The asker will repeat it.
-      this.cluster.log.debug(
-        { err: error, topology: message.name },
-        `left a request to ${message.type} open`,
-      );
+    switch (message.type) {
+      case 'reconcile':
+        await this.timer.run(async () => this.reconciler.runPeriodicWork(await this.reconciler.reconcile()));
+        return;
+      case 'hosts-changed':
+        return this.actor.post(RECONCILE);
+      case 'code-checked':
+      case 'code-stored':
+      case 'deployment-failed':
+        return this.requests.onDeploymentStep(message);
+      default:
+        return this.requests.onRequest(message, reply);
     }
   }
 }

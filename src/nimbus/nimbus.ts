@@ -7,11 +7,11 @@ import { every, type Cancel } from '../platform/clock.js';
 import { hasFault } from '../transport/transport.js';
 import type { CheckBundle } from './requests/admission.js';
 import { Election } from './leadership/election.js';
-import { HeartbeatWatch } from './reconciler/heartbeat-monitor.js';
+import { HeartbeatMonitor } from './reconciler/heartbeat-monitor.js';
 import { Leader } from './leader.js';
 
 const ELECTION_POLL_MS = 250;
-const AWAKE_CHECK_MS = 500;
+const PAUSE_CHECK_MS = 500;
 
 export interface NimbusOptions {
   readonly host: string;
@@ -19,14 +19,17 @@ export interface NimbusOptions {
   readonly checkBundle?: CheckBundle | undefined;
 }
 
-/** Contends for the lease, and leads the cluster while it holds it. Any number can run at once. */
+/**
+ * Contends for the lease, and runs a Leader while it holds it. Any number can run at once. The lease and the
+ * heartbeat are renewed outside the leader's mailbox, since a slow request must not cost Nimbus the lease.
+ */
 export class Nimbus {
   readonly id: string;
   private readonly election: Election;
-  private readonly watch: HeartbeatWatch;
-  private readonly contending: Routine;
-  private readonly beating: Routine;
-  private readonly standingBy: Routine;
+  private readonly monitor: HeartbeatMonitor;
+  private readonly electionRoutine: Routine;
+  private readonly heartbeatRoutine: Routine;
+  private readonly standbyRoutine: Routine;
   private leader: Leader | undefined;
   private cancels: Cancel[] = [];
   private stopped: Promise<void> | undefined;
@@ -37,11 +40,15 @@ export class Nimbus {
   ) {
     this.id = cluster.random.id();
     this.election = new Election(cluster, this.id);
-    this.watch = new HeartbeatWatch(cluster);
-    this.contending = new Routine(cluster, 'reach the lease', ELECTION_POLL_MS, () => this.contend());
-    this.beating = new Routine(cluster, 'send a heartbeat', HEARTBEAT_MS, () => this.beat());
+    this.monitor = new HeartbeatMonitor(cluster);
+    this.electionRoutine = new Routine(cluster, 'reach the lease', ELECTION_POLL_MS, () => this.contend());
+    this.heartbeatRoutine = new Routine(cluster, 'send a heartbeat', HEARTBEAT_MS, () =>
+      this.sendHeartbeat(),
+    );
     const catalog = new Catalog(cluster);
-    this.standingBy = new Routine(cluster, 'read the heartbeats', HEARTBEAT_MS, () => this.standBy(catalog));
+    this.standbyRoutine = new Routine(cluster, 'read the heartbeats', HEARTBEAT_MS, () =>
+      this.standBy(catalog),
+    );
   }
 
   get leading(): boolean {
@@ -51,15 +58,15 @@ export class Nimbus {
   /** Once this resolves, a Nimbus that found the lease free is leading and takes requests. */
   async start(): Promise<void> {
     this.cancels = [
-      every(this.cluster.clock, AWAKE_CHECK_MS, () => this.watch.checkAwake()),
+      every(this.cluster.clock, PAUSE_CHECK_MS, () => this.monitor.checkForPause()),
       this.cluster.bus.onReconnect(() => {
-        this.watch.startOver();
+        this.monitor.resetSilence();
         this.nudge();
       }),
     ];
     await unlessUnavailable(async () => {
       await this.contend();
-      if (!this.stopped) await this.beat();
+      if (!this.stopped) await this.sendHeartbeat();
     });
     this.nudge();
   }
@@ -73,16 +80,21 @@ export class Nimbus {
     const leader = this.leader;
     this.leader = undefined;
     for (const cancel of this.cancels) cancel();
-    await Promise.all([leader?.stop(), this.contending.stop(), this.beating.stop(), this.standingBy.stop()]);
+    await Promise.all([
+      leader?.stop(),
+      this.electionRoutine.stop(),
+      this.heartbeatRoutine.stop(),
+      this.standbyRoutine.stop(),
+    ]);
     await unlessUnavailable(() =>
       Promise.all([this.election.release(), this.cluster.nimbusBeats.erase(this.id)]),
     );
   }
 
   private nudge(): void {
-    this.contending.nudge();
-    this.beating.nudge();
-    this.standingBy.nudge();
+    this.electionRoutine.nudge();
+    this.heartbeatRoutine.nudge();
+    this.standbyRoutine.nudge();
   }
 
   private async contend(): Promise<void> {
@@ -97,38 +109,38 @@ export class Nimbus {
     const { cluster, election, leader } = this;
     const { epoch } = election;
     if (leader?.epoch === epoch) return;
-    // Its writes are fenced, so its successor need not wait for it.
+    // Its writes are fenced, so the next leader need not wait for it.
     void leader?.stop();
     this.leader =
       epoch === undefined
         ? undefined
-        : new Leader(cluster, election, epoch, this.watch, this.options.checkBundle);
+        : new Leader(cluster, election, epoch, this.monitor, this.options.checkBundle);
     if (this.leader) cluster.log.info({ epoch }, 'this Nimbus leads');
     else cluster.log.warn('this Nimbus has lost the lease, and stands by');
-    this.beating.nudge();
+    this.heartbeatRoutine.nudge();
   }
 
-  /** Times silence as the leader does, so that a host lost with the leader need not be waited for twice. */
+  /** A standby times the hosts' silence too, so that on taking over it knows which died with the leader. */
   private async standBy(catalog: Catalog): Promise<void> {
     if (this.leader) return;
     await catalog.refresh(() => false);
-    await this.watch.look(catalog.records);
+    await this.monitor.readHealth(catalog.records);
   }
 
-  private async beat(): Promise<void> {
+  private async sendHeartbeat(): Promise<void> {
     const { id, leading } = this;
     const { host, pid } = this.options;
     try {
       await this.cluster.nimbusBeats.put(id, { format: FORMAT, id, host, pid, leading });
     } catch (error) {
       // If this write cannot get through, others' may not either.
-      this.watch.startOver();
+      this.monitor.resetSilence();
       throw error;
     }
   }
 }
 
-/** For work that a later pass, or an expiry, makes up for. */
+/** Ignores an outage of NATS. For work that a later pass repeats, or that an expiry makes needless. */
 async function unlessUnavailable(work: () => Promise<unknown>): Promise<void> {
   try {
     await work();

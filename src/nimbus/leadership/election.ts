@@ -31,9 +31,9 @@ export class Election {
     else this.view.won(revision, sentAt, clock.monotonic());
   }
 
-  /** Stops leading, as a record bears this later epoch. */
-  outranked(epoch: number): void {
-    this.view.outranked(epoch);
+  /** Stops leading, because a record was written by a leader with this later epoch. */
+  superseded(epoch: number): void {
+    this.view.superseded(epoch);
   }
 
   /** Lets a standby lead without waiting out the term. */

@@ -23,7 +23,7 @@ export class LeaseView {
     return this.held && now < this.held.sentAt + 0.8 * this.termMs ? this.held.epoch : undefined;
   }
 
-  /** Whether there is nothing to read or write yet. */
+  /** Whether this contender holds the lease, and need not renew it yet. */
   isFresh(now: number): boolean {
     return this.held !== undefined && now < this.held.sentAt + this.termMs / 4;
   }
@@ -55,8 +55,8 @@ export class LeaseView {
     this.seen = undefined;
   }
 
-  /** A record bears a later epoch than this contender's. */
-  outranked(epoch: number): void {
+  /** A record has a later epoch than this contender's, so it resigns, and its next epoch will be higher. */
+  superseded(epoch: number): void {
     this.resign();
     this.lowestEpoch = epoch + 1;
   }

@@ -7,9 +7,8 @@ import type { TopologyRecord } from '../../cluster/topology-record.js';
 import { TransportError } from '../../transport/transport.js';
 import type { Election } from './election.js';
 
-/** One spell of leadership. Every write to a topology's record goes through it, and is fenced by its epoch. */
+/** The time for which one Nimbus leads. Every write to a topology's record goes through it, and is fenced by its epoch. */
 export class Term {
-  private queue: Promise<unknown> = Promise.resolve();
   private ended = false;
 
   constructor(
@@ -23,19 +22,9 @@ export class Term {
     return !this.ended && this.election.epoch === this.epoch;
   }
 
-  /** Runs one piece of work at a time, so that no two hand out the same slot. Callers await their turn. */
-  exclusively<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.queue.then(() => {
-      this.check();
-      return work();
-    });
-    this.queue = result.catch(() => {});
-    return result;
-  }
-
   async write(name: string, change: Change): Promise<TopologyRecord | undefined> {
     const written = await this.cluster.topologies.change(name, (record, stored) => {
-      if (stored) this.heed(stored);
+      if (stored) this.stepDownIfSuperseded(stored);
       this.check();
       const changed = change(record, stored);
       return changed && { ...changed, epoch: this.epoch };
@@ -45,9 +34,9 @@ export class Term {
   }
 
   /** Puts a tombstone in the place of what was read at `revision`. Rejects with `unavailable` if that has changed. */
-  async bury(stored: Omit<Tombstone, 'format' | 'erased'>, revision: number): Promise<void> {
+  async writeTombstone(stored: Omit<Tombstone, 'format' | 'erased'>, revision: number): Promise<void> {
     const { name, receipts, unfinished } = stored;
-    this.heed(stored);
+    this.stepDownIfSuperseded(stored);
     this.check();
     const tombstone = {
       format: FORMAT,
@@ -61,7 +50,7 @@ export class Term {
       throw new TransportError('unavailable', `the record of topology "${name}" changed as it was erased`);
   }
 
-  /** Stamps the records of earlier leaders, so that their late writes fail and no picture of them is stale. */
+  /** Writes this epoch on earlier leaders' records. Their late writes then fail, and a stale read is found out. */
   async takeOver(): Promise<void> {
     for (const { name, epoch } of this.catalog.records) {
       if (epoch === this.epoch || this.catalog.unreadable.has(name)) continue;
@@ -69,7 +58,7 @@ export class Term {
     }
     for (const { value, revision } of this.catalog.tombstones) {
       if (value.epoch !== this.epoch && !this.catalog.unreadable.has(value.name))
-        await this.bury(value, revision);
+        await this.writeTombstone(value, revision);
     }
   }
 
@@ -77,13 +66,11 @@ export class Term {
     if (!this.holds) throw new TransportError('unavailable', 'this Nimbus no longer leads');
   }
 
-  /** Resolves once the work under way has ended. */
-  async end(): Promise<void> {
+  end(): void {
     this.ended = true;
-    await this.queue;
   }
 
-  private heed({ epoch }: Pick<Stored, 'epoch'>): void {
-    if (epoch > this.epoch && this.holds) this.election.outranked(epoch);
+  private stepDownIfSuperseded({ epoch }: Pick<Stored, 'epoch'>): void {
+    if (epoch > this.epoch && this.holds) this.election.superseded(epoch);
   }
 }

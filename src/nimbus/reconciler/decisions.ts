@@ -1,3 +1,5 @@
+/** What the reconciler decides about one topology: functions from its record to the next, with no I/O. */
+
 import type { ErrorReport } from '../../cluster/error-report.js';
 import { HEARTBEAT_MS } from '../../cluster/heartbeats.js';
 import {
@@ -15,13 +17,13 @@ import {
 } from '../../cluster/topology-record.js';
 import { isRetiring, type Health } from '../scheduling/health.js';
 import {
-  disturbing,
+  reopenedWith,
   grown,
   holdsAny,
   needsDrain,
   pinnedBolts,
   withMove,
-  type Situation,
+  type SchedulingContext,
 } from '../scheduling/moves.js';
 import { dealTasks, repair } from '../scheduling/scheduler.js';
 import { shortageOf } from '../scheduling/shortage.js';
@@ -30,7 +32,7 @@ export const BACKSTOP_MARGIN_MS = 5000;
 /** How long new code has to load, restore its state and prepare. */
 export const START_LIMIT_MS = 5 * 60_000;
 
-/** What the topology is waiting for the end of. Nimbus times each phase. */
+/** Names what the topology is in the middle of, so that the reconciler can time it and enforce its limit. */
 export function phaseOf({ outcome, wanted, move, fallback, submission, workers }: TopologyRecord): string {
   if (outcome) return 'ended';
   if (wanted === 'killed') return 'killing';
@@ -38,36 +40,36 @@ export function phaseOf({ outcome, wanted, move, fallback, submission, workers }
   return move ? `move ${move.id}` : 'steady';
 }
 
-/** The record with all put right that cannot wait; undefined if nothing is wrong. */
-export function mended(
+/** The record with silent workers evicted, lost slots replaced and overdue drains ended. Undefined if unchanged. */
+export function reconciled(
   record: TopologyRecord,
-  situation: Situation,
+  context: SchedulingContext,
   phaseAgeMs: number,
 ): TopologyRecord | undefined {
   if (record.outcome) return undefined;
-  const failure = failedStart(record, situation.health, phaseAgeMs);
+  const failure = failedStart(record, context.health, phaseAgeMs);
   if (failure) return reverted(record, failure);
   const overdue = phaseAgeMs >= record.drainLimitMs + CLOSE_LIMIT_MS + BACKSTOP_MARGIN_MS;
-  let next = evictSilent(record, situation.health);
+  let next = evictSilent(record, context.health);
   if (record.wanted === 'killed') {
     const allThere = next.workers.length > 0 && next.workers.every(({ token }) => token);
     // One that never started has nothing to drain, and its workers may be crashing over and over.
     if (overdue || !allThere || !record.started) next = { ...next, outcome: { kind: 'killed' } };
   } else {
-    next = handOver(replaceLost(next, situation), situation);
+    next = moveOffRetiringSlots(replaceLost(next, context), context);
     if ((overdue && record.move) || !needsDrain(next)) next = moved(next);
-    // After an update, the situation's graph is no longer the record's.
+    // After an update, the context's graph is no longer the record's.
     const mayGrow = !next.move && !needsDrain(next) && next.submission === record.submission;
-    const larger = mayGrow && grown(next, situation);
+    const larger = mayGrow && grown(next, context);
     if (larger) next = reassigned(next, larger);
-    if (next.submission === record.submission) next = explained(next, situation);
+    if (next.submission === record.submission) next = withShortage(next, context);
   }
   if (next === record) return undefined;
   return { ...next, generation: Math.min(next.generation, record.generation + 1) };
 }
 
 /** Whether a killed topology has left no process behind, as far as anyone can tell. */
-export function isGone(record: TopologyRecord, health: Health, phaseAgeMs: number): boolean {
+export function isFullyStopped(record: TopologyRecord, health: Health, phaseAgeMs: number): boolean {
   const { outcome, wanted, workers, run, remains } = record;
   if (remains === 'kept') return false;
   if (!outcome || (wanted !== 'killed' && outcome.kind !== 'killed')) return false;
@@ -79,8 +81,8 @@ export function isGone(record: TopologyRecord, health: Health, phaseAgeMs: numbe
   );
 }
 
-/** What is left of a killed topology once it is gone; undefined if nothing need be. */
-export function kept(record: TopologyRecord): TopologyRecord | undefined {
+/** The record to keep of a killed topology, so that it can be resumed. Undefined if it cannot be. */
+export function withCheckpointOnly(record: TopologyRecord): TopologyRecord | undefined {
   if (!isResumable(record)) return undefined;
   const { fallback, generation } = record;
   const last = fallback
@@ -97,7 +99,7 @@ export function kept(record: TopologyRecord): TopologyRecord | undefined {
   };
 }
 
-/** A failure that the workers can report, they act on themselves. */
+/** Why new code has not started, if its workers crash or hang. Workers deal with other failures themselves. */
 function failedStart(record: TopologyRecord, { hosts }: Health, phaseAgeMs: number): ErrorReport | undefined {
   if (!record.fallback || record.wanted === 'killed' || record.workers.length === 0) return undefined;
   const failing = [...hosts.values()].flatMap(({ failing = [] }) => failing);
@@ -118,58 +120,66 @@ function evictSilent(record: TopologyRecord, { silentWorkers }: Health): Topolog
   return { ...record, workers, generation: record.generation + 1 };
 }
 
-function replaceLost(record: TopologyRecord, situation: Situation): TopologyRecord {
-  const isLost = lossTest(record, situation);
+function replaceLost(record: TopologyRecord, context: SchedulingContext): TopologyRecord {
+  const isLost = lossTest(record, context);
   if (!record.workers.some(isLost)) return record;
-  const workers = repaired(record, record.workers, record, isLost, situation);
+  const workers = repaired(record, record.workers, record, isLost, context);
   return workers ? reassigned(record, workers) : record;
 }
 
-/** Undefined if the topology must wait as it is: with no place for the rest, it would lose a result's locals. */
+/** Undefined if the topology must wait as it is: giving up all its slots would lose what a bolt gathers for finish. */
 function repaired(
   record: TopologyRecord,
   placements: readonly Placement[],
   version: Version,
   isLost: (slot: Slot) => boolean,
-  { graph, ledger }: Situation,
+  { graph, allocations }: SchedulingContext,
 ): Placement[] | undefined {
-  const rooms = ledger.roomsFor(record.name);
-  const workers = repair(placements, isLost, rooms, ledger.demandOf(version), version.wantedWorkers);
+  const available = allocations.hostsAvailableTo(record.name);
+  const workers = repair(placements, isLost, available, allocations.demandOf(version), version.wantedWorkers);
   const pinned = pinnedBolts(record, graph);
-  const isPrecious = (worker: Placement): boolean => !isLost(worker) && holdsAny(worker, pinned);
-  return workers.length === 0 && placements.some(isPrecious) ? undefined : workers;
+  const holdsResult = (worker: Placement): boolean => !isLost(worker) && holdsAny(worker, pinned);
+  return workers.length === 0 && placements.some(holdsResult) ? undefined : workers;
 }
 
-/** Has the record say why its executors lack a place, for as long as they do. */
-function explained(record: TopologyRecord, situation: Situation): TopologyRecord {
-  const { graph, ledger } = situation;
+/** Sets the record's `shortage` to why its executors have no place, or clears it. */
+function withShortage(record: TopologyRecord, context: SchedulingContext): TopologyRecord {
+  const { graph, allocations } = context;
   const { name, workers, parallelism, wantedWorkers } = record;
-  const unplaced = graph && (workers.length === 0 || workers.some(lossTest(record, situation)));
+  const unplaced = graph && (workers.length === 0 || workers.some(lossTest(record, context)));
   const shortage = unplaced
-    ? shortageOf(dealTasks(graph, parallelism), wantedWorkers, ledger.roomsFor(name), ledger.demandOf(record))
+    ? shortageOf(
+        dealTasks(graph, parallelism),
+        wantedWorkers,
+        allocations.hostsAvailableTo(name),
+        allocations.demandOf(record),
+      )
     : undefined;
   return shortage === record.shortage ? record : { ...record, shortage };
 }
 
 /** Plans the way off retiring slots, and steers a pending move clear of those and of lost ones. */
-function handOver(record: TopologyRecord, situation: Situation): TopologyRecord {
-  const { graph, health, moveId } = situation;
-  const isLost = lossTest(record, situation);
-  const pinned = disturbing(pinnedBolts(record, graph), graph);
+function moveOffRetiringSlots(record: TopologyRecord, context: SchedulingContext): TopologyRecord {
+  const { graph, health, moveId } = context;
+  const isLost = lossTest(record, context);
+  const pinned = reopenedWith(pinnedBolts(record, graph), graph);
   const staying = new Set(record.workers.filter((worker) => holdsAny(worker, pinned)).map(slotName));
   const mustGo = (slot: Slot): boolean =>
     isLost(slot) || (isRetiring(health, slot) && !staying.has(slotName(slot)));
   const target = record.move?.workers ?? record.workers;
   if (!target.some(mustGo)) return record;
   const drainLimitMs = record.move ? record.drainLimitMs : DEFAULT_DRAIN_LIMIT_MS;
-  const workers = repaired(record, target, record.move?.update ?? record, mustGo, situation);
+  const workers = repaired(record, target, record.move?.update ?? record, mustGo, context);
   return workers ? withMove({ ...record, drainLimitMs }, workers, moveId) : record;
 }
 
 /** A slot is lost if it is another topology's, or has no process and nobody to start one. */
-function lossTest(record: TopologyRecord, { health, ledger }: Situation): (slot: Slot) => boolean {
+function lossTest(
+  record: TopologyRecord,
+  { health, allocations }: SchedulingContext,
+): (slot: Slot) => boolean {
   const joined = new Set(record.workers.filter(({ token }) => token).map(slotName));
   return (slot) =>
-    ledger.belongsToAnother(slot, record.name) ||
+    allocations.belongsToAnother(slot, record.name) ||
     (!joined.has(slotName(slot)) && (health.silentHosts.has(slot.supervisor) || isRetiring(health, slot)));
 }

@@ -6,7 +6,7 @@ import type { TopologyRecord } from '../../cluster/topology-record.js';
 import type { Health } from '../scheduling/health.js';
 import { Liveness } from './liveness.js';
 
-/** A gap this long between calls of `checkAwake` means that the process, or its whole machine, stood still. */
+/** A gap this long between calls of `checkForPause` means that the process, or its whole machine, stood still. */
 const PAUSE_MS = 2000;
 
 interface Reading<Beat> {
@@ -19,38 +19,38 @@ interface LastBeat extends Versioned<SupervisorBeat> {
   readonly readAt: number;
 }
 
-/** Reads the heartbeats of supervisors and workers, and judges them. It outlasts spells of leadership. */
-export class HeartbeatWatch {
+/** Reads the heartbeats of supervisors and workers, and times their silence. A standby runs it too. */
+export class HeartbeatMonitor {
   private readonly hostLiveness = new Liveness();
   private readonly workerLiveness = new Liveness();
   private lastBeats = new Map<string, LastBeat>();
-  private awakeAt: number;
-  private startedOverAt = -Infinity;
+  private pauseCheckedAt: number;
+  private resetAt = -Infinity;
 
   constructor(private readonly cluster: Cluster) {
-    this.awakeAt = cluster.clock.monotonic();
+    this.pauseCheckedAt = cluster.clock.monotonic();
   }
 
-  /** When it last started over. */
-  get since(): number {
-    return this.startedOverAt;
+  /** When silence was last reset. */
+  get countingSince(): number {
+    return this.resetAt;
   }
 
-  /** Others may have been as cut off as this Nimbus was, so nothing so far counts against them. */
-  startOver(): void {
-    this.startedOverAt = this.cluster.clock.monotonic();
-    this.hostLiveness.startOver(this.startedOverAt);
-    this.workerLiveness.startOver(this.startedOverAt);
+  /** For when this Nimbus was cut off. Others may have been too, so their silence is timed from now. */
+  resetSilence(): void {
+    this.resetAt = this.cluster.clock.monotonic();
+    this.hostLiveness.resetSilence(this.resetAt);
+    this.workerLiveness.resetSilence(this.resetAt);
   }
 
-  /** Starts over if this process has just been paused. Call it several times in `PAUSE_MS`. */
-  checkAwake(): void {
+  /** Resets the silence if this process has just been paused. Call it several times in `PAUSE_MS`. */
+  checkForPause(): void {
     const now = this.cluster.clock.monotonic();
-    if (now - this.awakeAt >= PAUSE_MS) this.startOver();
-    this.awakeAt = now;
+    if (now - this.pauseCheckedAt >= PAUSE_MS) this.resetSilence();
+    this.pauseCheckedAt = now;
   }
 
-  async look(records: readonly TopologyRecord[]): Promise<Health> {
+  async readHealth(records: readonly TopologyRecord[]): Promise<Health> {
     const { supervisorBeats, workerBeats } = this.cluster;
     const listed = new Set(await supervisorBeats.ids());
     const inUse = records.flatMap(({ workers, move }) => [...workers, ...(move?.workers ?? [])]);
@@ -71,10 +71,10 @@ export class HeartbeatWatch {
       if (newest && !silent) beats.set(id, newest);
     }
     this.lastBeats = beats;
-    const heard = new Map(Array.from(beats, ([id, { value }]) => [id, value]));
+    const latest = new Map(Array.from(beats, ([id, { value }]) => [id, value]));
     return {
-      hosts: heard,
-      open: [...heard.values()].filter(({ id, leaving }) => listed.has(id) && !leaving),
+      hosts: latest,
+      open: [...latest.values()].filter(({ id, leaving }) => listed.has(id) && !leaving),
       silentHosts: idsOf(hosts.filter(({ silent }) => silent)),
       silentWorkers: idsOf(workers.filter(({ silent }) => silent)),
       stuckWorkers: idsOf(workers.filter(({ entry }) => entry?.value.stuck.length)),
@@ -87,7 +87,7 @@ export class HeartbeatWatch {
     const readOne = async (id: string): Promise<Reading<Beat>> => {
       try {
         const entry = await beats.get(id);
-        this.checkAwake();
+        this.checkForPause();
         const silence = liveness.observe(id, entry?.revision, askedAt, clock.monotonic());
         return { id, entry, silent: silence >= silenceLimitMs(clustered) };
       } catch (error) {

@@ -14,9 +14,9 @@ export const TOMBSTONE_MS = 2 * 60_000;
 /** Deletes old tombstones, and the submissions, bundles, error logs and checkpoints that no topology points to. */
 export class Sweeper {
   /** How many sweeps in a row have found each orphan. */
-  private sightings = new Map<string, number>();
+  private timesFound = new Map<string, number>();
   /** The same for tombstones, by revision. */
-  private tombstoneSightings = new Map<number, number>();
+  private tombstoneTimesFound = new Map<number, number>();
   private readonly spared = new Set<string>();
 
   constructor(
@@ -57,12 +57,12 @@ export class Sweeper {
 
   private async sweepTombstones(): Promise<void> {
     const { tombstones } = this.catalog;
-    this.tombstoneSightings = sighted(
-      this.tombstoneSightings,
+    this.tombstoneTimesFound = countAgain(
+      this.tombstoneTimesFound,
       tombstones.map(({ revision }) => revision),
     );
     for (const { value, revision } of tombstones) {
-      if (this.tombstoneSightings.get(revision)! > TOMBSTONE_MS / SWEEP_INTERVAL_MS)
+      if (this.tombstoneTimesFound.get(revision)! > TOMBSTONE_MS / SWEEP_INTERVAL_MS)
         await this.cluster.topologies.erase(value.name, revision);
     }
   }
@@ -89,8 +89,8 @@ export class Sweeper {
     find('checkpoints', await checkpointedRuns(checkpoints), runs, (id) => eraseCheckpoints(checkpoints, id));
     find('bundle', await bundles.names(), [...objects, ...this.spared], (id) => bundles.delete(id));
 
-    this.sightings = sighted(this.sightings, [...orphans.keys()]);
-    for (const [key, erase] of orphans) if (this.sightings.get(key)! > SWEEPS_BEFORE_ERASING) await erase();
+    this.timesFound = countAgain(this.timesFound, [...orphans.keys()]);
+    for (const [key, erase] of orphans) if (this.timesFound.get(key)! > SWEEPS_BEFORE_ERASING) await erase();
   }
 
   /** Undefined while something is unreadable, since that might point to anything. */
@@ -103,6 +103,6 @@ export class Sweeper {
   }
 }
 
-function sighted<Key>(sightings: ReadonlyMap<Key, number>, found: readonly Key[]): Map<Key, number> {
-  return new Map(found.map((key) => [key, (sightings.get(key) ?? 0) + 1]));
+function countAgain<Key>(timesFound: ReadonlyMap<Key, number>, found: readonly Key[]): Map<Key, number> {
+  return new Map(found.map((key) => [key, (timesFound.get(key) ?? 0) + 1]));
 }

@@ -31,8 +31,9 @@ export function checkSubmission(request: CodeRequest): void {
 /** A request's bundle, checked. */
 export interface Code {
   readonly bytes: Uint8Array;
-  /** Set if the asker has stored it. */
+  /** Set if the client has put the bundle in the object store. */
   readonly stored: StoredBundle | undefined;
+  /** The digest of the unzipped bundle, which tells whether the code has changed. */
   readonly contents: string;
 }
 

@@ -6,7 +6,7 @@ import { checkCount, checkParallelism } from '../../api/validate.js';
 import type { CodeRequest, NimbusRequest, RebalanceRequest } from '../../cluster/nimbus-messages.js';
 import { DEFAULT_DRAIN_LIMIT_MS, isResumable, type TopologyRecord } from '../../cluster/topology-record.js';
 import { isRetiring } from '../scheduling/health.js';
-import { pinnedBolts, unrewindableSpouts, withMove, type Situation } from '../scheduling/moves.js';
+import { pinnedBolts, unrewindableSpouts, withMove, type SchedulingContext } from '../scheduling/moves.js';
 import { checkRecordFits } from './record-size.js';
 import { movedComponents, reschedule } from '../scheduling/rescheduler.js';
 import { dealTasks, placed } from '../scheduling/scheduler.js';
@@ -19,7 +19,11 @@ export function noSuchTopology(name: string): Refusal {
 }
 
 /** The record with a command applied. Throws a Refusal or a TopologyError if it cannot be. */
-export function commanded(record: TopologyRecord, command: Command, situation: Situation): TopologyRecord {
+export function applyCommand(
+  record: TopologyRecord,
+  command: Command,
+  context: SchedulingContext,
+): TopologyRecord {
   if (command.type !== 'kill') checkRunning(record);
   switch (command.type) {
     case 'activate':
@@ -35,7 +39,7 @@ export function commanded(record: TopologyRecord, command: Command, situation: S
     case 'log-level':
       return { ...record, logLevel: command.level };
     case 'rebalance':
-      return rebalanced(record, command, situation);
+      return rebalanced(record, command, context);
   }
 }
 
@@ -47,7 +51,8 @@ export function checkRunning(record: TopologyRecord): void {
   if (outcome) throw new Refusal(`topology "${name}" has ${outcome.kind}: ${remedy}`);
 }
 
-export function checkStill({ name, move, fallback }: TopologyRecord): void {
+/** Refuses while a rebalance, an update or a resume is under way. */
+export function checkNoMove({ name, move, fallback }: TopologyRecord): void {
   if (!move && !fallback) return;
   const busy = move && !move.update ? 'rebalanced' : fallback?.outcome ? 'resumed' : 'updated';
   throw new Refusal(`topology "${name}" is already being ${busy}: wait for that to end`);
@@ -63,10 +68,14 @@ function wanting(
   return { ...record, wanted, drainLimitMs, command: record.command + Number(isNew) };
 }
 
-function rebalanced(record: TopologyRecord, request: RebalanceRequest, situation: Situation): TopologyRecord {
-  const { graph, health, ledger, moveId } = situation;
+function rebalanced(
+  record: TopologyRecord,
+  request: RebalanceRequest,
+  context: SchedulingContext,
+): TopologyRecord {
+  const { graph, health, allocations, moveId } = context;
   const { name } = record;
-  checkStill(record);
+  checkNoMove(record);
   if (!graph)
     throw new Refusal(`the submission of topology "${name}" cannot be read: kill it and submit it again`);
 
@@ -101,24 +110,24 @@ function rebalanced(record: TopologyRecord, request: RebalanceRequest, situation
   const wantedWorkers = Math.min(askedWorkers, executors.length);
   checkRecordFits(graph, executors, wantedWorkers);
 
-  const rooms = ledger.roomsFor(name);
-  const demand = ledger.demandOf(record);
+  const available = allocations.hostsAvailableTo(name);
+  const demand = allocations.demandOf(record);
   const workers = reschedule({
     current: record.workers,
     executors,
     workers: wantedWorkers,
-    rooms,
+    available,
     demand,
     pinned,
     reluctant: unrewindableSpouts(graph),
-    tenure: (slot) => (isRetiring(health, slot) ? 'vacate' : 'open'),
+    slotPolicy: (slot) => (isRetiring(health, slot) ? 'vacate' : 'open'),
   });
-  const shortage = workers.length === 0 ? shortageOf(executors, wantedWorkers, rooms, demand) : undefined;
+  const shortage = workers.length === 0 ? shortageOf(executors, wantedWorkers, available, demand) : undefined;
   checkPlaced(record, workers, demand, shortage);
-  const uprooted = [...movedComponents(record.workers, workers)].find((component) => pinned.has(component));
-  if (uprooted) {
+  const movedBolt = [...movedComponents(record.workers, workers)].find((component) => pinned.has(component));
+  if (movedBolt) {
     throw new Refusal(
-      `this would move bolt "${uprooted}", which has a finish hook and would lose what it has gathered: keep its parallelism and the workers it is on, or submit the topology again`,
+      `this would move bolt "${movedBolt}", which has a finish hook and would lose what it has gathered: keep its parallelism and the workers it is on, or submit the topology again`,
     );
   }
 

@@ -16,16 +16,16 @@ import {
   type Version,
 } from '../../cluster/topology-record.js';
 import { decodeJson, encodeJson } from '../../transport/codec.js';
-import { checkRunning, checkStill, noSuchTopology } from './commands.js';
+import { checkRunning, checkNoMove, noSuchTopology } from './commands.js';
 import { isRetiring } from '../scheduling/health.js';
-import { withMove, type Situation } from '../scheduling/moves.js';
+import { withMove, type SchedulingContext } from '../scheduling/moves.js';
 import { checkRecordFits } from './record-size.js';
 import { reschedule } from '../scheduling/rescheduler.js';
 import { dealTasks, schedule } from '../scheduling/scheduler.js';
 import { checkPlaced, shortageOf } from '../scheduling/shortage.js';
-import { successor } from './update-compatibility.js';
+import { compatibleGraph } from './update-compatibility.js';
 
-/** What a request that brings code comes to. */
+/** What a submit or an update has to do, given what already runs under the name. */
 export type Deployment =
   | { readonly action: 'none' }
   | ({ readonly action: 'create' | 'update' | 'resume'; readonly graph: Graph } & Omit<
@@ -47,7 +47,7 @@ export function planDeployment(
   if (unknown)
     throw new Refusal(`topology "${name}" has no spout "${unknown}" to rewind; it has ${quoteAll(spouts)}`);
   const submit = request.type === 'submit' ? request : undefined;
-  const goOn = (action: 'update' | 'resume'): Rollout => {
+  const continueRun = (action: 'update' | 'resume'): Rollout => {
     if (!current)
       throw new Refusal(
         `the submission of topology "${name}" cannot be read: kill it, and submit it with --fresh`,
@@ -64,8 +64,8 @@ export function planDeployment(
   if (!submit) {
     if (!record) throw noSuchTopology(name);
     checkRunning(record);
-    checkStill(record);
-    return goOn('update');
+    checkNoMove(record);
+    return continueRun('update');
   }
   if (record?.wanted === 'killed' && record.remains !== 'kept')
     throw new Refusal(`topology "${name}" is still being killed: submit it again once it is gone`);
@@ -79,11 +79,11 @@ export function planDeployment(
     const executors = record.parallelism.reduce((sum, { executors }) => sum + executors, 0);
     if (same && (!submit.resize || Math.min(submit.workers, executors) === record.wantedWorkers))
       return { action: 'none' };
-    checkStill(record);
-    return goOn('update');
+    checkNoMove(record);
+    return continueRun('update');
   }
   if (record && isResumable(record) && submit.start !== 'fresh') {
-    if (submit.update || submit.start === 'resume') return goOn('resume');
+    if (submit.update || submit.start === 'resume') return continueRun('resume');
     throw new Refusal(
       `topology "${name}" ${record.outcome!.kind === 'failed' ? 'failed' : 'was killed'}, and its checkpoint is kept: give --resume to go on from it, or --fresh to discard it`,
     );
@@ -100,16 +100,16 @@ export function deployed(
   { id, name, rewind, drainLimitMs = DEFAULT_DRAIN_LIMIT_MS }: CodeRequest,
   { action, graph, parallelism, wantedWorkers }: Rollout,
   { submission, ...run }: Pick<TopologyRecord, 'run' | 'submission' | 'submittedAt' | 'epoch'>,
-  { health, ledger, moveId }: Omit<Situation, 'graph'>,
+  { health, allocations, moveId }: Omit<SchedulingContext, 'graph'>,
 ): TopologyRecord {
   const version = { submission, parallelism, wantedWorkers };
   const executors = dealTasks(graph, parallelism);
-  const rooms = ledger.roomsFor(name);
+  const available = allocations.hostsAvailableTo(name);
   const demand = demandOf(graph);
   const shortageIn = (workers: readonly Placement[]): string | undefined =>
-    workers.length === 0 ? shortageOf(executors, wantedWorkers, rooms, demand) : undefined;
+    workers.length === 0 ? shortageOf(executors, wantedWorkers, available, demand) : undefined;
   if (!record || action === 'create') {
-    const workers = schedule(executors, wantedWorkers, rooms, demand);
+    const workers = schedule(executors, wantedWorkers, available, demand);
     return {
       format: FORMAT,
       name,
@@ -129,7 +129,7 @@ export function deployed(
   }
   const noted = { ...record, drainLimitMs, deployment: { request: id, action, rewind } };
   if (action === 'resume') {
-    const resumed = switched(noted, version, schedule(executors, wantedWorkers, rooms, demand));
+    const resumed = switched(noted, version, schedule(executors, wantedWorkers, available, demand));
     return {
       ...resumed,
       shortage: shortageIn(resumed.workers),
@@ -144,11 +144,11 @@ export function deployed(
     current: record.workers,
     executors,
     workers: wantedWorkers,
-    rooms,
+    available,
     demand,
     pinned: new Set(),
     reluctant: new Set(),
-    tenure: (slot) => (isRetiring(health, slot) ? 'vacate' : staying),
+    slotPolicy: (slot) => (isRetiring(health, slot) ? 'vacate' : staying),
   });
   const shortage = shortageIn(workers);
   checkPlaced(record, workers, demand, shortage);
@@ -171,7 +171,7 @@ function carriedOver(
   next: Graph,
   workers = record.wantedWorkers,
 ): Rollout {
-  const graph = successor(record, old, next);
+  const graph = compatibleGraph(record, old, next);
   validateGraph(graph);
   const declared = new Map(old.components.map(({ name, parallelism }) => [name, parallelism]));
   const actual = new Map(record.parallelism.map(({ component, executors }) => [component, executors]));

@@ -1,143 +1,106 @@
-import { isDeepStrictEqual } from 'node:util';
-import { Refusal } from '../../actors/actor-system.js';
+import { Refusal, type Reply } from '../../actors/actor-system.js';
 import { TopologyError } from '../../api/errors.js';
 import type { Catalog } from '../../cluster/catalog.js';
 import type { Cluster } from '../../cluster/cluster.js';
-import type {
-  Accepted,
-  Action,
-  CodeRequest,
-  Forecast,
-  NimbusRequest,
-} from '../../cluster/nimbus-messages.js';
-import { receiptFor, withReceipt, type Receipt } from '../../cluster/receipts.js';
+import type { NimbusRequest } from '../../cluster/nimbus-messages.js';
+import type { Receipt } from '../../cluster/receipts.js';
 import { UnreadableRecord } from '../../cluster/records.js';
-import type { TopologyRecord } from '../../cluster/topology-record.js';
+import { messageOf } from '../../platform/errors.js';
 import { hasFault, TransportError } from '../../transport/transport.js';
-import { checkSubmission, readCode, storeSubmission, type CheckBundle, type Code } from './admission.js';
-import { commanded, noSuchTopology, type Command } from './commands.js';
-import { deployed, planDeployment, type Deployment, type Rollout } from './deployment.js';
-import type { Overseer } from '../reconciler/reconciler.js';
-import type { Sweeper } from '../reconciler/sweeper.js';
 import type { Term } from '../leadership/term.js';
+import type { Reconciler } from '../reconciler/reconciler.js';
+import { applyOnce } from './apply-once.js';
+import { applyCommand, noSuchTopology, type Command } from './commands.js';
+import type { Deployer, DeploymentResult, DeploymentStep } from './deployer.js';
 
-/** Carries out requests, one at a time. */
-export class RequestDesk {
+export const MAX_WAITING_REQUESTS = 256;
+
+interface PendingRequest {
+  readonly request: NimbusRequest;
+  readonly reply: Reply;
+}
+
+/** Carries out requests in the order of their arrival, and answers them. */
+export class RequestHandler {
+  /** A submit or an update stays current over several messages, and later requests wait for its end. */
+  private current: PendingRequest | undefined;
+  private readonly waiting: PendingRequest[] = [];
+
   constructor(
     private readonly cluster: Cluster,
     private readonly catalog: Catalog,
     private readonly term: Term,
-    private readonly overseer: Overseer,
-    private readonly sweeper: Sweeper,
-    private readonly checkBundle: CheckBundle | undefined,
+    private readonly reconciler: Reconciler,
+    private readonly deployer: Deployer,
   ) {}
 
-  /** Rejects with `unavailable` when the outcome is unknown. */
-  async serve(request: NimbusRequest): Promise<Accepted | Forecast> {
-    const { type, name } = request;
-    const answer = 'graph' in request ? await this.deploy(request) : await this.command(request);
-    if (!('run' in answer)) return answer;
-    const { id: _id, ...accepted } = answer;
-    this.cluster.log.info({ topology: name, run: answer.run }, `accepted a request to ${type}`);
-    return { name, ...accepted };
-  }
-
-  private async deploy(request: CodeRequest): Promise<Receipt | Forecast> {
-    const { id, name, bundle } = request;
-    // A repeat need not wait for its code to be checked again, and its stored bundle may be gone.
-    const earlier = receiptFor(id, (await this.cluster.topologies.read(name))?.value.receipts);
-    if (earlier) return earlier;
-    checkSubmission(request);
-    const object = typeof bundle === 'object' && 'object' in bundle ? bundle.object : undefined;
-    if (object) this.sweeper.spare(object);
-    try {
-      // A large bundle takes seconds, so failures go on being mended meanwhile.
-      const code = await readCode(this.cluster, request, this.checkBundle);
-      const { receipt, plan } = await this.term.exclusively(() => this.foresee(request, code));
-      if (receipt) return receipt;
-      if (plan!.action === 'none' || isDryRun(request)) return { name, action: plan!.action };
-      const submission = await storeSubmission(this.cluster, { ...request, graph: plan!.graph }, code);
-      return await this.term.exclusively(() => this.rollOut(request, code, plan!, submission));
-    } catch (error) {
-      if (!hasFault(error, 'too-large', 'full')) throw error;
-      throw new Refusal(`topology "${name}" could not be stored: ${(error as Error).message}`);
-    } finally {
-      if (object) this.sweeper.release(object);
-    }
-  }
-
-  /** There is no plan for a request that has been applied already. */
-  private async foresee(
-    request: CodeRequest,
-    code: Code,
-  ): Promise<{ receipt: Receipt | undefined; plan: Deployment | undefined }> {
-    await this.catalog.refresh();
-    let plan: Deployment | undefined;
-    const receipt = await this.apply(request, 'none', (current) => {
-      plan = this.plan(current, request, code);
-      // Like a refusal, doing nothing must not rest on a stale read.
-      return plan.action === 'none' ? current : undefined;
-    });
-    return { receipt, plan };
-  }
-
-  private async rollOut(
-    request: CodeRequest,
-    code: Code,
-    foreseen: Rollout,
-    submission: string,
-  ): Promise<Receipt> {
-    const { clock, random, log } = this.cluster;
-    const health = await this.overseer.mend();
-    const situation = { health, ledger: this.overseer.ledger(health), moveId: random.id() };
-    const previous = this.catalog.get(request.name);
-    const previousObject = previous && this.catalog.submissionOf(previous)?.bundle.object;
-    // Later than all others, whatever the clocks say, since the order decides who gets slots first.
-    const submittedAt = Math.max(clock.now(), (this.catalog.records.at(-1)?.submittedAt ?? 0) + 1);
-    const ids = { run: random.id(), submission, submittedAt, epoch: this.term.epoch };
-    const receipt = (await this.apply(request, foreseen.action, (current) => {
-      const plan = this.plan(current, request, code);
-      if (plan.action === foreseen.action && isDeepStrictEqual(plan.graph, foreseen.graph))
-        return deployed(current, request, plan, ids, situation);
-      throw new TransportError('unavailable', `topology "${request.name}" changed while its code was stored`);
-    }))!;
-    if (previous && previous.run !== this.catalog.get(request.name)?.run) {
-      try {
-        await this.catalog.refresh();
-        await this.sweeper.clearAfter(previous, previousObject);
-      } catch (err) {
-        log.debug({ err }, 'left what a replaced topology had stored to a later sweep');
-      }
-    }
-    return receipt;
-  }
-
-  private plan(record: TopologyRecord | undefined, request: CodeRequest, { contents }: Code): Deployment {
-    const known = this.catalog.get(request.name);
-    if (record?.submission !== known?.submission || (!record && this.catalog.unreadable.has(request.name)))
-      throw new TransportError('unavailable', `two reads of topology "${request.name}" disagree`);
-    return planDeployment(record, record && this.catalog.submissionOf(record), request, contents);
-  }
-
-  private command(command: Command): Promise<Receipt> {
-    const { id, name } = command;
-    const aimedAt = command.type === 'kill' ? command.run : undefined;
-    return this.term.exclusively(async () => {
-      const health = await this.overseer.mend();
-      if (command.type === 'kill' && command.purge)
-        await this.eraseUnreadable(name, { id, run: aimedAt ?? '' });
-      const known = this.catalog.get(name);
-      const receipt = await this.apply(command, undefined, (current) => {
-        if (current?.run !== known?.run || (!current && this.catalog.unreadable.has(name))) {
-          throw new TransportError('unavailable', `two reads of topology "${name}" disagree`);
-        }
-        if (!current || (aimedAt && aimedAt !== current.run)) return undefined;
-        return commanded(current, command, this.overseer.situation(current, health));
+  async onRequest(request: NimbusRequest, reply: Reply): Promise<void> {
+    if (this.waiting.length >= MAX_WAITING_REQUESTS)
+      return reply({
+        ok: false,
+        error: `${MAX_WAITING_REQUESTS} requests are waiting for Nimbus: try again later`,
       });
-      if (receipt) return receipt;
-      if (aimedAt) return { id, run: aimedAt };
-      throw noSuchTopology(name);
+    this.waiting.push({ request, reply });
+    await this.serveWaiting();
+  }
+
+  async onDeploymentStep(step: DeploymentStep): Promise<void> {
+    await this.answerCurrent(this.deployer.onStep(step));
+    await this.serveWaiting();
+  }
+
+  private async serveWaiting(): Promise<void> {
+    while (!this.current && this.term.holds && (this.current = this.waiting.shift())) {
+      const { request } = this.current;
+      await this.answerCurrent('graph' in request ? this.deployer.begin(request) : this.command(request));
+    }
+  }
+
+  /** Answers the current request, unless `work` leaves it to a later step. */
+  private async answerCurrent(work: Promise<DeploymentResult>): Promise<void> {
+    const { request, reply } = this.current!;
+    const { type, name } = request;
+    try {
+      const result = await work;
+      if (!result) return;
+      if ('run' in result) {
+        const { id: _id, ...accepted } = result;
+        this.cluster.log.info({ topology: name, run: result.run }, `accepted a request to ${type}`);
+        reply({ ok: true, result: { name, ...accepted } });
+      } else reply({ ok: true, result });
+    } catch (error) {
+      this.answerFailure(this.current!, error);
+    }
+    this.current = undefined;
+  }
+
+  private answerFailure({ request: { type, name }, reply }: PendingRequest, err: unknown): void {
+    const { log } = this.cluster;
+    // The request may have taken effect, so neither yes nor no would be true. The client will repeat it.
+    if (hasFault(err, 'unavailable', 'no-responders'))
+      return log.debug({ err, topology: name }, `left a request to ${type} open`);
+    if (!(err instanceof Refusal || err instanceof TopologyError || err instanceof UnreadableRecord))
+      log.error({ err, topology: name }, `failed on a request to ${type}`);
+    reply({ ok: false, error: messageOf(err) });
+  }
+
+  private async command(command: Command): Promise<Receipt> {
+    const { id, name } = command;
+    const targetRun = command.type === 'kill' ? command.run : undefined;
+    const health = await this.reconciler.reconcile();
+    if (command.type === 'kill' && command.purge)
+      await this.eraseUnreadable(name, { id, run: targetRun ?? '' });
+    const known = this.catalog.get(name);
+    const receipt = await applyOnce(this.term, command, undefined, (current) => {
+      if (current?.run !== known?.run || (!current && this.catalog.unreadable.has(name))) {
+        throw new TransportError('unavailable', `two reads of topology "${name}" disagree`);
+      }
+      if (!current || (targetRun && targetRun !== current.run)) return undefined;
+      return applyCommand(current, command, this.reconciler.context(current, health));
     });
+    if (receipt) return receipt;
+    if (targetRun) return { id, run: targetRun };
+    throw noSuchTopology(name);
   }
 
   /** With no record its workers stop, and the sweeper finds that nothing points to what it had stored. */
@@ -147,41 +110,8 @@ export class RequestDesk {
       await topologies.get(name);
     } catch (error) {
       if (!(error instanceof UnreadableRecord)) throw error;
-      await this.term.bury({ name, epoch: this.term.epoch, receipts: [receipt] }, error.revision);
+      await this.term.writeTombstone({ name, epoch: this.term.epoch, receipts: [receipt] }, error.revision);
       log.warn({ topology: name }, 'erased a record that could not be read');
     }
   }
-
-  /** Changes the record, unless this request already has. There is a receipt once it has. */
-  private async apply(
-    request: NimbusRequest,
-    action: Action | undefined,
-    change: (record: TopologyRecord | undefined) => TopologyRecord | undefined,
-  ): Promise<Receipt | undefined> {
-    const { id, name } = request;
-    let refusal: Error | undefined;
-    let receipt: Receipt | undefined;
-    await this.term.write(name, (current, stored) => {
-      refusal = undefined;
-      receipt = receiptFor(id, stored?.receipts);
-      if (receipt) return undefined;
-      try {
-        const changed = change(current);
-        if (!changed || isDryRun(request)) return changed;
-        receipt = { id, run: changed.run, ...(action && { action }) };
-        return { ...changed, receipts: withReceipt(stored?.receipts ?? [], receipt) };
-      } catch (error) {
-        if (!(error instanceof Refusal || error instanceof TopologyError)) throw error;
-        refusal = error;
-        // Writing it back unchanged proves that the refusal does not rest on a stale read.
-        return current;
-      }
-    });
-    if (refusal) throw refusal;
-    return receipt;
-  }
-}
-
-function isDryRun(request: NimbusRequest): boolean {
-  return request.type === 'submit' && request.dryRun === true;
 }

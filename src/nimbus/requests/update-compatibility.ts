@@ -9,22 +9,22 @@ const START_OVER = 'or kill the topology and submit it with --fresh';
  * The graph that takes over from `old`: `next`, with the old task counts in place of default ones. Throws a
  * Refusal if it could not go on from what the run has stored.
  */
-export function successor(record: TopologyRecord, old: Graph, next: Graph): Graph {
-  const olds = new Map(old.components.map((component) => [component.name, component]));
+export function compatibleGraph(record: TopologyRecord, old: Graph, next: Graph): Graph {
+  const oldByName = new Map(old.components.map((component) => [component.name, component]));
   const ended = new Set(record.positions.filter(({ ended }) => ended).map(({ component }) => component));
   const isFixed = ({ name, stateful, rewindable }: ComponentSpec): boolean =>
     stateful || rewindable || ended.has(name);
   const components = next.components.map((component) => {
-    const before = olds.get(component.name);
+    const before = oldByName.get(component.name);
     if (before?.kind !== component.kind || !component.defaultTasks) return component;
     return { ...component, tasks: isFixed(before) ? before.tasks : Math.max(before.tasks, component.tasks) };
   });
 
-  const news = new Map(components.map((component) => [component.name, component]));
+  const nextByName = new Map(components.map((component) => [component.name, component]));
   const objections = old.components.flatMap((before) => {
-    const after = news.get(before.name);
+    const after = nextByName.get(before.name);
     return [
-      before.finishes && record.started && localsLost(record, before, after),
+      before.finishes && record.started && finishResultLost(record, before, after),
       before.stateful && stateOrphaned(before, after),
       before.kind === 'spout' && after && isFixed(before) && positionsOrphaned(before, after),
     ];
@@ -36,7 +36,7 @@ export function successor(record: TopologyRecord, old: Graph, next: Graph): Grap
   return { ...next, components };
 }
 
-function localsLost(
+function finishResultLost(
   { outcome }: TopologyRecord,
   { name }: ComponentSpec,
   after: ComponentSpec | undefined,
@@ -57,7 +57,7 @@ function stateOrphaned(before: ComponentSpec, after: ComponentSpec | undefined):
     const same = after.inputs.filter((other) => isSameSource(input, other));
     // An input may come from elsewhere now, as when a step is put before the bolt.
     const added = after.inputs.filter((other) => !before.inputs.some((own) => isSameSource(own, other)));
-    const keys = (same.length > 0 ? same : added).map((heir) => keyOf(heir, after));
+    const keys = (same.length > 0 ? same : added).map((candidate) => keyOf(candidate, after));
     const key = keyOf(input, before);
     if (keys.length > 0 && !keys.includes(key))
       return orphans(`would have its key changed from ${key} to ${keys[0]}`, 'keep its grouping');

@@ -5,31 +5,31 @@ import {
 } from '../../cluster/topology-record.js';
 import { statusOf } from '../../cluster/topology-status.js';
 import { Capacity } from './capacity.js';
-import { anchoredComponents, grown, holdsAny, withMove, type Situation } from './moves.js';
+import { immovableComponents, grown, holdsAny, withMove, type SchedulingContext } from './moves.js';
 import { placed } from './scheduler.js';
-import type { Room } from './slot-choice.js';
+import type { AvailableHost } from './slot-choice.js';
 
 export const BALANCE_INTERVAL_MS = 10_000;
 /** How many passes in a row must see an imbalance before it is worth a drain. */
 const LASTING_PASSES = 3;
 
-/** The periodic pass. It makes one improvement at a time in the whole cluster. */
+/** Gives topologies the workers they lack, and evens out the hosts. It plans one move at a time in the cluster. */
 export class Balancer {
   private unevenPasses = 0;
 
   /** `records` come oldest first. Returns one of them with a move planned, or nothing. */
   pass(
     records: readonly TopologyRecord[],
-    situationOf: (record: TopologyRecord) => Situation,
+    contextOf: (record: TopologyRecord) => SchedulingContext,
   ): TopologyRecord | undefined {
     if (records.some(({ move, outcome }) => move && !outcome)) return undefined;
-    const calm = records.filter((record) => isCalm(record, situationOf(record)));
+    const steady = records.filter((record) => isSteady(record, contextOf(record)));
     const firstPlan = (plan: typeof grown): TopologyRecord | undefined => {
-      for (const record of calm) {
-        const situation = situationOf(record);
-        const workers = plan(record, situation);
+      for (const record of steady) {
+        const context = contextOf(record);
+        const workers = plan(record, context);
         if (workers)
-          return withMove({ ...record, drainLimitMs: DEFAULT_DRAIN_LIMIT_MS }, workers, situation.moveId);
+          return withMove({ ...record, drainLimitMs: DEFAULT_DRAIN_LIMIT_MS }, workers, context.moveId);
       }
       return undefined;
     };
@@ -43,7 +43,7 @@ export class Balancer {
 }
 
 /** A drain would not end while a tuple is stuck, and the tuples behind it would be repeated. */
-function isCalm(record: TopologyRecord, { health }: Situation): boolean {
+function isSteady(record: TopologyRecord, { health }: SchedulingContext): boolean {
   return (
     statusOf(record) === record.wanted &&
     record.workers.every(({ token }) => token && !health.stuckWorkers.has(token))
@@ -54,29 +54,29 @@ function isCalm(record: TopologyRecord, { health }: Situation): boolean {
  * Moves one worker to a host that has at least two fewer, and fewer of this topology's. Each such move
  * lowers the sum of the squares of the hosts' loads, so a series of them ends and never turns back.
  */
-function evened(record: TopologyRecord, { graph, ledger }: Situation): Placement[] | undefined {
+function evened(record: TopologyRecord, { graph, allocations }: SchedulingContext): Placement[] | undefined {
   if (!graph) return undefined;
-  const anchored = anchoredComponents(record, graph);
-  const demand = ledger.demandOf(record);
-  const fits = (workers: readonly Placement[], room: Room): boolean => {
-    const capacity = new Capacity(room);
+  const immovable = immovableComponents(record, graph);
+  const demand = allocations.demandOf(record);
+  const fits = (workers: readonly Placement[], availability: AvailableHost): boolean => {
+    const capacity = new Capacity(availability);
     return workers.every(({ executors }) => executors.every((executor) => capacity.take(executor, demand)));
   };
-  const hosts = ledger
-    .roomsFor(record.name)
-    .map((room) => {
-      const { supervisor, free, taken } = room;
+  const hosts = allocations
+    .hostsAvailableTo(record.name)
+    .map((availability) => {
+      const { supervisor, free, taken } = availability;
       const own = record.workers.filter((worker) => worker.supervisor === supervisor);
       const spare = free.find((slot) => !own.some((worker) => worker.slot === slot));
-      return { room, supervisor, own, spare, load: taken + own.length };
+      return { availability, supervisor, own, spare, load: taken + own.length };
     })
     .sort((a, b) => a.load - b.load);
   for (const from of hosts.toReversed()) {
     const lighter = hosts.filter(
       ({ spare, load, own }) => spare !== undefined && load <= from.load - 2 && own.length < from.own.length,
     );
-    for (const mover of from.own.filter((worker) => !holdsAny(worker, anchored)).reverse()) {
-      const to = lighter.find(({ own, room }) => fits([mover, ...own], room));
+    for (const mover of from.own.filter((worker) => !holdsAny(worker, immovable)).reverse()) {
+      const to = lighter.find(({ own, availability }) => fits([mover, ...own], availability));
       if (!to) continue;
       const slot = { supervisor: to.supervisor, slot: to.spare! };
       return record.workers.map((worker) => placed(worker === mover ? slot : worker, worker.executors));

@@ -1,7 +1,7 @@
 import type { Provision } from '../../api/needs.js';
 import { plus, type Amount, type Demand } from '../../cluster/demand.js';
 import type { ExecutorAssignment } from '../../cluster/topology-record.js';
-import type { Room } from './slot-choice.js';
+import type { AvailableHost } from './slot-choice.js';
 
 /** Ten tenths of a core must fit in one, whatever the rounding. */
 const SLACK = 1e-9;
@@ -11,9 +11,9 @@ export class Capacity {
   left: Amount;
   private readonly tags: ReadonlySet<string> | undefined;
 
-  constructor(readonly room: Room) {
-    this.left = room.spare ?? { cpu: Infinity, memoryBytes: Infinity };
-    this.tags = room.spare && new Set(room.spare.tags);
+  constructor(readonly availability: AvailableHost) {
+    this.left = availability.spare ?? { cpu: Infinity, memoryBytes: Infinity };
+    this.tags = availability.spare && new Set(availability.spare.tags);
   }
 
   hasTags({ tags }: Provision): boolean {
@@ -21,7 +21,7 @@ export class Capacity {
   }
 
   /** How many more executors with these needs would fit. */
-  roomFor(needs: Provision): number {
+  countFitting(needs: Provision): number {
     const times = (left: number, each: number): number => (each > 0 ? left / each + SLACK : Infinity);
     const most = Math.min(times(this.left.cpu, needs.cpu), times(this.left.memoryBytes, needs.memoryBytes));
     return most >= 1 && this.hasTags(needs) ? Math.floor(most) : 0;
@@ -34,22 +34,22 @@ export class Capacity {
   /** Charges for the executor if it fits, and tells whether it did. */
   take({ component }: ExecutorAssignment, demand: Demand): boolean {
     const needs = demand.get(component);
-    if (needs && this.roomFor(needs) === 0) return false;
+    if (needs && this.countFitting(needs) === 0) return false;
     if (needs) this.charge(needs);
     return true;
   }
 }
 
-/** The rooms that could take at least one of the executors. */
-export function usableRooms(
-  rooms: readonly Room[],
+/** The supervisors that could take at least one of the executors. */
+export function usableHosts(
+  available: readonly AvailableHost[],
   executors: readonly ExecutorAssignment[],
   demand: Demand,
-): readonly Room[] {
-  if (executors.some(({ component }) => !demand.has(component))) return rooms;
+): readonly AvailableHost[] {
+  if (executors.some(({ component }) => !demand.has(component))) return available;
   const kinds = [...demand.values()];
-  return rooms.filter((room) => {
-    const capacity = new Capacity(room);
-    return kinds.some((needs) => capacity.roomFor(needs) > 0);
+  return available.filter((availability) => {
+    const capacity = new Capacity(availability);
+    return kinds.some((needs) => capacity.countFitting(needs) > 0);
   });
 }

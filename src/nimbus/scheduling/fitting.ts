@@ -6,14 +6,14 @@ import {
   type Slot,
 } from '../../cluster/topology-record.js';
 import { HostChoice, type HostProblem } from './host-choice.js';
-import type { Room } from './slot-choice.js';
-import { taskHomes, type Home } from './task-locations.js';
+import type { AvailableHost } from './slot-choice.js';
+import { taskLocations, type TaskLocation } from './task-locations.js';
 
 export interface Fitting {
   /** An assignment that took no notice of needs. */
   readonly plan: readonly Placement[];
   readonly demand: Demand;
-  readonly rooms: readonly Room[];
+  readonly available: readonly AvailableHost[];
   /** The most workers that there may be. */
   readonly workers: number;
   readonly current?: readonly Placement[];
@@ -25,34 +25,34 @@ export interface Fitting {
 export function fitted(fitting: Fitting): Placement[] {
   const { plan, demand } = fitting;
   if (demand.size === 0 || plan.length === 0) return [...plan];
-  const planned = taskHomes(plan);
-  const current = taskHomes(fitting.current ?? []);
+  const planned = taskLocations(plan);
+  const current = taskLocations(fitting.current ?? []);
   const problem = problemOf(fitting);
   let choice = new HostChoice(problem).deal({
     ring: [...new Set(plan.map(({ supervisor }) => supervisor))],
     plannedOn: ({ tasks }) => planned.get(tasks[0]!)!.supervisor,
     runsOn: ({ tasks }) => current.get(tasks[0]!)?.supervisor,
   });
-  if (choice.misfits.length > 0) choice = new HostChoice(problem).pack();
-  if (choice.misfits.length > 0) return [];
-  return new Seating(fitting, choice.chosen).arrange(current);
+  if (choice.unplaced.length > 0) choice = new HostChoice(problem).pack();
+  if (choice.unplaced.length > 0) return [];
+  return new WorkerPlacer(fitting, choice.chosen).arrange(current);
 }
 
-function problemOf({ plan, demand, rooms, workers, isFixed = () => false }: Fitting): HostProblem {
+function problemOf({ plan, demand, available, workers, isFixed = () => false }: Fitting): HostProblem {
   const fixed = new Map<string, ExecutorAssignment[]>();
-  const anchored = plan.filter(({ executors }) => executors.some(isFixed));
-  for (const { supervisor, executors } of anchored)
+  const withFixed = plan.filter(({ executors }) => executors.some(isFixed));
+  for (const { supervisor, executors } of withFixed)
     fixed.set(supervisor, [...(fixed.get(supervisor) ?? []), ...executors.filter(isFixed)]);
   const executors = plan
     .flatMap((worker) => worker.executors)
     .filter((executor) => demand.has(executor.component) && !isFixed(executor));
-  return { executors, demand, rooms, fixed, seats: workers - anchored.length };
+  return { executors, demand, available, fixed, maxNewHosts: workers - withFixed.length };
 }
 
 /** Turns a choice of supervisors into workers. */
-class Seating {
+class WorkerPlacer {
   private workers: Placement[];
-  private readonly rooms: Map<string, Room>;
+  private readonly available: Map<string, AvailableHost>;
   private readonly isFixed: (executor: ExecutorAssignment) => boolean;
 
   constructor(
@@ -60,11 +60,13 @@ class Seating {
     private readonly hosts: ReadonlyMap<ExecutorAssignment, string>,
   ) {
     this.workers = fitting.plan.map((worker) => ({ ...worker, executors: [...worker.executors] }));
-    this.rooms = new Map(fitting.rooms.map((room) => [room.supervisor, room]));
+    this.available = new Map(
+      fitting.available.map((availability) => [availability.supervisor, availability]),
+    );
     this.isFixed = fitting.isFixed ?? (() => false);
   }
 
-  arrange(current: ReadonlyMap<number, Home>): Placement[] {
+  arrange(current: ReadonlyMap<number, TaskLocation>): Placement[] {
     const leaving = this.workers.flatMap((worker) =>
       remove(worker, (executor) => (this.hosts.get(executor) ?? worker.supervisor) !== worker.supervisor),
     );
@@ -72,42 +74,42 @@ class Seating {
     const present = new Set(this.workers.map(({ supervisor }) => supervisor));
     for (const supervisor of needed)
       if (!present.has(supervisor)) this.workers.push({ ...this.spareSlot(supervisor)!, executors: [] });
-    const homeless = [...leaving, ...this.dismissSurplus(needed)];
+    const unplaced = [...leaving, ...this.dropSurplusWorkers(needed)];
 
     const bySlot = new Map(this.workers.map((worker) => [slotName(worker), worker]));
     // Those with a host to go to come first, so that the others even out what is left.
-    for (const executor of homeless.sort((a, b) => Number(this.hosts.has(b)) - Number(this.hosts.has(a)))) {
+    for (const executor of unplaced.sort((a, b) => Number(this.hosts.has(b)) - Number(this.hosts.has(a)))) {
       const host = this.hosts.get(executor);
-      const home = current.get(executor.tasks[0]!);
-      const former = home && home.supervisor === host ? bySlot.get(home.slotName) : undefined;
+      const location = current.get(executor.tasks[0]!);
+      const former = location && location.supervisor === host ? bySlot.get(location.slotName) : undefined;
       (former ?? this.lightest(host)).executors.push(executor);
     }
-    for (const worker of this.workers) if (worker.executors.length === 0) this.employ(worker);
+    for (const worker of this.workers) if (worker.executors.length === 0) this.giveWork(worker);
     return this.workers.filter(({ executors }) => executors.length > 0);
   }
 
-  /** Makes way for the workers on new hosts, and returns the executors that lose their place by it. */
-  private dismissSurplus(needed: ReadonlySet<string>): ExecutorAssignment[] {
+  /** Workers were added on new hosts, so this drops others to keep the limit. Returns their executors. */
+  private dropSurplusWorkers(needed: ReadonlySet<string>): ExecutorAssignment[] {
     const counts = new Map<string, number>();
     for (const { supervisor } of this.workers) counts.set(supervisor, (counts.get(supervisor) ?? 0) + 1);
-    const dismissed = new Set<Placement>();
+    const dropped = new Set<Placement>();
     const candidates = this.workers
       .filter(({ executors }) => !executors.some(this.isFixed))
       .reverse()
       .sort((a, b) => Number(needed.has(a.supervisor)) - Number(needed.has(b.supervisor)));
     for (const worker of candidates) {
       const count = counts.get(worker.supervisor)!;
-      if (this.workers.length - dismissed.size <= this.fitting.workers) break;
+      if (this.workers.length - dropped.size <= this.fitting.workers) break;
       if (count === 1 && needed.has(worker.supervisor)) continue;
       counts.set(worker.supervisor, count - 1);
-      dismissed.add(worker);
+      dropped.add(worker);
     }
-    this.workers = this.workers.filter((worker) => !dismissed.has(worker));
-    return [...dismissed].flatMap(({ executors }) => executors);
+    this.workers = this.workers.filter((worker) => !dropped.has(worker));
+    return [...dropped].flatMap(({ executors }) => executors);
   }
 
-  /** Gives an idle worker half of a busy one's work: where it is if that can go there, or else on the other's host. */
-  private employ(idle: Placement): void {
+  /** Gives an idle worker half of a busy one's executors. If they cannot go to its host, it moves to theirs. */
+  private giveWork(idle: Placement): void {
     const busy = this.workers
       .filter(({ executors }) => executors.length > 1)
       .sort((a, b) => b.executors.length - a.executors.length);
@@ -138,7 +140,7 @@ class Seating {
   private spareSlot(supervisor: string): Slot | undefined {
     const own = this.workers.filter((worker) => worker.supervisor === supervisor);
     const taken = new Set(own.map(({ slot }) => slot));
-    const slot = this.rooms.get(supervisor)?.free.find((candidate) => !taken.has(candidate));
+    const slot = this.available.get(supervisor)?.free.find((candidate) => !taken.has(candidate));
     return slot === undefined ? undefined : { supervisor, slot };
   }
 }

@@ -1,9 +1,9 @@
 import type { SupervisorBeat } from '../../cluster/heartbeats.js';
 import type { Slot } from '../../cluster/topology-record.js';
 
-/** What the heartbeats say. Whoever is not named as silent has the benefit of the doubt. */
+/** What the heartbeats say. A supervisor or worker counts as alive unless it is listed as silent. */
 export interface Health {
-  /** The last word of each supervisor that is not silent. */
+  /** The latest heartbeat of each supervisor that is not silent. */
   readonly hosts: ReadonlyMap<string, SupervisorBeat>;
   /** The supervisors that can take new work. */
   readonly open: readonly SupervisorBeat[];

@@ -2,23 +2,23 @@ import type { Provision } from '../../api/needs.js';
 import type { Demand } from '../../cluster/demand.js';
 import type { ExecutorAssignment } from '../../cluster/topology-record.js';
 import { Capacity } from './capacity.js';
-import type { Room } from './slot-choice.js';
+import type { AvailableHost } from './slot-choice.js';
 import { byComponent } from './spread.js';
 
 type Executors = readonly ExecutorAssignment[];
 
 export interface HostProblem {
-  /** Those that need something, and are free to go anywhere. */
+  /** The executors that have needs, and may go to any supervisor. */
   readonly executors: Executors;
   readonly demand: Demand;
-  readonly rooms: readonly Room[];
-  /** What stays where it is, by supervisor, whether or not it fits. */
+  readonly available: readonly AvailableHost[];
+  /** By supervisor, the executors that stay there whether or not they fit. */
   readonly fixed: ReadonlyMap<string, Executors>;
   /** On how many further supervisors the topology may have workers. */
-  readonly seats: number;
+  readonly maxNewHosts: number;
 }
 
-export interface HostWishes {
+export interface HostPreferences {
   /** The supervisors that the plain round-robin chose, in its order. */
   readonly ring: readonly string[];
   readonly plannedOn: (executor: ExecutorAssignment) => string;
@@ -35,26 +35,28 @@ export class HostChoice {
   readonly chosen = new Map<ExecutorAssignment, string>();
   private readonly capacities: Map<string, Capacity>;
   private readonly inUse: Set<string>;
-  private seats: number;
+  private maxNewHosts: number;
 
   constructor(private readonly problem: HostProblem) {
-    const { rooms, fixed, demand, seats } = problem;
-    const offered = rooms.filter(({ free }) => free.length > 0);
-    this.capacities = new Map(offered.map((room) => [room.supervisor, new Capacity(room)]));
+    const { available, fixed, demand, maxNewHosts } = problem;
+    const offered = available.filter(({ free }) => free.length > 0);
+    this.capacities = new Map(
+      offered.map((availability) => [availability.supervisor, new Capacity(availability)]),
+    );
     this.inUse = new Set(fixed.keys());
-    this.seats = seats;
+    this.maxNewHosts = maxNewHosts;
     for (const [supervisor, executors] of fixed) {
       for (const needs of executors.flatMap(({ component }) => demand.get(component) ?? []))
         this.capacities.get(supervisor)?.charge(needs);
     }
   }
 
-  get misfits(): ExecutorAssignment[] {
+  get unplaced(): ExecutorAssignment[] {
     return this.problem.executors.filter((executor) => !this.chosen.has(executor));
   }
 
-  /** Keeps to the plan where it can. What does not fit goes on round the ring, and then to other hosts. */
-  deal({ ring, plannedOn, runsOn }: HostWishes): this {
+  /** Keeps to the plan where it can. An executor that does not fit tries the hosts of `ring`, and then all. */
+  deal({ ring, plannedOn, runsOn }: HostPreferences): this {
     for (const executor of this.problem.executors)
       if (runsOn(executor) === plannedOn(executor)) this.take(executor, plannedOn(executor));
     const everywhere = [...this.capacities.keys()];
@@ -76,11 +78,14 @@ export class HostChoice {
     return this;
   }
 
-  /** Fills one host after another, the most useful first, and so needs few. */
+  /** Ignores the plan, and uses few hosts: it fills one after another, starting with the one that fits most. */
   pack(): this {
     const groups = this.hardestFirst();
-    const hosts = Array.from(this.capacities, ([host, { room }]) => ({ host, worth: worthOf(room, groups) }))
-      .sort((a, b) => b.worth - a.worth)
+    const hosts = Array.from(this.capacities, ([host, { availability }]) => ({
+      host,
+      fitting: executorsFitting(availability, groups),
+    }))
+      .sort((a, b) => b.fitting - a.fitting)
       .map(({ host }) => host);
     for (const { executors } of groups) {
       let next = 0;
@@ -96,20 +101,20 @@ export class HostChoice {
   }
 
   private take(executor: ExecutorAssignment, host: string | undefined): boolean {
-    if (host === undefined || (this.seats <= 0 && !this.inUse.has(host))) return false;
+    if (host === undefined || (this.maxNewHosts <= 0 && !this.inUse.has(host))) return false;
     if (!this.capacities.get(host)?.take(executor, this.problem.demand)) return false;
-    if (!this.inUse.has(host)) this.seats--;
+    if (!this.inUse.has(host)) this.maxNewHosts--;
     this.inUse.add(host);
     this.chosen.set(executor, host);
     return true;
   }
 
-  /** What has no host yet: the components with the least choice first, and of those the largest. */
+  /** The unplaced executors by component: those that fit on the fewest hosts first, and of those the largest. */
   private hardestFirst(): Group[] {
     const capacities = [...this.capacities.values()];
-    return Array.from(byComponent(this.misfits), ([component, executors]) => {
+    return Array.from(byComponent(this.unplaced), ([component, executors]) => {
       const needs = this.problem.demand.get(component)!;
-      const choice = capacities.reduce((sum, capacity) => sum + Number(capacity.roomFor(needs) > 0), 0);
+      const choice = capacities.reduce((sum, capacity) => sum + Number(capacity.countFitting(needs) > 0), 0);
       return { needs, executors, choice };
     }).sort(
       (a, b) => a.choice - b.choice || b.needs.cpu - a.needs.cpu || b.needs.memoryBytes - a.needs.memoryBytes,
@@ -117,12 +122,12 @@ export class HostChoice {
   }
 }
 
-/** How many of the executors the room could take by itself. */
-function worthOf(room: Room, groups: readonly Group[]): number {
-  const capacity = new Capacity(room);
-  return groups.reduce((worth, { needs, executors }) => {
-    const count = Math.min(executors.length, capacity.roomFor(needs));
+/** How many of the executors the supervisor could take by itself. */
+function executorsFitting(availability: AvailableHost, groups: readonly Group[]): number {
+  const capacity = new Capacity(availability);
+  return groups.reduce((fitting, { needs, executors }) => {
+    const count = Math.min(executors.length, capacity.countFitting(needs));
     if (count > 0) capacity.charge(needs, count);
-    return worth + count;
+    return fitting + count;
   }, 0);
 }

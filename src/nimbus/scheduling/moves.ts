@@ -3,38 +3,38 @@ import { moved, type Placement, type TopologyRecord } from '../../cluster/topolo
 import type { Health } from './health.js';
 import { reschedule } from './rescheduler.js';
 import { dealTasks } from './scheduler.js';
-import type { SlotLedger } from './slot-allocations.js';
+import type { SlotAllocations } from './slot-allocations.js';
 
 /** All that a decision about one topology rests on, besides its record. */
-export interface Situation {
+export interface SchedulingContext {
   /** Undefined if its submission cannot be read. */
   readonly graph: Graph | undefined;
   readonly health: Health;
-  readonly ledger: SlotLedger;
-  /** Unused so far: the id for a move, should one be planned. */
+  readonly allocations: SlotAllocations;
+  /** A fresh id, for the move that the decision may plan. */
   readonly moveId: string;
 }
 
-/** The bolts whose locals are their result, once there may be something in them. */
+/** The started bolts with a finish hook. They gather their result in memory, so a move would lose it. */
 export function pinnedBolts({ started }: TopologyRecord, graph: Graph | undefined): Set<string> {
   const pinned = graph?.components.filter(({ finishes }) => finishes && started);
   return new Set(pinned?.map(({ name }) => name));
 }
 
-/** The spouts that would not go on where they were. */
+/** The spouts with no position, which would start over if they were moved. */
 export function unrewindableSpouts(graph: Graph): Set<string> {
   const spouts = graph.components.filter(({ kind, rewindable }) => kind === 'spout' && !rewindable);
   return new Set(spouts.map(({ name }) => name));
 }
 
-/** What Nimbus never moves unasked. */
-export function anchoredComponents(record: TopologyRecord, graph: Graph): Set<string> {
+/** The components that Nimbus moves only when an operator asks for it. */
+export function immovableComponents(record: TopologyRecord, graph: Graph): Set<string> {
   const fragile = [...pinnedBolts(record, graph), ...(record.started ? unrewindableSpouts(graph) : [])];
-  return disturbing(new Set(fragile), graph);
+  return reopenedWith(new Set(fragile), graph);
 }
 
-/** The components that cannot move without these being reopened: in a checkpointed topology, all. */
-export function disturbing(components: Set<string>, graph: Graph | undefined): Set<string> {
+/** The components whose move reopens one of `components`: just those, or in a checkpointed topology, all. */
+export function reopenedWith(components: Set<string>, graph: Graph | undefined): Set<string> {
   if (components.size === 0 || graph?.guarantee !== 'exactly-once') return components;
   return new Set(graph.components.map(({ name }) => name));
 }
@@ -54,20 +54,23 @@ export function needsDrain({ started, workers }: TopologyRecord): boolean {
 }
 
 /** An assignment with more of the workers that the topology lacks, if there can be one. */
-export function grown(record: TopologyRecord, { graph, ledger }: Situation): Placement[] | undefined {
+export function grown(
+  record: TopologyRecord,
+  { graph, allocations }: SchedulingContext,
+): Placement[] | undefined {
   if (!graph || record.workers.length >= record.wantedWorkers) return undefined;
-  if (!ledger.hasSlotFor(record)) return undefined;
-  const pinned = anchoredComponents(record, graph);
+  if (!allocations.hasSlotFor(record)) return undefined;
+  const pinned = immovableComponents(record, graph);
   if (pinned.size === graph.components.length && record.workers.length > 0) return undefined;
   const placements = reschedule({
     current: record.workers,
     executors: dealTasks(graph, record.parallelism),
     workers: record.wantedWorkers,
-    rooms: ledger.roomsFor(record.name),
-    demand: ledger.demandOf(record),
+    available: allocations.hostsAvailableTo(record.name),
+    demand: allocations.demandOf(record),
     pinned,
     reluctant: new Set(),
-    tenure: () => 'keep',
+    slotPolicy: () => 'keep',
   });
   return placements.length > record.workers.length ? placements : undefined;
 }

@@ -5,38 +5,50 @@ import {
   type Placement,
   type Slot,
 } from '../../cluster/topology-record.js';
-import { usableRooms } from './capacity.js';
+import { usableHosts } from './capacity.js';
 import { placed, schedule, settled } from './scheduler.js';
-import { chooseSlots, type Room } from './slot-choice.js';
+import { chooseSlots, type AvailableHost } from './slot-choice.js';
 import { Spread } from './spread.js';
-import { taskHomes, type Home } from './task-locations.js';
+import { taskLocations, type TaskLocation } from './task-locations.js';
 
-export interface Rescheduling {
+export interface RescheduleRequest {
   readonly current: readonly Placement[];
   readonly executors: readonly ExecutorAssignment[];
   readonly workers: number;
-  readonly rooms: readonly Room[];
+  readonly available: readonly AvailableHost[];
   readonly demand?: Demand;
   /** Components that stay where they are, even at the cost of an even spread. */
   readonly pinned: ReadonlySet<string>;
   /** Components that are the last to move. */
   readonly reluctant: ReadonlySet<string>;
   /** Whether a current slot must be kept, may be, or should be given up. */
-  readonly tenure: (slot: Slot) => 'keep' | 'open' | 'vacate';
+  readonly slotPolicy: (slot: Slot) => 'keep' | 'open' | 'vacate';
 }
 
 /** A new assignment that moves as little as an even spread and the executors' needs allow. */
-export function reschedule(wish: Rescheduling): Placement[] {
-  const { current, executors, workers, rooms, demand = NO_DEMAND, pinned, reluctant, tenure } = wish;
-  if (current.length === 0) return schedule(executors, workers, rooms, demand);
+export function reschedule(request: RescheduleRequest): Placement[] {
+  const {
+    current,
+    executors,
+    workers,
+    available,
+    demand = NO_DEMAND,
+    pinned,
+    reluctant,
+    slotPolicy,
+  } = request;
+  if (current.length === 0) return schedule(executors, workers, available, demand);
 
-  const urge = ({ component }: ExecutorAssignment): number =>
+  // The higher its stickiness, the more an executor is worth keeping where it is.
+  const stickiness = ({ component }: ExecutorAssignment): number =>
     pinned.has(component) ? 2 : Number(reluctant.has(component));
-  const urges = new Map(current.map((worker) => [worker, Math.max(0, ...worker.executors.map(urge))]));
-  const ranked = current.toSorted((a, b) => urges.get(b)! - urges.get(a)!);
-  const chosen = chooseSlots(Math.min(workers, executors.length), usableRooms(rooms, executors, demand), {
-    kept: ranked.filter((worker) => urges.get(worker) === 2 || tenure(worker) === 'keep'),
-    preferred: ranked.filter((worker) => tenure(worker) === 'open'),
+  const stickinessOf = new Map(
+    current.map((worker) => [worker, Math.max(0, ...worker.executors.map(stickiness))]),
+  );
+  const ranked = current.toSorted((a, b) => stickinessOf.get(b)! - stickinessOf.get(a)!);
+  const chosen = chooseSlots(Math.min(workers, executors.length), usableHosts(available, executors, demand), {
+    kept: ranked.filter((worker) => stickinessOf.get(worker) === 2 || slotPolicy(worker) === 'keep'),
+    preferred: ranked.filter((worker) => slotPolicy(worker) === 'open'),
   });
   if (chosen.length === 0) return [];
 
@@ -45,40 +57,41 @@ export function reschedule(wish: Rescheduling): Placement[] {
   const rank = (slot: Slot): number => order.get(slotName(slot)) ?? current.length;
   const slots = chosen.sort((a, b) => rank(a) - rank(b));
   const indexOf = new Map(slots.map((slot, index) => [slotName(slot), index]));
-  const homes = taskHomes(current);
+  const locations = taskLocations(current);
 
   const spread = new Spread(executors, slots.length);
   const moving: ExecutorAssignment[] = [];
-  for (const executor of executors.toSorted((a, b) => urge(b) - urge(a))) {
-    const home = commonest(
-      executor.tasks.flatMap((task) => indexOf.get(homes.get(task)?.slotName ?? '') ?? []),
+  for (const executor of executors.toSorted((a, b) => stickiness(b) - stickiness(a))) {
+    const location = commonest(
+      executor.tasks.flatMap((task) => indexOf.get(locations.get(task)?.slotName ?? '') ?? []),
     );
-    const stays = home !== undefined && (pinned.has(executor.component) || spread.hasRoom(executor, home));
-    if (stays) spread.put(executor, home);
+    const stays =
+      location !== undefined && (pinned.has(executor.component) || spread.hasRoom(executor, location));
+    if (stays) spread.put(executor, location);
     else moving.push(executor);
   }
   spread.deal(moving);
   spread.level(pinned, reluctant);
   const plan = slots
-    .map((slot, index) => placed(slot, spread.hands[index]!))
+    .map((slot, index) => placed(slot, spread.assigned[index]!))
     .filter((placement) => placement.executors.length > 0);
-  const isFixed = fixedTest(plan, wish, homes);
-  return settled({ plan, demand, rooms, workers, current, isFixed });
+  const isFixed = fixedTest(plan, request, locations);
+  return settled({ plan, demand, available, workers, current, isFixed });
 }
 
 /** Pinned executors stay, and so do those that the plan leaves on a host which takes no new work. */
 function fixedTest(
   plan: readonly Placement[],
-  { rooms, pinned }: Rescheduling,
-  homes: ReadonlyMap<number, Home>,
+  { available, pinned }: RescheduleRequest,
+  locations: ReadonlyMap<number, TaskLocation>,
 ): (executor: ExecutorAssignment) => boolean {
-  const open = new Set(rooms.map(({ supervisor }) => supervisor));
+  const open = new Set(available.map(({ supervisor }) => supervisor));
   const fixed = new Set(
     plan.flatMap((worker) =>
       worker.executors.filter(
         ({ component, tasks }) =>
           pinned.has(component) ||
-          (!open.has(worker.supervisor) && homes.get(tasks[0]!)?.slotName === slotName(worker)),
+          (!open.has(worker.supervisor) && locations.get(tasks[0]!)?.slotName === slotName(worker)),
       ),
     ),
   );
@@ -87,10 +100,10 @@ function fixedTest(
 
 /** The components with a task whose slot differs between two assignments. */
 export function movedComponents(before: readonly Placement[], after: readonly Placement[]): Set<string> {
-  const homes = taskHomes(after);
+  const locations = taskLocations(after);
   const moved = before.flatMap((worker) =>
     worker.executors.filter(({ tasks }) =>
-      tasks.some((task) => homes.get(task)?.slotName !== slotName(worker)),
+      tasks.some((task) => locations.get(task)?.slotName !== slotName(worker)),
     ),
   );
   return new Set(moved.map(({ component }) => component));

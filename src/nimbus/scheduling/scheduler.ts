@@ -1,9 +1,9 @@
 import { taskIds, type Graph } from '../../api/graph.js';
 import { NO_DEMAND } from '../../cluster/demand.js';
 import type { ExecutorAssignment, Placement, Slot, TopologyRecord } from '../../cluster/topology-record.js';
-import { usableRooms } from './capacity.js';
+import { usableHosts } from './capacity.js';
 import { fitted, type Fitting } from './fitting.js';
-import { chooseSlots, type Room } from './slot-choice.js';
+import { chooseSlots, type AvailableHost } from './slot-choice.js';
 
 /** Deals each component's tasks round-robin onto its executors. */
 export function dealTasks(graph: Graph, parallelism: TopologyRecord['parallelism']): ExecutorAssignment[] {
@@ -20,13 +20,13 @@ export function dealTasks(graph: Graph, parallelism: TopologyRecord['parallelism
 export function schedule(
   executors: readonly ExecutorAssignment[],
   workers: number,
-  rooms: readonly Room[],
+  available: readonly AvailableHost[],
   demand = NO_DEMAND,
 ): Placement[] {
-  const slots = chooseSlots(Math.min(workers, executors.length), usableRooms(rooms, executors, demand));
+  const slots = chooseSlots(Math.min(workers, executors.length), usableHosts(available, executors, demand));
   if (slots.length === 0) return [];
   const plan = roundRobin(executors, slots.length).map((dealt, index) => placed(slots[index]!, dealt));
-  return settled({ plan, demand, rooms, workers });
+  return settled({ plan, demand, available, workers });
 }
 
 /**
@@ -36,33 +36,39 @@ export function schedule(
 export function repair(
   placements: readonly Placement[],
   isLost: (slot: Slot) => boolean,
-  rooms: readonly Room[],
+  available: readonly AvailableHost[],
   demand = NO_DEMAND,
   wantedWorkers = 0,
 ): Placement[] {
   const kept = placements.filter((placement) => !isLost(placement));
   const lost = placements.filter(isLost);
-  const spare = chooseSlots(placements.length, rooms, { kept }).slice(kept.length);
+  const spare = chooseSlots(placements.length, available, { kept }).slice(kept.length);
   const repaired = [
     ...kept.map((placement) => placed(placement, placement.executors)),
     ...spare.map((slot, index) => placed(slot, lost[index]!.executors)),
   ];
   if (repaired.length === 0) return [];
 
-  const homeless = lost.slice(spare.length).flatMap(({ executors }) => executors);
+  const unplaced = lost.slice(spare.length).flatMap(({ executors }) => executors);
   const byLoad = repaired.toSorted((a, b) => a.executors.length - b.executors.length);
   let next = 0;
-  for (const executor of homeless.sort(byFirstTask)) {
+  for (const executor of unplaced.sort(byFirstTask)) {
     const load = byLoad[next]!.executors.push(executor);
     // Fills level by level: along the workers that are still below this one, then from the start again.
     next = (byLoad[next + 1]?.executors.length ?? Infinity) < load ? next + 1 : 0;
   }
   const survivors = new Set(kept.flatMap(({ executors }) => executors));
   const workers = Math.max(placements.length, wantedWorkers);
-  return settled({ plan: repaired, demand, rooms, workers, isFixed: (executor) => survivors.has(executor) });
+  return settled({
+    plan: repaired,
+    demand,
+    available,
+    workers,
+    isFixed: (executor) => survivors.has(executor),
+  });
 }
 
-/** The last step of any scheduling. */
+/** The last step of any scheduling: meets the executors' needs, and sorts each worker's executors. */
 export function settled(fitting: Fitting): Placement[] {
   return fitted(fitting).map((placement) => placed(placement, placement.executors));
 }
@@ -75,8 +81,8 @@ function byFirstTask(a: ExecutorAssignment, b: ExecutorAssignment): number {
   return a.tasks[0]! - b.tasks[0]!;
 }
 
-function roundRobin<T>(items: readonly T[], hands: number): T[][] {
-  const dealt = Array.from({ length: hands }, (): T[] => []);
-  items.forEach((item, index) => dealt[index % hands]!.push(item));
+function roundRobin<T>(items: readonly T[], groups: number): T[][] {
+  const dealt = Array.from({ length: groups }, (): T[] => []);
+  items.forEach((item, index) => dealt[index % groups]!.push(item));
   return dealt;
 }

@@ -5,7 +5,7 @@ import { showAmount, type Demand } from '../../cluster/demand.js';
 import type { ExecutorAssignment, Placement, TopologyRecord } from '../../cluster/topology-record.js';
 import { Capacity } from './capacity.js';
 import { HostChoice } from './host-choice.js';
-import type { Room } from './slot-choice.js';
+import type { AvailableHost } from './slot-choice.js';
 
 const REMEDY = 'start another supervisor, kill another topology, or ask for less';
 
@@ -13,30 +13,30 @@ const REMEDY = 'start another supervisor, kill another topology, or ask for less
 export function shortageOf(
   all: readonly ExecutorAssignment[],
   workers: number,
-  rooms: readonly Room[],
+  available: readonly AvailableHost[],
   demand: Demand,
 ): string | undefined {
   const executors = all.filter(({ component }) => demand.has(component));
-  const capacities = rooms.filter(({ free }) => free.length > 0).map((room) => new Capacity(room));
+  const capacities = available.filter(({ free }) => free.length > 0).map((host) => new Capacity(host));
   if (executors.length === 0 || capacities.length === 0) return undefined;
   for (const [component, needs] of demand) {
-    if (!capacities.some((capacity) => capacity.roomFor(needs) > 0))
+    if (!capacities.some((capacity) => capacity.countFitting(needs) > 0))
       return unfit(component, needs, capacities);
   }
 
-  const { misfits, chosen } = new HostChoice({
+  const { unplaced, chosen } = new HostChoice({
     executors,
     demand,
-    rooms,
+    available,
     fixed: new Map(),
-    seats: Infinity,
+    maxNewHosts: Infinity,
   }).pack();
-  if (misfits.length > 0) {
-    const { component } = misfits[0]!;
+  if (unplaced.length > 0) {
+    const { component } = unplaced[0]!;
     const needs = demand.get(component)!;
     const count = (some: readonly ExecutorAssignment[]): number =>
       some.filter((executor) => executor.component === component).length;
-    return `each executor of "${component}" needs ${showAmount(needs, needs)}, and the supervisors${tagged(needs)} have room for ${count(executors) - count(misfits)} of its ${count(executors)}: ${REMEDY}`;
+    return `each executor of "${component}" needs ${showAmount(needs, needs)}, and the supervisors${tagged(needs)} have room for ${count(executors) - count(unplaced)} of its ${count(executors)}: ${REMEDY}`;
   }
   const hosts = new Set(chosen.values()).size;
   if (hosts <= workers) return undefined;
@@ -63,8 +63,10 @@ function unfit(component: string, needs: Provision, capacities: readonly Capacit
   const share = (left: number, wanted: number): number => (wanted > 0 ? left / wanted : Infinity);
   const nearness = ({ left }: Capacity): number =>
     Math.min(share(left.cpu, needs.cpu), share(left.memoryBytes, needs.memoryBytes));
-  const { room, left } = eligible.reduce((best, next) => (nearness(next) > nearness(best) ? next : best));
-  return `each executor of "${component}" needs ${showAmount(needs, needs)}, and of the supervisors${tagged(needs)} with a free slot, ${room.supervisor} has the most left, ${showAmount(left, needs)}: ${REMEDY}`;
+  const { availability, left } = eligible.reduce((best, next) =>
+    nearness(next) > nearness(best) ? next : best,
+  );
+  return `each executor of "${component}" needs ${showAmount(needs, needs)}, and of the supervisors${tagged(needs)} with a free slot, ${availability.supervisor} has the most left, ${showAmount(left, needs)}: ${REMEDY}`;
 }
 
 function tagged({ tags }: Provision): string {

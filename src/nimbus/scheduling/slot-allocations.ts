@@ -3,12 +3,12 @@ import { MAX_WORKERS } from '../../api/limits.js';
 import { amountOf, demandOf, NOTHING, plus, type Amount, type Demand } from '../../cluster/demand.js';
 import type { SupervisorBeat } from '../../cluster/heartbeats.js';
 import type { Placement, Slot, TopologyRecord, Version } from '../../cluster/topology-record.js';
-import type { Room } from './slot-choice.js';
+import type { AvailableHost } from './slot-choice.js';
 
 type Code = Pick<Version, 'submission'>;
 
 /** Which topology each slot belongs to, and how much of each host they need. */
-export class SlotLedger {
+export class SlotAllocations {
   private readonly owners = new Map<string, Map<number, string>>();
   /** By supervisor, and then by topology. */
   private readonly reserved = new Map<string, Map<string, Amount>>();
@@ -45,7 +45,7 @@ export class SlotLedger {
   }
 
   /** What each open supervisor offers the topology, its own slots included. */
-  roomsFor(topology: string): Room[] {
+  hostsAvailableTo(topology: string): AvailableHost[] {
     return this.open.map(({ id: supervisor, slots, workers, offer }) => {
       const all = Array.from({ length: Math.min(slots, MAX_WORKERS) }, (_, slot) => slot);
       const free = all.filter((slot) => !this.belongsToAnother({ supervisor, slot }, topology));
@@ -63,7 +63,7 @@ export class SlotLedger {
 
   /** Whether the topology could take a slot besides those that its workers are in. */
   hasSlotFor({ name, workers }: TopologyRecord): boolean {
-    return this.roomsFor(name).some(
+    return this.hostsAvailableTo(name).some(
       ({ supervisor, free }) =>
         free.length > workers.filter((worker) => worker.supervisor === supervisor).length,
     );

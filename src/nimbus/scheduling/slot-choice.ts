@@ -2,7 +2,7 @@ import type { Provision } from '../../api/needs.js';
 import { slotName, type Slot } from '../../cluster/topology-record.js';
 
 /** What one supervisor has to offer a topology. */
-export interface Room {
+export interface AvailableHost {
   readonly supervisor: string;
   /** The slots that no other topology claims, best first. */
   readonly free: readonly number[];
@@ -12,7 +12,7 @@ export interface Room {
   readonly spare?: Provision | undefined;
 }
 
-export interface SlotWishes {
+export interface SlotPreferences {
   /** Chosen before all others. */
   readonly kept?: readonly Slot[];
   /** Chosen, in this order, wherever an even spread over supervisors allows. */
@@ -22,10 +22,10 @@ export interface SlotWishes {
 /** Up to `count` slots, interleaved by supervisor (A0, B0, A1, B1), the least busy supervisor first. */
 export function chooseSlots(
   count: number,
-  rooms: readonly Room[],
-  { kept = [], preferred = [] }: SlotWishes = {},
+  available: readonly AvailableHost[],
+  { kept = [], preferred = [] }: SlotPreferences = {},
 ): Slot[] {
-  const free = rooms
+  const free = available
     .toSorted((a, b) => a.taken - b.taken || (a.supervisor < b.supervisor ? -1 : 1))
     .flatMap(({ supervisor, free }) => free.map((slot) => ({ supervisor, slot })));
   const seen = new Set<string>();

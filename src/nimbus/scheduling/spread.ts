@@ -9,7 +9,7 @@ interface Share {
 
 /** Every worker gets an equal share of each component. What does not divide, the extras, is evened out overall. */
 export class Spread {
-  readonly hands: ExecutorAssignment[][];
+  readonly assigned: ExecutorAssignment[][];
   private readonly shares = new Map<string, Share>();
   private readonly extras: number[];
   private readonly extrasEach: number;
@@ -17,8 +17,8 @@ export class Spread {
   private overflowsLeft: number;
 
   constructor(executors: readonly ExecutorAssignment[], workers: number) {
-    this.hands = Array.from({ length: workers }, () => []);
-    this.extras = this.hands.map(() => 0);
+    this.assigned = Array.from({ length: workers }, () => []);
+    this.extras = this.assigned.map(() => 0);
     let extras = 0;
     for (const [component, { length }] of byComponent(executors)) {
       this.shares.set(component, {
@@ -43,14 +43,14 @@ export class Spread {
     const share = this.shares.get(executor.component)!;
     const count = share.held.get(worker) ?? 0;
     share.held.set(worker, count + 1);
-    this.hands[worker]!.push(executor);
+    this.assigned[worker]!.push(executor);
     if (count < share.each) return;
     share.extrasLeft--;
     if (++this.extras[worker]! > this.extrasEach) this.overflowsLeft--;
   }
 
   deal(executors: readonly ExecutorAssignment[]): void {
-    const workers = this.hands.map((_, index) => index);
+    const workers = this.assigned.map((_, index) => index);
     // The largest first, while there is still a choice of workers.
     for (const [component, waiting] of [...byComponent(executors)].sort(
       (a, b) => b[1].length - a[1].length,
@@ -65,10 +65,10 @@ export class Spread {
     }
   }
 
-  /** The last step. Dealing can be left with only full workers to choose from, which this makes good. */
+  /** `deal` can leave a worker with two executors more than another. This last step evens them out. */
   level(pinned: ReadonlySet<string>, reluctant: ReadonlySet<string>): void {
-    const load = (worker: number): number => this.hands[worker]!.length;
-    const workers = this.hands.map((_, index) => index);
+    const load = (worker: number): number => this.assigned[worker]!.length;
+    const workers = this.assigned.map((_, index) => index);
     for (let shifted = true; shifted;) {
       const [to] = workers.sort((a, b) => load(a) - load(b));
       shifted = workers
@@ -83,8 +83,8 @@ export class Spread {
     pinned: ReadonlySet<string>,
     reluctant: ReadonlySet<string>,
   ): boolean {
-    const hand = this.hands[from]!;
-    const movable = hand.filter(({ component }) => {
+    const source = this.assigned[from]!;
+    const movable = source.filter(({ component }) => {
       const { held } = this.shares.get(component)!;
       return !pinned.has(component) && held.get(from)! > (held.get(to) ?? 0);
     });
@@ -93,7 +93,7 @@ export class Spread {
     if (!executor) return false;
     const { held } = this.shares.get(executor.component)!;
     held.set(from, held.get(from)! - 1).set(to, (held.get(to) ?? 0) + 1);
-    this.hands[to]!.push(...hand.splice(hand.indexOf(executor), 1));
+    this.assigned[to]!.push(...source.splice(source.indexOf(executor), 1));
     return true;
   }
 }

@@ -1,16 +1,16 @@
 import { slotName, type Placement } from '../../cluster/topology-record.js';
 
-export interface Home {
+export interface TaskLocation {
   readonly supervisor: string;
   readonly slotName: string;
 }
 
 /** Where each task is, by its id. */
-export function taskHomes(placements: readonly Placement[]): Map<number, Home> {
-  const homes = new Map<number, Home>();
+export function taskLocations(placements: readonly Placement[]): Map<number, TaskLocation> {
+  const locations = new Map<number, TaskLocation>();
   for (const placement of placements) {
-    const home = { supervisor: placement.supervisor, slotName: slotName(placement) };
-    for (const { tasks } of placement.executors) for (const task of tasks) homes.set(task, home);
+    const location = { supervisor: placement.supervisor, slotName: slotName(placement) };
+    for (const { tasks } of placement.executors) for (const task of tasks) locations.set(task, location);
   }
-  return homes;
+  return locations;
 }

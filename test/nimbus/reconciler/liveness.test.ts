@@ -13,7 +13,7 @@ it.each([
   const liveness = new Liveness();
   let silence;
   for (const [revision, at] of steps.split(' ').map((step) => step.split('@'))) {
-    if (revision === 'over') liveness.startOver(Number(at));
+    if (revision === 'over') liveness.resetSilence(Number(at));
     else silence = liveness.observe('w', Number(revision) || undefined, Number(at));
   }
   expect(silence).toBe(expected);

@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { digestOf } from '../../../src/bundle/format.js';
 import { ORPHAN_GRACE_MS, SWEEP_INTERVAL_MS, TOMBSTONE_MS } from '../../../src/nimbus/reconciler/sweeper.js';
+import { MAX_WAITING_REQUESTS } from '../../../src/nimbus/requests/request-handler.js';
 import { Rig, runningCluster } from '../../support/daemon-rig.js';
 import { chain } from '../../support/graphs.js';
 
@@ -53,6 +54,32 @@ describe('submit', () => {
     const rig = await Rig.open();
     await rig.nimbus({ checkBundle: () => Promise.reject(new Error('it is not gzip')) });
     await expect(rig.submit()).rejects.toThrow('it is not gzip');
+  });
+
+  it('holds up later requests while its code is checked, but not the repair of a failure', async () => {
+    const { rig, leader, b } = await runningCluster();
+    await rig.run(leader.nimbus.stop());
+    let finishCheck;
+    await rig.nimbus({ checkBundle: () => new Promise((_, reject) => (finishCheck = reject)) });
+    const { actors, addresses } = rig.client;
+    const answers = [];
+    const send = (request) =>
+      actors.ask(addresses.nimbus, request, 60_000).then(
+        () => answers.push(request.id),
+        (error) => answers.push(error.message),
+      );
+    void send({ type: 'submit', id: 'slow', name: 'slow', graph: chain({ source: {} }), bundle: code });
+    const later = Array.from({ length: MAX_WAITING_REQUESTS }, (_, n) => `later-${n}`);
+    for (const id of [...later, 'one too many']) {
+      void send({ type: 'log-level', id, name: 'top', level: 'warn' });
+      await rig.clock.advance(1);
+    }
+    b.die();
+    await rig.until(async () => String(await rig.slots()) === 'a:0,a:1', 8000);
+    expect(answers.splice(0)).toEqual(['256 requests are waiting for Nimbus: try again later']);
+    finishCheck(new Error('it is not gzip'));
+    await rig.until(() => answers.length > later.length);
+    expect(answers).toEqual(['it is not gzip', ...later]);
   });
 
   it('takes effect once when repeated, even to a new leader', async () => {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { successor } from '../../../src/nimbus/requests/update-compatibility.js';
+import { compatibleGraph } from '../../../src/nimbus/requests/update-compatibility.js';
 import { chain } from '../../support/graphs.js';
 
 const by = (field: string, from = 'source') => [
@@ -28,7 +28,7 @@ test.each([
   ['spout "source" would have its task count changed', once({ source: { tasks: 3 }, count })],
   ['no longer has a position', once({ source: { ...source, rewindable: false }, count })],
 ])('new code is refused with "%s"', (reason, next) => {
-  expect(() => successor(record, old, next)).toThrow(new RegExp(reason));
+  expect(() => compatibleGraph(record, old, next)).toThrow(new RegExp(reason));
 });
 
 test.each([
@@ -44,11 +44,11 @@ test.each([
   ['a stateful bolt is added', once({ source, count, print: { stateful: true } })],
   ['the spout is renamed', once({ other: {}, count: { ...count, inputs: by('n', 'other') } })],
 ])('new code is taken when %s', (_, next) => {
-  expect(successor(record, old, next)).toEqual(next);
+  expect(compatibleGraph(record, old, next)).toEqual(next);
 });
 
 test('a topology cannot give up its checkpoints', () => {
-  expect(() => successor(record, once({ source }), chain({ source }))).toThrow(
+  expect(() => compatibleGraph(record, once({ source }), chain({ source }))).toThrow(
     /from exactly-once to at-least-once/,
   );
 });
@@ -56,7 +56,7 @@ test('a topology cannot give up its checkpoints', () => {
 test('a run that has lost what a bolt gathered is resumed only without that bolt', () => {
   const killed = { ...record, outcome: { kind: 'killed' } };
   const gathering = once({ source, count, sum: { finishes: true } });
-  const mended = once({ source, count, sum: { stateful: true } });
-  expect(() => successor(killed, gathering, mended)).toThrow(/"sum" has lost what it had gathered/);
-  expect(successor(killed, gathering, once({ source, count })).components).toHaveLength(2);
+  const reconciled = once({ source, count, sum: { stateful: true } });
+  expect(() => compatibleGraph(killed, gathering, reconciled)).toThrow(/"sum" has lost what it had gathered/);
+  expect(compatibleGraph(killed, gathering, once({ source, count })).components).toHaveLength(2);
 });

@@ -21,16 +21,16 @@ const executorsOf = (components) =>
   Array.from(components, (component, index) => ({ component, tasks: [index + 1] }));
 const picture = (placements) =>
   placements.map((p) => `${slotName(p)} ${p.executors.map((e) => e.component).join('')}`).join(', ');
-const again = (current, executors, workers, rooms, demand, pinned = '') =>
+const again = (current, executors, workers, available, demand, pinned = '') =>
   reschedule({
     current,
     executors,
     workers,
-    rooms,
+    available,
     demand,
     pinned: new Set(pinned),
     reluctant: new Set(),
-    tenure: () => 'open',
+    slotPolicy: () => 'open',
   });
 const gpu = { tags: ['gpu'] };
 
@@ -124,19 +124,19 @@ describe('any assignment with needs', () => {
     gb: fc.nat(2),
     tags: fc.oneof(fc.constant([]), tags),
   });
-  const situation = fc.record({
+  const context = fc.record({
     executors: fc
       .array(fc.constantFrom(...'stuv'), { minLength: 1, maxLength: 12 })
       .map((all) => executorsOf(all.sort())),
     needs: fc.record({ t: need, u: need, v: need }, { requiredKeys: [] }),
-    rooms: hosts.map(roomsOf),
+    available: hosts.map(roomsOf),
     workers: fc.integer({ min: 1, max: 7 }),
     later: fc.integer({ min: 1, max: 7 }),
   });
   /** The test returns the assignment that it checked. Many must be more than empty. */
   function check(test) {
     let placed = 0;
-    const property = fc.property(situation, ({ needs, ...rest }) => {
+    const property = fc.property(context, ({ needs, ...rest }) => {
       const present = Object.entries(needs).filter(([name]) =>
         rest.executors.some((e) => e.component === name),
       );
@@ -146,13 +146,13 @@ describe('any assignment with needs', () => {
     expect(placed).toBeGreaterThan(150);
   }
 
-  function expectLegal(placements, { executors, rooms, demand }, workers) {
+  function expectLegal(placements, { executors, available, demand }, workers) {
     if (placements.length === 0) return placements;
     expect(placements.flatMap((p) => p.executors).sort((a, b) => a.tasks[0] - b.tasks[0])).toEqual(executors);
     expect(new Set(placements.map(slotName)).size).toBe(placements.length);
     expect(placements.length).toBeLessThanOrEqual(workers);
     for (const { supervisor, slot, executors } of placements) {
-      const { free, spare } = rooms.find((room) => room.supervisor === supervisor);
+      const { free, spare } = available.find((room) => room.supervisor === supervisor);
       const used = amountOf(
         placements.filter((p) => p.supervisor === supervisor).flatMap((p) => p.executors),
         demand,
@@ -173,33 +173,35 @@ describe('any assignment with needs', () => {
 
   it('fits, or has a reason', () => {
     check((given) => {
-      const { executors, workers, rooms, demand } = given;
-      const placements = schedule(executors, workers, rooms, demand);
-      if (placements.length === 0 && rooms.some(({ free }) => free.length > 0))
-        expect(shortageOf(executors, workers, rooms, demand)).toBeDefined();
+      const { executors, workers, available, demand } = given;
+      const placements = schedule(executors, workers, available, demand);
+      if (placements.length === 0 && available.some(({ free }) => free.length > 0))
+        expect(shortageOf(executors, workers, available, demand)).toBeDefined();
       return expectLegal(placements, given, workers);
     });
   });
 
   it('is the one without needs, if that fits', () => {
-    check(({ executors, workers, later, rooms, demand }) => {
-      const ample = rooms.map((room) => ({
+    check(({ executors, workers, later, available, demand }) => {
+      const ample = available.map((room) => ({
         ...room,
         spare: provision({ cpu: 99, gb: 99, tags: ['x', 'y'] }),
       }));
       const before = schedule(executors, workers, ample, demand);
-      expect(before).toEqual(schedule(executors, workers, rooms));
-      expect(again(before, executors, later, ample, demand)).toEqual(again(before, executors, later, rooms));
+      expect(before).toEqual(schedule(executors, workers, available));
+      expect(again(before, executors, later, ample, demand)).toEqual(
+        again(before, executors, later, available),
+      );
       return before;
     });
   });
 
   it('fits after a repair, which moves only what was lost', () => {
     check((given) => {
-      const { executors, workers, rooms, demand } = given;
-      const before = schedule(executors, workers, rooms, demand);
+      const { executors, workers, available, demand } = given;
+      const before = schedule(executors, workers, available, demand);
       const lost = before[0]?.supervisor;
-      const left = rooms.filter(({ supervisor }) => supervisor !== lost);
+      const left = available.filter(({ supervisor }) => supervisor !== lost);
       const after = repair(before, ({ supervisor }) => supervisor === lost, left, demand, workers);
       if (after.length > 0)
         expect([
@@ -208,25 +210,25 @@ describe('any assignment with needs', () => {
             after,
           ),
         ]).toEqual([]);
-      return expectLegal(after, { ...given, rooms: left }, workers);
+      return expectLegal(after, { ...given, available: left }, workers);
     });
   });
 
   it('fits after rescheduling, which leaves what is pinned', () => {
     check((given) => {
-      const { executors, workers, later, rooms, demand } = given;
-      const before = schedule(executors, workers, rooms, demand);
-      const after = again(before, executors, Math.max(workers, later), rooms, demand, 't');
+      const { executors, workers, later, available, demand } = given;
+      const before = schedule(executors, workers, available, demand);
+      const after = again(before, executors, Math.max(workers, later), available, demand, 't');
       if (after.length > 0) expect(movedComponents(before, after).has('t')).toBe(false);
       expectLegal(after, given, Math.max(workers, later));
-      return expectLegal(again(before, executors, later, rooms, demand), given, later);
+      return expectLegal(again(before, executors, later, available, demand), given, later);
     });
   });
 
   it('still has a place when it is rescheduled onto the same hosts', () => {
-    check(({ executors, workers, rooms, demand }) => {
-      const before = schedule(executors, workers, rooms, demand);
-      expect(again(before, executors, workers, rooms, demand).length > 0).toBe(before.length > 0);
+    check(({ executors, workers, available, demand }) => {
+      const before = schedule(executors, workers, available, demand);
+      expect(again(before, executors, workers, available, demand).length > 0).toBe(before.length > 0);
       return before;
     });
   });
@@ -237,13 +239,13 @@ describe('any assignment with needs', () => {
     const demand = demandOf(
       Object.fromEntries(names.map((name, n) => [name, { cpu: 1, ...(n % 4 === 0 && gpu) }])),
     );
-    const rooms = roomsOf(
+    const available = roomsOf(
       Object.fromEntries(
         Array.from({ length: 300 }, (_, n) => [`h${n}`, { slots: 4, cpu: 40, ...(n % 3 === 0 && gpu) }]),
       ),
     );
-    const placements = schedule(executors, 1000, rooms, demand);
+    const placements = schedule(executors, 1000, available, demand);
     expect(placements).toHaveLength(1000);
-    expectLegal(placements, { executors, rooms, demand }, 1000);
+    expectLegal(placements, { executors, available, demand }, 1000);
   });
 });

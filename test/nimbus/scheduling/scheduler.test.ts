@@ -6,7 +6,7 @@ import { dealTasks, repair, schedule } from '../../../src/nimbus/scheduling/sche
 import { chooseSlots } from '../../../src/nimbus/scheduling/slot-choice.js';
 import { chain } from '../../support/graphs.js';
 
-const rooms = (slots: Record<string, number>) =>
+const available = (slots: Record<string, number>) =>
   Object.entries(slots).map(([supervisor, length]) => ({
     supervisor,
     taken: 0,
@@ -24,10 +24,10 @@ const again = (current, executors, workers, slots, rest = {}) =>
     current,
     executors,
     workers,
-    rooms: rooms(slots),
+    available: available(slots),
     pinned: new Set(),
     reluctant: new Set(),
-    tenure: () => 'open',
+    slotPolicy: () => 'open',
     ...rest,
   });
 const tasksIn = (placements) =>
@@ -46,33 +46,35 @@ describe('a first assignment', () => {
     ['has no more workers than executors', 9, { A: 9 }, ['A:0 s1', 'A:1 s2', 'A:2 s3', 'A:3 b4', 'A:4 b5']],
     ['is empty when there is no slot', 2, { A: 0 }, []],
   ])('%s', (_, workers, slots, expected) => {
-    expect(picture(schedule(executorsOf({ s: 3, b: 2 }), workers, rooms(slots)))).toEqual(expected);
+    expect(picture(schedule(executorsOf({ s: 3, b: 2 }), workers, available(slots)))).toEqual(expected);
   });
 
   it('starts with the least busy supervisor', () => {
     const busy = { supervisor: 'A', free: [1], taken: 1 };
-    expect(chooseSlots(1, [busy, ...rooms({ B: 2 })]).map(slotName)).toEqual(['B:0']);
+    expect(chooseSlots(1, [busy, ...available({ B: 2 })]).map(slotName)).toEqual(['B:0']);
   });
 });
 
 describe('a repair', () => {
-  const before = schedule(executorsOf({ s: 3, b: 3 }), 3, rooms({ A: 1, B: 1, C: 1 }));
+  const before = schedule(executorsOf({ s: 3, b: 3 }), 3, available({ A: 1, B: 1, C: 1 }));
 
   it.each([
     ['moves a lost worker whole', 'A', { B: 2, C: 1, D: 1 }, ['B:0 s2 b5', 'C:0 s3 b6', 'D:0 s1 b4']],
     ['shares it out if no slot is free', 'A', { B: 1, C: 1 }, ['B:0 s1 s2 b5', 'C:0 s3 b4 b6']],
     ['waits if nothing is left', 'ABC', {}, []],
   ])('%s', (_, lost, slots, expected) => {
-    expect(picture(repair(before, (slot) => lost.includes(slot.supervisor), rooms(slots)))).toEqual(expected);
+    expect(picture(repair(before, (slot) => lost.includes(slot.supervisor), available(slots)))).toEqual(
+      expected,
+    );
   });
 });
 
 describe('rescheduling', () => {
   const singles = executorsOf({ a: 1, b: 1, c: 1, d: 1 });
-  const together = schedule(singles, 1, rooms({ A: 1 }));
+  const together = schedule(singles, 1, available({ A: 1 }));
 
   it('spreads over a new host, and keeps the first worker', () => {
-    const before = schedule(singles, 2, rooms({ A: 2 }));
+    const before = schedule(singles, 2, available({ A: 2 }));
     expect(picture(again(before, singles, 2, { A: 2, B: 2 }))).toEqual(['A:0 a1 c3', 'B:0 b2 d4']);
   });
 
@@ -87,7 +89,7 @@ describe('rescheduling', () => {
   });
 
   it('shrinks onto the worker that holds a pinned component', () => {
-    const before = schedule(singles, 2, rooms({ A: 2 }));
+    const before = schedule(singles, 2, available({ A: 2 }));
     const after = again(before, singles, 1, { A: 2 }, { pinned: new Set('d') });
     expect(picture(after)).toEqual(['A:1 a1 b2 c3 d4']);
     expect([...movedComponents(before, after)]).toEqual(['a', 'c']);
@@ -104,7 +106,7 @@ describe('any assignment', () => {
     check(
       fc.property(counts, workers, hosts, workers, hosts, (counts, first, old, second, added) => {
         const executors = executorsOf(counts);
-        const before = schedule(executors, first, rooms(old));
+        const before = schedule(executors, first, available(old));
         const slots = { ...added, ...old };
         const after = again(before, executors, second, slots);
         const room = Object.values(slots).reduce((sum, count) => sum + count);
@@ -123,7 +125,7 @@ describe('any assignment', () => {
     check(
       fc.property(counts, workers, hosts, workers, (counts, first, slots, second) => {
         const executors = executorsOf(counts);
-        const before = schedule(executors, first, rooms(slots));
+        const before = schedule(executors, first, available(slots));
         expect(again(before, executors, first, slots)).toEqual(before);
         const after = again(before, executors, second, slots);
         expect(again(after, executors, second, slots)).toEqual(after);
@@ -134,8 +136,8 @@ describe('any assignment', () => {
   it('keeps in a repair all that was not lost', () => {
     check(
       fc.property(counts, workers, hosts, (counts, workers, { A: _, ...slots }) => {
-        const before = schedule(executorsOf(counts), workers, rooms({ A: 3, F: 1, ...slots }));
-        const after = repair(before, (slot) => slot.supervisor === 'A', rooms({ F: 1, ...slots }));
+        const before = schedule(executorsOf(counts), workers, available({ A: 3, F: 1, ...slots }));
+        const after = repair(before, (slot) => slot.supervisor === 'A', available({ F: 1, ...slots }));
         expect(tasksIn(after)).toEqual(tasksIn(before));
         const survivors = before.filter((p) => p.supervisor !== 'A');
         expect([...movedComponents(survivors, after)]).toEqual([]);
@@ -148,8 +150,8 @@ describe('any assignment', () => {
     const executors = executorsOf(Object.fromEntries(Array.from({ length: 1000 }, (_, n) => [`c${n}`, 10])));
     const fleet = (from: number) =>
       Object.fromEntries(Array.from({ length: 100 }, (_, n) => [`h${from + n}`, 10]));
-    const before = schedule(executors, 1000, rooms(fleet(0)));
-    const repaired = repair(before, (slot) => !(slot.supervisor in fleet(50)), rooms(fleet(50)));
+    const before = schedule(executors, 1000, available(fleet(0)));
+    const repaired = repair(before, (slot) => !(slot.supervisor in fleet(50)), available(fleet(50)));
     const halved = again(repaired, executors, 500, fleet(50));
     expect([before, repaired, halved].map(({ length }) => length)).toEqual([1000, 1000, 500]);
     expect(tasksIn(halved)).toEqual(tasksIn(before));
