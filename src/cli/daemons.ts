@@ -12,7 +12,6 @@ import { sleep } from '../platform/clock.js';
 import { messageOf } from '../platform/errors.js';
 import { systemLog } from '../platform/log.js';
 import { systemPlatform, type Platform } from '../platform/platform.js';
-import { serveLogs } from '../supervisor/log-handler.js';
 import { openProcessHost } from '../supervisor/process-host.js';
 import { Supervisor } from '../supervisor/supervisor.js';
 import { accessOf, type NatsTarget } from '../transport/nats/access.js';
@@ -98,8 +97,6 @@ export async function startSupervisor(
     platform,
   );
   const supervisor = new Supervisor(cluster, { id, slots, host, offer });
-  // Whoever sees its heartbeat may ask at once.
-  serveLogs(cluster, id, resolve(dir));
   await supervisor.start();
   return supervisor;
 }

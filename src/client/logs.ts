@@ -120,7 +120,11 @@ class LogTail {
 
   private ask<Result>(supervisor: string, request: LogRequest): Promise<Result | undefined> {
     const { actors, addresses } = this.cluster;
-    const answer = actors.ask(addresses.logs(supervisor), request, ANSWER_TIMEOUT_MS) as Promise<Result>;
+    const answer = actors.ask(
+      addresses.supervisor(supervisor),
+      request,
+      ANSWER_TIMEOUT_MS,
+    ) as Promise<Result>;
     return answer.catch(nothingIfUnreachable);
   }
 }

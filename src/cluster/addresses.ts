@@ -27,7 +27,7 @@ export class Addresses {
     this.nimbus = { subject: `${this.root}.nimbus`, parse: parseNimbusMessage };
   }
 
-  /** Notices about one topology, or with `*` about all. This is a supervisor's mailbox. */
+  /** Notices about one topology, or with `*` about all. They also feed the mailboxes of Nimbus and the supervisors. */
   changes(topology: string): Address<ChangeNotice> {
     return { subject: `${this.root}.changed.${topology}`, parse: parseChange };
   }
@@ -41,8 +41,9 @@ export class Addresses {
     return { subject: `${this.root}.watch.worker.${token}`, parse: parseWatchRequest };
   }
 
-  logs(supervisor: string): Address<LogRequest> {
-    return { subject: `${this.root}.watch.logs.${supervisor}`, parse: parseLogRequest };
+  /** A supervisor's own subject. Logs are all that others ask of it. */
+  supervisor(id: string): Address<LogRequest> {
+    return { subject: `${this.root}.watch.logs.${id}`, parse: parseLogRequest };
   }
 
   /** The prefix of the subjects on which a run's workers talk among themselves. */

@@ -1,6 +1,6 @@
 import type { Cluster } from '../cluster/cluster.js';
 import { FORMAT } from '../cluster/schema.js';
-import type { Host, WorkerExit, WorkerOrder, WorkerProcess } from '../supervisor/host.js';
+import type { Host, WorkerExit, WorkerSpec, WorkerProcess } from '../supervisor/host.js';
 import { Worker, type WorkerOptions } from '../worker/worker.js';
 
 /** Where a local worker's code comes from. */
@@ -39,17 +39,17 @@ export class LocalHost implements Host {
     return this.code.install(digest, bundle);
   }
 
-  async start(order: WorkerOrder): Promise<WorkerProcess> {
+  async start(spec: WorkerSpec): Promise<WorkerProcess> {
     const connection = await this.connect();
     const { workerBeats } = connection.cluster;
     const worker = new Worker(connection.cluster, {
       ...this.options,
-      launch: { ...order, codeFolder: this.code.folderOf(order.digest), lastWordsFile: '' },
+      launch: { ...spec, codeFolder: this.code.folderOf(spec.digest), lastWordsFile: '' },
       pid: this.pid,
-      loadTopology: () => this.code.load(order.digest),
+      loadTopology: () => this.code.load(spec.digest),
       pulse(vitals) {
         // The next beat makes up for one that fails.
-        workerBeats.put(order.token, { format: FORMAT, rssBytes: 0, ...vitals }).catch(() => {});
+        workerBeats.put(spec.token, { format: FORMAT, rssBytes: 0, ...vitals }).catch(() => {});
       },
     });
     this.workers.add(worker);
@@ -58,7 +58,7 @@ export class LocalHost implements Host {
       await connection.close();
       return { orderly: true, cause: 'its work was over' };
     });
-    return { order, pid: this.pid, exited, stop: () => worker.stop(), kill: () => worker.abort() };
+    return { spec, pid: this.pid, exited, stop: () => worker.stop(), kill: () => worker.abort() };
   }
 
   crashWorkers(): void {

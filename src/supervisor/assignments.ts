@@ -1,10 +1,17 @@
+/** What the topologies' records mean for one supervisor. No I/O. */
+
 import type { Graph } from '../api/graph.js';
 import { amountOf, demandOf, type Amount } from '../cluster/demand.js';
 import { sameSlot, type Slot, type TopologyRecord } from '../cluster/topology-record.js';
-import type { WorkerOrder } from './host.js';
-import type { Standing } from './slot.js';
+import type { WorkerSpec } from './host.js';
+import type { Membership } from './slot.js';
 
-/** The record that each of a supervisor's slots is assigned to. Of two claims the older wins, until Nimbus decides. */
+/** Whether the topology has a slot on the supervisor, or is about to move to one. */
+export function isAssignedTo({ workers, move }: TopologyRecord, supervisor: string): boolean {
+  return [...workers, ...(move?.workers ?? [])].some((worker) => worker.supervisor === supervisor);
+}
+
+/** The topology that each of a supervisor's slots is assigned to. If two have a slot, the older gets it until Nimbus decides. */
 export function assignedSlots(
   oldestFirst: readonly TopologyRecord[],
   supervisor: string,
@@ -18,33 +25,28 @@ export function assignedSlots(
   return assigned;
 }
 
+/** The CPU and memory that the slot's executors need. */
 export function neededIn({ workers }: TopologyRecord, graph: Graph | undefined, slot: Slot): Amount {
   return amountOf(workers.find((worker) => sameSlot(worker, slot))?.executors ?? [], demandOf(graph));
 }
 
-export function standingOf(order: WorkerOrder, record: TopologyRecord | undefined): Standing {
+export function membershipOf(spec: WorkerSpec, record: TopologyRecord | undefined): Membership {
   const worker =
-    record?.submission === order.submission
-      ? record.workers.find((slot) => sameSlot(slot, order))
-      : undefined;
-  if (!worker || record?.outcome) return 'dismissed';
-  return worker.token === order.token ? 'listed' : 'unlisted';
+    record?.submission === spec.submission ? record.workers.find((slot) => sameSlot(slot, spec)) : undefined;
+  if (!worker || record?.outcome) return 'unassigned';
+  return worker.token === spec.token ? 'joined' : 'not-joined';
 }
 
-/** Whether the worker was given up as silent before its topology ended, so that nobody waits for it to close. */
-export function wasEvicted(order: WorkerOrder, record: TopologyRecord | undefined): boolean {
+/** Whether Nimbus has taken the worker's token out of the record, so that nobody waits for it to close. */
+export function wasEvicted(spec: WorkerSpec, record: TopologyRecord | undefined): boolean {
   return (
-    record?.submission === order.submission &&
-    record.workers.some((worker) => sameSlot(worker, order) && worker.token !== order.token)
+    record?.submission === spec.submission &&
+    record.workers.some((worker) => sameSlot(worker, spec) && worker.token !== spec.token)
   );
 }
 
-/** The name of a bolt whose locals are its result, and would be lost with the slot's process. */
-export function irreplaceableBolt(
-  record: TopologyRecord,
-  graph: Graph | undefined,
-  slot: Slot,
-): string | undefined {
+/** The name of a bolt that has gathered a result for `finish` in memory, and would lose it with the slot's process. */
+export function pinnedBolt(record: TopologyRecord, graph: Graph | undefined, slot: Slot): string | undefined {
   if (!record.started || record.outcome || record.wanted === 'killed') return undefined;
   // In a checkpointed topology, the loss of any worker reopens every task.
   const atRisk = record.workers.filter(

@@ -7,7 +7,7 @@ export interface Usage {
   readonly changedAt: number;
 }
 
-/** Of a file, or of all the files under a folder. What vanishes meanwhile counts for nothing. */
+/** The size and latest change of a file, or of all the files under a folder. What vanishes meanwhile counts for nothing. */
 export async function usageOf(path: string): Promise<Usage> {
   const stats = await lstat(path).catch(unlessMissing);
   if (!stats?.isDirectory()) return { bytes: stats?.size ?? 0, changedAt: stats?.mtimeMs ?? 0 };
@@ -24,7 +24,7 @@ export async function entriesOf(folder: string): Promise<string[]> {
   return (await readdir(folder).catch(unlessMissing)) ?? [];
 }
 
-/** For a `catch`. */
+/** For a `catch`: turns "no such file" into undefined. */
 export function unlessMissing(error: unknown): undefined {
   if (!hasErrorCode(error, 'ENOENT')) throw error;
 }

@@ -1,8 +1,9 @@
 import type { ErrorReport } from '../cluster/error-report.js';
 import type { Launch } from '../cluster/launch.js';
+import type { LogReader } from './log-reader.js';
 
 /** The part of a Launch that the supervisor decides; the host adds the paths. */
-export type WorkerOrder = Omit<Launch, 'codeFolder' | 'lastWordsFile' | 'logFile'> & {
+export type WorkerSpec = Omit<Launch, 'codeFolder' | 'lastWordsFile' | 'logFile'> & {
   readonly digest: string;
 };
 
@@ -11,11 +12,12 @@ export interface WorkerExit {
   readonly orderly: boolean;
   /** For example "exit code 1" or "SIGKILL". */
   readonly cause: string;
-  readonly lastWords?: ErrorReport | undefined;
+  /** Why it died, if it could say so or its log shows it. */
+  readonly crashReport?: ErrorReport | undefined;
 }
 
 export interface WorkerProcess {
-  readonly order: WorkerOrder;
+  readonly spec: WorkerSpec;
   readonly pid: number;
   /** Never rejects. */
   readonly exited: Promise<WorkerExit>;
@@ -24,8 +26,8 @@ export interface WorkerProcess {
   kill(): void;
 }
 
-/** What a sweep must spare. It is asked again just before each removal. */
-export interface Holdings {
+/** What a sweep of the disk must keep. The sweep asks again just before each removal. */
+export interface DiskRetention {
   runsCode(digest: string): boolean;
   /** Whether a worker of the topology runs here, or is about to. */
   runsTopology(name: string): boolean;
@@ -36,20 +38,22 @@ export interface Holdings {
 /** A supervisor's machine: real processes and a disk, or workers inside this process. */
 export interface Host {
   readonly name: string;
-  /** The supervisor's own. */
+  /** The supervisor's own pid. */
   readonly pid: number;
-  /** That of the supervisor which ran here last, if it is known to have died. */
+  /** The pid of the supervisor that ran here last, if it is known to have died. */
   readonly formerPid?: number | undefined;
+  /** Absent where workers write no log files. */
+  readonly logs?: LogReader;
   /** The memory limit for a worker whose executors need so much. Absent where workers have no process. */
   memoryLimitFor?(neededBytes: number): number;
   hasCode(digest: string): Promise<boolean>;
   /** The bytes have been checked against the digest. */
   installCode(digest: string, bundle: Uint8Array): Promise<void>;
-  start(order: WorkerOrder): Promise<WorkerProcess>;
+  start(spec: WorkerSpec): Promise<WorkerProcess>;
   /** The workers that an earlier supervisor left running here. */
   adopt(): Promise<WorkerProcess[]>;
   /** Clears the disk of code and logs that are no longer wanted. */
-  sweep?(holdings: Holdings): Promise<void>;
+  sweep?(retention: DiskRetention): Promise<void>;
   /** Lets another supervisor have the host. Workers that are still running go on. */
   close?(): Promise<void>;
 }

@@ -4,12 +4,12 @@ import type { Cluster } from '../cluster/cluster.js';
 import type { StoredBundle } from '../cluster/submission.js';
 import type { Slot, TopologyRecord, Version } from '../cluster/topology-record.js';
 import { neededIn } from './assignments.js';
-import type { Host, WorkerOrder } from './host.js';
+import type { Host, WorkerSpec } from './host.js';
 
 /** Gets a topology's code onto the host, once however many slots need it. */
 export class Launcher {
   private readonly installing = new Map<string, Promise<void>>();
-  private anticipated = new Set<string>();
+  private prefetched = new Set<string>();
 
   constructor(
     private readonly cluster: Cluster,
@@ -17,8 +17,8 @@ export class Launcher {
     private readonly host: Host,
   ) {}
 
-  /** Resolves to an order that the host is ready to carry out. */
-  async prepare(record: TopologyRecord, { supervisor, slot }: Slot): Promise<WorkerOrder> {
+  /** Installs the code, and resolves to the spec of a new worker for the slot. */
+  async prepare(record: TopologyRecord, { supervisor, slot }: Slot): Promise<WorkerSpec> {
     const { bundle, graph } = this.catalog.submissionOf(record) ?? {};
     if (!bundle) throw new Error('its submission cannot be read; kill the topology and submit it again');
     const { digest } = bundle;
@@ -42,12 +42,11 @@ export class Launcher {
   }
 
   /** Fetches the code of these updates, once each, while the old code drains. */
-  anticipate(updates: readonly Version[]): void {
+  prefetch(updates: readonly Version[]): void {
     const bundles = updates.flatMap((update) => this.catalog.submissionOf(update)?.bundle ?? []);
     // What goes wrong here goes wrong again at the launch, which reports it.
-    for (const bundle of bundles)
-      if (!this.anticipated.has(bundle.object)) this.fetch(bundle).catch(() => {});
-    this.anticipated = new Set(bundles.map(({ object }) => object));
+    for (const bundle of bundles) if (!this.prefetched.has(bundle.object)) this.fetch(bundle).catch(() => {});
+    this.prefetched = new Set(bundles.map(({ object }) => object));
   }
 
   private fetch(bundle: StoredBundle): Promise<void> {

@@ -1,15 +1,33 @@
-import { join } from 'node:path';
-import type { Cluster } from '../cluster/cluster.js';
-import type { Cancel } from '../platform/clock.js';
-import { LogReader } from './log-reader.js';
+import type { Reply } from '../actors/actor-system.js';
+import { Mailbox } from '../actors/mailbox.js';
+import type { LogRequest } from '../cluster/log-messages.js';
+import { messageOf } from '../platform/errors.js';
+import type { LogReader } from './log-reader.js';
 
-/** Answers those who read the logs in a supervisor's folder. The files outlast the workers that wrote them. */
-export function serveLogs({ actors, addresses, clock }: Cluster, supervisor: string, folder: string): Cancel {
-  const reader = new LogReader(join(folder, 'logs'), clock);
-  return actors.spawn(addresses.logs(supervisor), async (request, reply) => {
-    const result = await (request.type === 'slots'
-      ? reader.slots(request.topology, request.lines)
-      : reader.read(request.topology, request.slot, request.from));
-    reply({ ok: true, result });
-  }).stop;
+export const MAX_WAITING_LOG_REQUESTS = 4096;
+
+/** Answers requests for workers' logs from a queue of its own, so that a slow disk delays no restart of a worker. */
+export class LogHandler {
+  private readonly queue = new Mailbox<[LogRequest, Reply]>(
+    ([request, reply]) => this.answer(request, reply),
+    MAX_WAITING_LOG_REQUESTS,
+  );
+
+  constructor(private readonly logs: LogReader | undefined) {}
+
+  onRequest(request: LogRequest, reply: Reply): void {
+    if (this.queue.offer([request, reply])) return;
+    reply({ ok: false, error: `${MAX_WAITING_LOG_REQUESTS} requests for logs are waiting: try again later` });
+  }
+
+  private async answer(request: LogRequest, reply: Reply): Promise<void> {
+    try {
+      const result = await (request.type === 'slots'
+        ? (this.logs?.slots(request.topology, request.lines) ?? [])
+        : this.logs?.read(request.topology, request.slot, request.from));
+      reply({ ok: true, result });
+    } catch (error) {
+      reply({ ok: false, error: `could not read the logs of "${request.topology}": ${messageOf(error)}` });
+    }
+  }
 }

@@ -16,8 +16,9 @@ import { birthmarkOf, hasErrorCode, signal } from '../platform/processes.js';
 import { variablesOf, type NatsTarget } from '../transport/nats/access.js';
 import { CodeStore } from './code-store.js';
 import { lockFolder, type FolderLock } from './folder-lock.js';
-import type { Holdings, Host, WorkerExit, WorkerOrder, WorkerProcess } from './host.js';
+import type { DiskRetention, Host, WorkerExit, WorkerSpec, WorkerProcess } from './host.js';
 import { LogFolders } from './log-folders.js';
+import { LogReader } from './log-reader.js';
 import { heapLimitFlag, ranOutOfHeap, WORKER_OVERHEAD_BYTES } from './worker-memory.js';
 
 export const WORKER_V8_FLAGS = [
@@ -33,6 +34,7 @@ const pidFileSchema = z.object({
   format,
   pid: z.number().int().min(2),
   birthmark: z.string(),
+  /** The worker's spec. */
   order: launchSchema
     .omit({ codeFolder: true, lastWordsFile: true, logFile: true })
     .extend({ digest: z.string() }),
@@ -63,11 +65,12 @@ class ProcessHost implements Host {
   readonly name = hostname();
   readonly pid = process.pid;
   readonly formerPid: number | undefined;
+  readonly logs: LogReader;
   private readonly code: CodeStore;
-  private readonly logs: LogFolders;
+  private readonly logFolders: LogFolders;
   private overfull = false;
   /** The workers that are running, each with the way to stop watching it. */
-  private readonly watched = new Map<WorkerOrder, Cancel>();
+  private readonly watched = new Map<WorkerSpec, Cancel>();
   private closed: Promise<void> | undefined;
 
   constructor(
@@ -77,7 +80,11 @@ class ProcessHost implements Host {
   ) {
     this.formerPid = lock.formerPid;
     this.code = new CodeStore(join(options.folder, 'code'), platform);
-    this.logs = new LogFolders(join(options.folder, 'logs'), options.logsKeptMs ?? DEFAULT_LOGS_KEPT_MS);
+    this.logs = new LogReader(join(options.folder, 'logs'), platform.clock);
+    this.logFolders = new LogFolders(
+      join(options.folder, 'logs'),
+      options.logsKeptMs ?? DEFAULT_LOGS_KEPT_MS,
+    );
   }
 
   memoryLimitFor(neededBytes: number): number {
@@ -95,11 +102,12 @@ class ProcessHost implements Host {
     return this.code.install(digest, bundle);
   }
 
-  async sweep(holdings: Holdings): Promise<void> {
+  async sweep(retention: DiskRetention): Promise<void> {
     const { clock, log } = this.platform;
     const { diskBytes = DEFAULT_DISK_BYTES } = this.options;
-    const codeBytes = await this.code.sweep((digest) => holdings.runsCode(digest));
-    const bytes = codeBytes + (await this.logs.sweep(holdings, diskBytes - codeBytes, clock.monotonic()));
+    const codeBytes = await this.code.sweep((digest) => retention.runsCode(digest));
+    const bytes =
+      codeBytes + (await this.logFolders.sweep(retention, diskBytes - codeBytes, clock.monotonic()));
     if (bytes > diskBytes && !this.overfull)
       log.warn(
         `the code and logs of running workers take ${showSize(bytes)}, over the cap of ${showSize(diskBytes)}: raise --disk`,
@@ -107,8 +115,8 @@ class ProcessHost implements Host {
     this.overfull = bytes > diskBytes;
   }
 
-  async start(order: WorkerOrder): Promise<WorkerProcess> {
-    const child = await this.spawn(order);
+  async start(spec: WorkerSpec): Promise<WorkerProcess> {
+    const child = await this.spawn(spec);
     const pid = child.pid!;
     let running = true;
     const exited = new Promise<WorkerExit>((resolve) => {
@@ -116,22 +124,22 @@ class ProcessHost implements Host {
         running = false;
         // Whatever the worker started goes with it.
         signal(-pid, 'SIGKILL');
-        resolve(this.bury(order, pid, code === 0, cause ?? `exit code ${code}`));
+        resolve(this.reap(spec, pid, code === 0, cause ?? `exit code ${code}`));
       });
     });
-    this.watched.set(order, () => child.unref());
+    this.watched.set(spec, () => child.unref());
     try {
       const birthmark = birthmarkOf(pid);
       if (birthmark) {
-        const pidFile: PidFile = { format: FORMAT, pid, birthmark, order };
-        writeFileSync(this.fileOf(order, 'pid'), JSON.stringify(pidFile));
+        const pidFile: PidFile = { format: FORMAT, pid, birthmark, order: spec };
+        writeFileSync(this.fileOf(spec, 'pid'), JSON.stringify(pidFile));
       }
     } catch (error) {
       // No later supervisor could find it.
       signal(-pid, 'SIGKILL');
       throw error;
     }
-    return handleOf(order, pid, exited, () => running);
+    return handleOf(spec, pid, exited, () => running);
   }
 
   async adopt(): Promise<WorkerProcess[]> {
@@ -140,8 +148,8 @@ class ProcessHost implements Host {
     for (const file of (await readdir(folder)).filter((file) => file.endsWith('.pid'))) {
       const found = this.read(join(folder, file), pidFileSchema);
       if (!found) rmSync(join(folder, file), { force: true });
-      else if (birthmarkOf(found.pid) === found.birthmark) survivors.push(this.follow(found));
-      else this.bury(found.order, found.pid, false, 'unwatched');
+      else if (birthmarkOf(found.pid) === found.birthmark) survivors.push(this.pollAdopted(found));
+      else this.reap(found.order, found.pid, false, 'unwatched');
     }
     return survivors;
   }
@@ -151,17 +159,17 @@ class ProcessHost implements Host {
     return (this.closed ??= this.lock.release());
   }
 
-  private async spawn(order: WorkerOrder): Promise<ChildProcess> {
+  private async spawn(spec: WorkerSpec): Promise<ChildProcess> {
     const { workerScript } = this.options;
-    const { digest, ...identity } = order;
+    const { digest, ...identity } = spec;
     const launch: Launch = {
       ...identity,
       codeFolder: this.code.folderOf(digest),
-      lastWordsFile: this.fileOf(order, 'last-words'),
-      logFile: this.logOf(order),
+      lastWordsFile: this.fileOf(spec, 'last-words'),
+      logFile: this.logOf(spec),
     };
-    const heapFlag = heapLimitFlag(order.memoryLimitBytes ?? this.options.workerMemoryBytes);
-    const log = await this.openLog(order);
+    const heapFlag = heapLimitFlag(spec.memoryLimitBytes ?? this.options.workerMemoryBytes);
+    const log = await this.openLog(spec);
     try {
       const child = spawn(process.execPath, [...WORKER_V8_FLAGS, heapFlag, workerScript], {
         detached: true,
@@ -175,44 +183,45 @@ class ProcessHost implements Host {
     }
   }
 
-  private async openLog(order: WorkerOrder): Promise<number> {
-    const file = this.logOf(order);
+  private async openLog(spec: WorkerSpec): Promise<number> {
+    const file = this.logOf(spec);
     await mkdir(dirname(file), { recursive: true });
     return openSync(file, 'a', 0o600);
   }
 
-  /** Another's child gives no sign when it exits, so it is polled. */
-  private follow({ order, pid, birthmark }: PidFile): WorkerProcess {
+  /** An adopted worker is not this process's child and sends no exit event, so it is polled. */
+  private pollAdopted({ order: spec, pid, birthmark }: PidFile): WorkerProcess {
     const exited = new Promise<WorkerExit>((resolve) => {
       const cancel = every(this.platform.clock, ADOPTED_POLL_MS, () => {
         const found = birthmarkOf(pid);
         if (found === birthmark) return;
         cancel();
         if (found === undefined) signal(-pid, 'SIGKILL');
-        resolve(this.bury(order, pid, false, 'cause unknown, as an earlier supervisor started it'));
+        resolve(this.reap(spec, pid, false, 'cause unknown, as an earlier supervisor started it'));
       });
-      this.watched.set(order, cancel);
+      this.watched.set(spec, cancel);
     });
-    return handleOf(order, pid, exited, () => birthmarkOf(pid) === birthmark);
+    return handleOf(spec, pid, exited, () => birthmarkOf(pid) === birthmark);
   }
 
-  private bury(order: WorkerOrder, pid: number, orderly: boolean, cause: string): WorkerExit {
-    this.watched.delete(order);
-    const lastWords =
-      this.read(this.fileOf(order, 'last-words'), errorReportSchema) ??
-      (orderly ? undefined : this.autopsy(order, pid));
+  /** Works out why a worker exited, and removes its pid file and crash report. */
+  private reap(spec: WorkerSpec, pid: number, orderly: boolean, cause: string): WorkerExit {
+    this.watched.delete(spec);
+    const crashReport =
+      this.read(this.fileOf(spec, 'last-words'), errorReportSchema) ??
+      (orderly ? undefined : this.heapExhaustion(spec, pid));
     try {
-      for (const kind of ['pid', 'last-words'] as const) rmSync(this.fileOf(order, kind), { force: true });
+      for (const kind of ['pid', 'last-words'] as const) rmSync(this.fileOf(spec, kind), { force: true });
     } catch (err) {
       this.platform.log.warn({ err }, "could not remove a dead worker's files");
     }
-    return { orderly, cause, lastWords };
+    return { orderly, cause, crashReport };
   }
 
-  private autopsy(order: WorkerOrder, pid: number): ErrorReport | undefined {
-    const { memoryLimitBytes: limit } = order;
+  private heapExhaustion(spec: WorkerSpec, pid: number): ErrorReport | undefined {
+    const { memoryLimitBytes: limit } = spec;
     try {
-      if (limit && ranOutOfHeap(this.logOf(order), pid))
+      if (limit && ranOutOfHeap(this.logOf(spec), pid))
         return { message: overMemoryLimit(limit, 'its JavaScript heap was full') };
     } catch (err) {
       this.platform.log.warn({ err }, "could not read a dead worker's log");
@@ -231,24 +240,24 @@ class ProcessHost implements Host {
     }
   }
 
-  private logOf({ topology, slot }: WorkerOrder): string {
+  private logOf({ topology, slot }: WorkerSpec): string {
     return join(this.options.folder, 'logs', topology, `slot-${slot}.log`);
   }
 
-  private fileOf({ token }: WorkerOrder, kind: 'pid' | 'last-words'): string {
+  private fileOf({ token }: WorkerSpec, kind: 'pid' | 'last-words'): string {
     return join(this.options.folder, 'workers', `${token}.${kind}`);
   }
 }
 
 /** Signals only while the pid is still the worker's. */
 function handleOf(
-  order: WorkerOrder,
+  spec: WorkerSpec,
   pid: number,
   exited: Promise<WorkerExit>,
   isRunning: () => boolean,
 ): WorkerProcess {
   return {
-    order,
+    spec,
     pid,
     exited,
     stop() {

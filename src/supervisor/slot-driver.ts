@@ -7,8 +7,8 @@ import type { Cancel } from '../platform/clock.js';
 import { messageOf } from '../platform/errors.js';
 import type { Platform } from '../platform/platform.js';
 import { hasFault } from '../transport/transport.js';
-import { standingOf, wasEvicted } from './assignments.js';
-import type { Host, WorkerOrder, WorkerProcess } from './host.js';
+import { membershipOf, pinnedBolt, wasEvicted } from './assignments.js';
+import type { Host, WorkerExit, WorkerProcess, WorkerSpec } from './host.js';
 import type { Launcher } from './launcher.js';
 import {
   adoptedSlot,
@@ -21,15 +21,23 @@ import {
   type SlotState,
 } from './slot.js';
 
-export interface SlotSurroundings {
+/** What a slot's timer, launch and process post to the supervisor's mailbox. */
+export type SlotMessage = { readonly slot: number } & (
+  | { readonly type: 'adopted' | 'launched'; readonly process: WorkerProcess }
+  | { readonly type: 'launch-failed' | 'due' }
+  | { readonly type: 'exited'; readonly exit: WorkerExit }
+  | { readonly type: 'worker-error'; readonly source: ErrorSource; readonly error: ErrorReport }
+);
+
+type ErrorSource = Pick<WorkerSpec, 'topology' | 'run' | 'submission'>;
+
+export interface SlotContext {
   readonly platform: Platform;
   readonly host: Host;
   readonly catalog: Catalog;
   readonly launcher: Launcher;
   readonly outbox: ErrorOutbox;
-  /** A process has come or gone. */
-  readonly changed: () => void;
-  readonly lookAgain: () => void;
+  readonly post: (message: SlotMessage) => void;
 }
 
 const KILL_REASONS = {
@@ -37,77 +45,108 @@ const KILL_REASONS = {
   'never-joined': `did not join its topology within ${LAUNCH_GRACE_MS / 1000} s, and was killed: see its log on that host`,
 };
 
-/** Drives one slot's state machine. */
-export class SlotKeeper {
+/** Feeds one slot's state machine and carries out its effects. Only the supervisor's mailbox calls it. */
+export class SlotDriver {
   process: WorkerProcess | undefined;
   private state: SlotState = EMPTY_SLOT;
-  /** Of the latest process, also after it has exited. */
-  private order: WorkerOrder | undefined;
+  /** The spec of the latest process, also after it has exited. */
+  private spec: WorkerSpec | undefined;
   private wanted: TopologyRecord | undefined;
   private cancelTimer: Cancel = () => {};
-  private failures: { submission: string; count: number; last: ErrorReport } | undefined;
-  private halted = false;
-  private abandoned = false;
+  private errors: { submission: string; count: number; last: ErrorReport } | undefined;
+  private shuttingDown = false;
 
   constructor(
     readonly slot: Slot,
-    private readonly around: SlotSurroundings,
+    private readonly context: SlotContext,
   ) {}
 
-  /** Whether a process is here, or on its way. */
+  /** Whether a process is here, or being launched. */
   get busy(): boolean {
     return this.process !== undefined || this.state.name === 'launching';
   }
 
+  /** The name of a bolt that would lose its result if the process stopped. */
+  get pinnedBolt(): string | undefined {
+    const { catalog } = this.context;
+    const spec = this.process?.spec;
+    const record = spec && catalog.get(spec.topology);
+    if (!record || this.shuttingDown || membershipOf(spec, record) !== 'joined') return undefined;
+    return pinnedBolt(record, catalog.submissionOf(record)?.graph, this.slot);
+  }
+
   /** The latest error, if this submission's workers have failed here too often for bad luck. */
-  lastingFailure(submission: string): ErrorReport | undefined {
-    const { failures } = this;
-    return failures?.submission === submission && failures.count >= FAILED_STARTS_LIMIT
-      ? failures.last
-      : undefined;
+  repeatedError(submission: string): ErrorReport | undefined {
+    const { errors } = this;
+    return errors?.submission === submission && errors.count >= FAILED_STARTS_LIMIT ? errors.last : undefined;
   }
 
-  adopt(process: WorkerProcess): void {
-    this.state = adoptedSlot(process.order.submission, this.around.platform.clock.monotonic());
-    this.watch(process);
+  /** Whether a deadline passed during the read that began `at`, so that only a further read can settle it. */
+  fellDueSince(at: number): boolean {
+    const due = dueAt(this.state) ?? -Infinity;
+    return at < due && due <= this.context.platform.clock.monotonic();
   }
 
-  /** The catalog has been refreshed, by a read that began `at`. */
-  look(wanted: TopologyRecord | undefined, at: number, afterSilence: boolean): void {
-    const { order } = this;
-    const { catalog } = this.around;
-    if (this.halted || (this.process && catalog.unreadable.has(this.process.order.topology))) return;
-    const record = order && catalog.get(order.topology);
+  /** The catalog has been refreshed, by a read that began `at`. `wanted` is the topology that should run here. */
+  onRecordsRead(wanted: TopologyRecord | undefined, at: number, afterSilence: boolean): void {
+    const { spec } = this;
+    const { catalog } = this.context;
+    if (this.shuttingDown || (this.process && catalog.unreadable.has(this.process.spec.topology))) return;
+    const record = spec && catalog.get(spec.topology);
     this.wanted = wanted;
-    this.handle({
-      type: 'looked',
+    this.apply({
+      type: 'read',
       at,
       wanted: wanted?.submission,
-      standing: order ? standingOf(order, record) : 'dismissed',
+      membership: spec ? membershipOf(spec, record) : 'unassigned',
       afterSilence,
-      evicted: order !== undefined && wasEvicted(order, record),
+      evicted: spec !== undefined && wasEvicted(spec, record),
     });
-    // Something fell due during the read, so the read is too old to settle it.
-    const due = dueAt(this.state) ?? -Infinity;
-    if (at < due && due <= this.around.platform.clock.monotonic()) this.around.lookAgain();
   }
 
-  /** Stops the process, and starts no other. */
-  halt(): void {
-    this.halted = true;
-    this.handle({ type: 'halt' });
+  onMessage(message: SlotMessage): void {
+    const { clock, log } = this.context.platform;
+    const worker = slotName(this.slot);
+    switch (message.type) {
+      case 'adopted':
+        this.state = adoptedSlot(message.process.spec.submission, clock.monotonic());
+        return this.watch(message.process);
+      case 'launched': {
+        const { process } = message;
+        log.info({ topology: process.spec.topology, worker, workerPid: process.pid }, 'started a worker');
+        this.watch(process);
+        return this.apply({ type: 'launched' });
+      }
+      case 'exited':
+        log.info({ topology: this.spec!.topology, worker, cause: message.exit.cause }, 'a worker has exited');
+        this.process = undefined;
+        return this.apply(message);
+      case 'launch-failed':
+      case 'due':
+        return this.apply(message);
+      case 'worker-error': {
+        const { source, error } = message;
+        const earlier = this.errors?.submission === source.submission ? this.errors.count : 0;
+        this.errors = { submission: source.submission, count: earlier + 1, last: error };
+        return this.context.outbox.addAtOnce(source, error);
+      }
+    }
   }
 
-  /** Leaves the process to a later supervisor. */
-  abandon(): void {
-    this.abandoned = true;
+  /** Stops the process, and starts no other. Call it again after each message, until the slot is not `busy`. */
+  shutDown(): void {
+    this.shuttingDown = true;
+    this.apply({ type: 'shut-down' });
+  }
+
+  /** A process that still runs is left to a later supervisor. */
+  close(): void {
     this.cancelTimer();
   }
 
-  private handle(event: SlotEvent): void {
-    if (this.abandoned) return;
-    const { clock } = this.around.platform;
-    const now = clock.monotonic();
+  private apply(event: SlotEvent): void {
+    const { platform, post } = this.context;
+    const now = platform.clock.monotonic();
     const [state, ...effects] = step(this.state, event, now);
     this.state = state;
     for (const effect of effects) this.perform(effect);
@@ -115,14 +154,13 @@ export class SlotKeeper {
     this.cancelTimer();
     const due = dueAt(state);
     if (due === undefined || due <= now) return;
-    this.cancelTimer = clock.after(Math.ceil(due - now), () => {
-      this.handle({ type: 'due' });
-      this.around.lookAgain();
-    });
+    this.cancelTimer = platform.clock.after(Math.ceil(due - now), () =>
+      post({ type: 'due', slot: this.slot.slot }),
+    );
   }
 
   private perform(effect: SlotEffect): void {
-    const { platform } = this.around;
+    const { log } = this.context.platform;
     const worker = slotName(this.slot);
     switch (effect.type) {
       case 'launch':
@@ -131,61 +169,44 @@ export class SlotKeeper {
         return this.process?.stop();
       case 'kill':
         if (effect.reason === 'slow-to-stop') {
-          platform.log.warn({ topology: this.order!.topology, worker }, 'killed a worker that did not stop');
+          log.warn({ topology: this.spec!.topology, worker }, 'killed a worker that did not stop');
         } else {
-          this.report(this.order!, { message: `worker ${worker} ${KILL_REASONS[effect.reason]}`, worker });
+          this.report(this.spec!, { message: `worker ${worker} ${KILL_REASONS[effect.reason]}`, worker });
         }
         return this.process?.kill();
       case 'report': {
-        const { cause, lastWords } = effect.exit;
+        const { cause, crashReport } = effect.exit;
         const message = `worker ${worker} died (${cause})`;
-        return this.report(this.order!, { message, ...lastWords, worker, crashed: true });
+        return this.report(this.spec!, { message, ...crashReport, worker, crashed: true });
       }
     }
   }
 
+  /** Runs outside the mailbox, since fetching the code can take seconds. */
   private async launch(record: TopologyRecord): Promise<void> {
-    const { host, launcher, platform, changed, lookAgain } = this.around;
-    const worker = slotName(this.slot);
+    const { host, launcher, platform, post } = this.context;
+    const { slot } = this.slot;
     const { name: topology, run, submission } = record;
-    let process: WorkerProcess | undefined;
     try {
-      const order = await launcher.prepare(record, this.slot);
-      if (!this.halted && this.wanted?.submission === submission) process = await host.start(order);
+      const spec = await launcher.prepare(record, this.slot);
+      if (!this.shuttingDown && this.wanted?.submission === submission)
+        return post({ type: 'launched', slot, process: await host.start(spec) });
     } catch (error) {
+      const worker = slotName(this.slot);
       const message = `worker ${worker} could not be started: ${messageOf(error)}`;
       if (hasFault(error, 'unavailable')) platform.log.warn({ topology }, message);
       else this.report({ topology, run, submission }, { ...reportOf(message), worker });
     }
-    if (process) {
-      platform.log.info({ topology, worker, workerPid: process.pid }, 'started a worker');
-      this.watch(process);
-    }
-    this.handle({ type: process ? 'launched' : 'launch-failed' });
-    if (this.halted) this.handle({ type: 'halt' });
-    changed();
-    if (!process) lookAgain();
+    post({ type: 'launch-failed', slot });
   }
 
-  private report(order: Pick<WorkerOrder, 'topology' | 'run' | 'submission'>, error: ErrorReport): void {
-    const { submission } = order;
-    const earlier = this.failures?.submission === submission ? this.failures.count : 0;
-    this.failures = { submission, count: earlier + 1, last: error };
-    this.around.outbox.addAtOnce(order, error);
-    this.around.changed();
+  private report(source: ErrorSource, error: ErrorReport): void {
+    this.context.post({ type: 'worker-error', slot: this.slot.slot, source, error });
   }
 
   private watch(process: WorkerProcess): void {
-    const { platform, changed, lookAgain } = this.around;
     this.process = process;
-    this.order = process.order;
-    void process.exited.then((exit) => {
-      const { topology } = process.order;
-      platform.log.info({ topology, worker: slotName(this.slot), cause: exit.cause }, 'a worker has exited');
-      this.process = undefined;
-      this.handle({ type: 'exited', exit });
-      changed();
-      lookAgain();
-    });
+    this.spec = process.spec;
+    void process.exited.then((exit) => this.context.post({ type: 'exited', slot: this.slot.slot, exit }));
   }
 }

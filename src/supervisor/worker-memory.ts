@@ -8,7 +8,7 @@ const LEAST_DEFAULT_BYTES = 512 * MB;
 const WORKERS_SHARE = 0.9;
 const LOG_TAIL_BYTES = 64 * 1024;
 
-/** So that a full host stays within its memory, unless its slots are too many for that. */
+/** A worker's limit, chosen so that a full host stays within its memory, unless its slots are too many for that. */
 export function defaultWorkerMemory(hostBytes: number, slots: number): number {
   return Math.max(LEAST_DEFAULT_BYTES, Math.floor((hostBytes * WORKERS_SHARE) / slots / MB) * MB);
 }

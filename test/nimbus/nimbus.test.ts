@@ -252,7 +252,7 @@ describe('under lost, late and repeated messages, stale reads and crashes', () =
     await rig.untilStatus(undefined, 'doomed', 120_000);
     await rig.until(async () => {
       const listed = (await records()).flatMap(({ workers }) => workers.map(({ token }) => token));
-      const alive = hosts.flatMap(({ host }) => host.alive.map(({ order }) => order.token));
+      const alive = hosts.flatMap(({ host }) => host.alive.map(({ spec }) => spec.token));
       const active = (await rig.status('one')) === 'active' && (await rig.status('two')) === 'active';
       return active && listed.length === 4 && String(listed.sort()) === String(alive.sort());
     }, 120_000);

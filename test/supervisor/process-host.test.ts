@@ -27,7 +27,7 @@ const eventually = <T>(check: () => T) => vi.waitFor(check, { timeout: 60_000 })
 const assets = [{ name: 'note.txt', mode: 0o644, data: btoa('hello') }];
 const bundle = await packBundle({ format: 1, code: '', external: [], assets });
 const digest = digestOf(bundle);
-const orderFor = (topology: string, token = 't1') => ({
+const specFor = (topology: string, token = 't1') => ({
   cluster: 'c',
   topology,
   run: 'r',
@@ -67,7 +67,7 @@ async function setUp() {
 
 it('starts a worker with its launch, servers, flags and code, and stops it in order', async () => {
   const { host, logged } = await setUp();
-  const worker = await host.start(orderFor('calm'));
+  const worker = await host.start(specFor('calm'));
   expect(await logged('calm')).toMatchObject([
     {
       launch: { cluster: 'c', topology: 'calm', run: 'r', supervisor: 'a', slot: 1, token: 't1' },
@@ -84,11 +84,11 @@ it('starts a worker with its launch, servers, flags and code, and stops it in or
 it('returns last words, appends to the log and leaves no files of the dead', async () => {
   const { host, folder, logged } = await setUp();
   for (const token of ['t1', 't2']) {
-    const { exited } = await host.start(orderFor('crash', token));
+    const { exited } = await host.start(specFor('crash', token));
     expect(await exited).toEqual({
       orderly: false,
       cause: 'exit code 3',
-      lastWords: { message: 'farewell' },
+      crashReport: { message: 'farewell' },
     });
   }
   expect(await logged('crash')).toHaveLength(2);
@@ -97,19 +97,19 @@ it('returns last words, appends to the log and leaves no files of the dead', asy
 
 it('tells a full heap from other deaths, even in the same log', async () => {
   const { host } = await setUp();
-  const order = { ...orderFor('hoarder'), memoryLimitBytes: 64 * MB };
-  const { lastWords } = await (await host.start(order)).exited;
-  expect(lastWords.message).toContain(
+  const spec = { ...specFor('hoarder'), memoryLimitBytes: 64 * MB };
+  const { crashReport } = await (await host.start(spec)).exited;
+  expect(crashReport.message).toContain(
     'ran out of memory, as its JavaScript heap was full; its limit is 64 MB',
   );
-  const next = await host.start({ ...order, token: 't2' });
+  const next = await host.start({ ...spec, token: 't2' });
   next.kill();
   expect(await next.exited).toEqual({ orderly: false, cause: 'SIGKILL' });
 });
 
 it('kills a frozen worker, and what it started', async () => {
   const { host, logged } = await setUp();
-  const worker = await host.start(orderFor('parent'));
+  const worker = await host.start(specFor('parent'));
   const [{ child }] = await logged('parent');
   expect(birthmarkOf(child)).toBeDefined();
   process.kill(worker.pid, 'SIGSTOP');
@@ -121,8 +121,8 @@ it('kills a frozen worker, and what it started', async () => {
 it('takes over the folder and the worker of a supervisor that was killed', async () => {
   const { host, open, options, logged } = await setUp();
   await host.close();
-  const order = orderFor('calm');
-  const args = ['--import', 'tsx', fixture('doomed-supervisor.ts'), JSON.stringify({ options, order })];
+  const spec = specFor('calm');
+  const args = ['--import', 'tsx', fixture('doomed-supervisor.ts'), JSON.stringify({ options, spec })];
   const doomed = spawn(process.execPath, args, { stdio: 'inherit' });
   expect(await once(doomed, 'exit')).toEqual([null, 'SIGKILL']);
   await logged('calm');
@@ -130,14 +130,14 @@ it('takes over the folder and the worker of a supervisor that was killed', async
   const successor = await open();
   const adopted = await successor.adopt();
   expect(successor.formerPid).toBe(doomed.pid);
-  expect(adopted).toMatchObject([{ order }]);
+  expect(adopted).toMatchObject([{ spec }]);
   adopted[0].stop();
   expect(await adopted[0].exited).toMatchObject({ orderly: false });
 });
 
 it('adopts neither a stranger that has a dead worker’s pid, nor a torn pid file', async () => {
   const { host, folder } = await setUp();
-  const pidFile = { format: 1, pid: process.pid, birthmark: 'long ago', order: orderFor('calm') };
+  const pidFile = { format: 1, pid: process.pid, birthmark: 'long ago', order: specFor('calm') };
   writeFileSync(join(folder, 'workers', 't1.pid'), JSON.stringify(pidFile));
   writeFileSync(join(folder, 'workers', 't2.pid'), '{"form');
   expect(await host.adopt()).toEqual([]);

@@ -1,10 +1,12 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
+import { MAX_WAITING_LOG_REQUESTS } from '../../src/supervisor/log-handler.js';
+import { Supervisor } from '../../src/supervisor/supervisor.js';
 import { FakeHost, Rig, runningCluster } from '../support/daemon-rig.js';
 import { chain } from '../support/graphs.js';
 
 const listed = async (rig: Rig, host: FakeHost) =>
   host.alive.length > 0 &&
-  (await rig.record()).workers.some(({ token }) => token === host.alive[0].order.token);
+  (await rig.record()).workers.some(({ token }) => token === host.alive[0].spec.token);
 const warnings = (rig: Rig) => rig.logs.map(({ message }) => message).join('\n');
 
 describe('workers', () => {
@@ -20,14 +22,14 @@ describe('workers', () => {
     expect(await rig.errors()).toMatchObject([{ message, worker: 'a:0', crashed: true, count: 6 }]);
   });
 
-  it('that keep dying are restarted ever more slowly, and their last words published', async () => {
+  it('that keep dying are restarted ever more slowly, and their crash reports published', async () => {
     const { rig, a } = await runningCluster();
-    const lastWords = { message: 'called process.exit', component: 'sink' };
-    a.host.onStart = (worker) => worker.die({ orderly: false, cause: 'exit code 3', lastWords });
+    const crashReport = { message: 'called process.exit', component: 'sink' };
+    a.host.onStart = (worker) => worker.die({ orderly: false, cause: 'exit code 3', crashReport });
     a.host.alive[0].kill();
     await rig.clock.advance(30_000);
     expect(a.host.workers).toHaveLength(8);
-    expect((await rig.errors()).at(-1)).toMatchObject({ ...lastWords, worker: 'a:0', crashed: true });
+    expect((await rig.errors()).at(-1)).toMatchObject({ ...crashReport, worker: 'a:0', crashed: true });
   });
 
   it('are not started from a bundle that does not match its digest', async () => {
@@ -71,7 +73,54 @@ describe('workers', () => {
   });
 });
 
+describe('requests for logs', () => {
+  async function withLogs(slots: () => Promise<unknown>) {
+    const rig = await Rig.open();
+    await rig.nimbus();
+    const { host } = await rig.supervisor('a', 2, Object.assign(new FakeHost(rig, 'a'), { logs: { slots } }));
+    const { actors, addresses } = rig.client;
+    const ask = () => actors.ask(addresses.supervisor('a'), { type: 'slots', topology: 'top' }, 60_000);
+    return { rig, host, ask };
+  }
+
+  it('wait for a slow disk, up to a limit, and delay no restart', async () => {
+    let wakeDisk;
+    const disk = new Promise((resolve) => (wakeDisk = () => resolve([])));
+    const { rig, host, ask } = await withLogs(() => disk);
+    await rig.submit({ workers: 1 });
+    await rig.untilStatus('active');
+    const reading = ask();
+    await rig.clock.advance(1);
+    const waiting = Array.from({ length: MAX_WAITING_LOG_REQUESTS }, ask);
+    await expect(rig.run(ask())).rejects.toThrow('requests for logs are waiting: try again later');
+    host.alive[0].kill();
+    await rig.until(() => listed(rig, host), 200);
+    wakeDisk();
+    expect(await rig.run(Promise.all([reading, ...waiting]))).toHaveLength(MAX_WAITING_LOG_REQUESTS + 1);
+  });
+
+  it('are told why the disk cannot be read', async () => {
+    const { rig, ask } = await withLogs(() => Promise.reject(new Error('EIO')));
+    await expect(rig.run(ask())).rejects.toThrow('could not read the logs of "top": EIO');
+  });
+});
+
 describe('a starting supervisor', () => {
+  it.each([
+    ['before it starts', false],
+    ['while it waits for its id', true],
+  ])("can be stopped %s, and leaves a namesake's heartbeat alone", async (_, starts) => {
+    const { rig, a } = await runningCluster();
+    const close = vi.fn();
+    const host = Object.assign(new FakeHost(rig, 'elsewhere'), { close });
+    const supervisor = new Supervisor(await rig.run(rig.open(rig.newLife())), { id: 'a', slots: 2, host });
+    const started = starts && supervisor.start();
+    await rig.clock.advance(100);
+    await rig.run(Promise.all([supervisor.stop(), started]), 1000);
+    expect((await rig.run(rig.client.supervisorBeats.get('a')))?.value.pid).toBe(a.host.pid);
+    expect([close.mock.calls.length, host.workers]).toEqual([1, []]);
+  });
+
   it('adopts the workers of a killed one, with no wait', async () => {
     const { rig, a } = await runningCluster();
     const before = await rig.record();

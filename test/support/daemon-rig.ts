@@ -7,7 +7,7 @@ import { Nimbus } from '../../src/nimbus/nimbus.js';
 import { sleep, type Clock } from '../../src/platform/clock.js';
 import { seededRandom } from '../../src/platform/random.js';
 import { SimulatedClock } from '../../src/platform/simulated-clock.js';
-import type { Host, WorkerExit, WorkerOrder } from '../../src/supervisor/host.js';
+import type { Host, WorkerExit, WorkerSpec } from '../../src/supervisor/host.js';
 import { Supervisor } from '../../src/supervisor/supervisor.js';
 import { MemoryServer } from '../../src/transport/memory/server.js';
 import type { Parcel, Wire } from '../../src/transport/memory/wire.js';
@@ -73,7 +73,7 @@ export class FakeWorker {
 
   constructor(
     private readonly rig: Rig,
-    readonly order: WorkerOrder,
+    readonly spec: WorkerSpec,
     readonly pid: number,
   ) {
     this.life = rig.newLife();
@@ -95,7 +95,7 @@ export class FakeWorker {
   }
 
   private async live() {
-    const { topology, run, token } = this.order;
+    const { topology, run, token } = this.spec;
     let cluster: Cluster | undefined;
     let joined = false;
     for (let steps = 0, done = false; !done && !this.stopping; steps++) {
@@ -123,7 +123,7 @@ export class FakeWorker {
     this.die({ orderly: true, cause: 'exit code 0' });
   }
 
-  private isHere = (slot) => sameSlot(slot, this.order);
+  private isHere = (slot) => sameSlot(slot, this.spec);
 
   private coordinate(record: TopologyRecord): TopologyRecord | undefined {
     const { generation, command, reached } = record;
@@ -155,8 +155,8 @@ export class FakeHost implements Host {
   installCode = async (digest: string) => void this.installs.push(digest);
   adopt = async () => this.alive;
 
-  async start(order: WorkerOrder) {
-    const worker = new FakeWorker(this.rig, order, this.rig.nextPid++);
+  async start(spec: WorkerSpec) {
+    const worker = new FakeWorker(this.rig, spec, this.rig.nextPid++);
     this.workers.push(worker);
     this.onStart(worker);
     return worker;

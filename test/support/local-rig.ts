@@ -119,7 +119,7 @@ export class LocalRig {
       executors.some((executor) => executor.component === component),
     );
     const processes = await Promise.all(this.starts.mock.results.map(({ value }) => value));
-    processes.find(({ order }) => order.token === token).kill();
+    processes.find(({ spec }) => spec.token === token).kill();
   }
 
   private async record() {

@@ -1,5 +1,5 @@
 import { sameSlot, slotName, type TopologyRecord } from '../../../src/cluster/topology-record.js';
-import type { WorkerOrder } from '../../../src/supervisor/host.js';
+import type { WorkerSpec } from '../../../src/supervisor/host.js';
 import type { Process } from '../world/process.js';
 import type { Observer, World } from '../world/world.js';
 import type { Execution, Tuple } from './lineage.js';
@@ -58,7 +58,7 @@ export class Steadiness implements Observer {
     }
   }
 
-  workerEnded(process: Process, { run, token }: WorkerOrder): void {
+  workerEnded(process: Process, { run, token }: WorkerSpec): void {
     this.world.trace.note(process.name, 'ended');
     const { outcome, workers } = this.records.get(run);
     if (!outcome && workers.some((worker) => worker.token === token))

@@ -4,7 +4,7 @@ import { HEARTBEAT_MS, workerBeatSchema } from '../../../src/cluster/heartbeats.
 import { Records } from '../../../src/cluster/records.js';
 import { FORMAT } from '../../../src/cluster/schema.js';
 import { sleep } from '../../../src/platform/clock.js';
-import type { Host, WorkerOrder, WorkerProcess } from '../../../src/supervisor/host.js';
+import type { Host, WorkerSpec, WorkerProcess } from '../../../src/supervisor/host.js';
 import { Supervisor } from '../../../src/supervisor/supervisor.js';
 import type { Vitals } from '../../../src/worker/crew/crew.js';
 import { Worker } from '../../../src/worker/worker.js';
@@ -12,7 +12,7 @@ import { Process } from './process.js';
 import type { World } from './world.js';
 
 interface Child {
-  readonly order: WorkerOrder;
+  readonly spec: WorkerSpec;
   readonly process: Process;
   worker?: Worker;
   orderly?: boolean;
@@ -63,7 +63,7 @@ export class Machine {
         await sleep(parent, 5);
         this.code.set(digest, bundle);
       },
-      start: async (order) => this.handleOf(this.spawn(order), parent, true),
+      start: async (spec) => this.handleOf(this.spawn(spec), parent, true),
       adopt: async () =>
         this.children
           .filter(({ process }) => process.alive)
@@ -72,13 +72,13 @@ export class Machine {
   }
 
   private handleOf(child: Child, parent: Process, own: boolean): WorkerProcess {
-    const { order, process } = child;
+    const { spec, process } = child;
     const exit = () => ({
       orderly: own && !!child.orderly,
       cause: child.orderly ? 'exit code 0' : 'SIGKILL',
     });
     return {
-      order,
+      spec,
       pid: process.pid,
       exited: new Promise((resolve) => process.onDeath(() => parent.soon(() => resolve(exit())))),
       stop: () => process.soon(() => (child.worker ? child.worker.stop() : process.kill())),
@@ -86,20 +86,20 @@ export class Machine {
     };
   }
 
-  private spawn(order: WorkerOrder): Child {
+  private spawn(spec: WorkerSpec): Child {
     const { world } = this;
     const process = new Process(world, 'worker', this.name);
-    const child: Child = { order, process };
-    process.token = order.token;
-    process.onDeath(() => world.tell('workerEnded', process, order));
+    const child: Child = { spec, process };
+    process.token = spec.token;
+    process.onDeath(() => world.tell('workerEnded', process, spec));
     this.children.push(child);
     process.after(world.dice.scale(20, 500), async () => {
       const pulse = this.startPulse(process);
       child.worker = new Worker(await world.join(process), {
-        launch: { ...order, codeFolder: '/code', lastWordsFile: '' },
+        launch: { ...spec, codeFolder: '/code', lastWordsFile: '' },
         pid: process.pid,
         pulse,
-        loadTopology: () => sleep(process, 10).then(() => world.load(this.code.get(order.digest), process)),
+        loadTopology: () => sleep(process, 10).then(() => world.load(this.code.get(spec.digest), process)),
       });
       await child.worker.exited;
       child.orderly = true;

@@ -4,7 +4,7 @@ import type { TopologyRecord } from '../../../src/cluster/topology-record.js';
 import { Nimbus } from '../../../src/nimbus/nimbus.js';
 import { sleep } from '../../../src/platform/clock.js';
 import { SimulatedClock } from '../../../src/platform/simulated-clock.js';
-import type { WorkerOrder } from '../../../src/supervisor/host.js';
+import type { WorkerSpec } from '../../../src/supervisor/host.js';
 import { MemoryServer } from '../../../src/transport/memory/server.js';
 import { hasFault, type Transport } from '../../../src/transport/transport.js';
 import type { Phase } from '../ambush.js';
@@ -31,7 +31,7 @@ export interface Observer {
   /** With no bytes, it was erased. */
   blobChanged?(writer: Process, key: string, bytes: Uint8Array | undefined): void;
   phaseReached?(phase: Phase, process: Process): void;
-  workerEnded?(process: Process, order: WorkerOrder): void;
+  workerEnded?(process: Process, spec: WorkerSpec): void;
 }
 
 /** A whole cluster on one simulated clock. */
