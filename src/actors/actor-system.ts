@@ -116,7 +116,7 @@ export class ActorSystem {
     offer: (envelope: Envelope) => boolean,
   ): Cancel {
     return this.bus.subscribe(subject, ({ data, reply: replyTo }) => {
-      // No msgpack map or array starts with this byte. The answer is encoded as the request was.
+      // JSON is told by its first byte, with which no msgpack map or array starts. The answer is encoded as the request was.
       const json = data[0] === JSON_START;
       const reply: Reply = replyTo
         ? (answer) => this.bus.publish(replyTo, json ? encodeJson(answer) : encode(answer))
@@ -126,14 +126,14 @@ export class ActorSystem {
         message = parse(json ? decodeJson(data) : decode(data));
       } catch (error) {
         const cause = messageOf(error).slice(0, 300);
-        return this.turnAway(`ignored a malformed message on ${subject}: ${cause}`, reply);
+        return this.refuse(`ignored a malformed message on ${subject}: ${cause}`, reply);
       }
       if (!offer({ message, reply }))
-        this.turnAway(`the mailbox of ${subject} is full: try again later`, reply);
+        this.refuse(`the mailbox of ${subject} is full: try again later`, reply);
     });
   }
 
-  private turnAway(error: string, reply: Reply): void {
+  private refuse(error: string, reply: Reply): void {
     const now = this.platform.clock.monotonic();
     if (now - this.lastWarnedAt >= 1000) {
       this.lastWarnedAt = now;

@@ -100,7 +100,7 @@ export class Topologies {
 
   /**
    * Reads, changes and writes by compare-and-set, again on a conflict, and resolves to the record as it then
-   * stands. Unless `quiet`, it nudges those who follow the record; they also poll, so a lost nudge only delays.
+   * stands. Unless `quiet`, it publishes a hint for those who follow the record. They also poll, so it may be lost.
    */
   async change(name: string, change: Change, { quiet = false } = {}): Promise<TopologyRecord | undefined> {
     const { clock, random } = this.platform;

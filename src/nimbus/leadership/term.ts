@@ -22,6 +22,7 @@ export class Term {
     return !this.ended && this.election.epoch === this.epoch;
   }
 
+  /** Changes a record by compare-and-set. Rejects with `unavailable` if this Nimbus no longer leads. */
   async write(name: string, change: Change): Promise<TopologyRecord | undefined> {
     const written = await this.cluster.topologies.change(name, (record, stored) => {
       if (stored) this.stepDownIfSuperseded(stored);

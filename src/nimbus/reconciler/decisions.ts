@@ -53,7 +53,7 @@ export function reconciled(
   let next = evictSilent(record, context.health);
   if (record.wanted === 'killed') {
     const allThere = next.workers.length > 0 && next.workers.every(({ token }) => token);
-    // One that never started has nothing to drain, and its workers may be crashing over and over.
+    // A run that never started has nothing to drain, and its workers may be crashing over and over.
     if (overdue || !allThere || !record.started) next = { ...next, outcome: { kind: 'killed' } };
   } else {
     next = moveOffRetiringSlots(replaceLost(next, context), context);
@@ -158,7 +158,7 @@ function withShortage(record: TopologyRecord, context: SchedulingContext): Topol
   return shortage === record.shortage ? record : { ...record, shortage };
 }
 
-/** Plans the way off retiring slots, and steers a pending move clear of those and of lost ones. */
+/** Plans a move off retiring slots, and redirects a pending move whose target slots are retiring or lost. */
 function moveOffRetiringSlots(record: TopologyRecord, context: SchedulingContext): TopologyRecord {
   const { graph, health, moveId } = context;
   const isLost = lossTest(record, context);

@@ -79,7 +79,7 @@ export class Reconciler {
     return new SlotAllocations(
       this.catalog.records,
       health.open,
-      (code) => this.catalog.submissionOf(code)?.graph,
+      (version) => this.catalog.submissionOf(version)?.graph,
     );
   }
 

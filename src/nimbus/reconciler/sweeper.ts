@@ -6,7 +6,7 @@ import { submissionsOf, type TopologyRecord } from '../../cluster/topology-recor
 export const SWEEP_INTERVAL_MS = 60_000;
 /** Long enough for a large bundle to be uploaded over a slow line, and then submitted. */
 export const ORPHAN_GRACE_MS = 10 * 60_000;
-/** A Nimbus that stood still has waited without looking, and a read or two may be stale. */
+/** The grace period is counted in sweeps, so that neither a pause of Nimbus nor a stale read can use it up. */
 const SWEEPS_BEFORE_ERASING = ORPHAN_GRACE_MS / SWEEP_INTERVAL_MS;
 /** Longer than a client goes on repeating a request. */
 export const TOMBSTONE_MS = 2 * 60_000;
@@ -24,7 +24,7 @@ export class Sweeper {
     private readonly catalog: Catalog,
   ) {}
 
-  /** A submission that names this object is on its way in. */
+  /** Keeps a bundle that no record points to yet, while a request that names it is carried out. */
   spare(object: string): void {
     this.spared.add(object);
   }
@@ -42,7 +42,7 @@ export class Sweeper {
     if (object && inUse && !inUse.has(object) && !this.spared.has(object)) await bundles.delete(object);
   }
 
-  /** The submission is over, one way or the other. */
+  /** Undoes `spare`, once the request has been accepted or refused. */
   release(object: string): void {
     this.spared.delete(object);
   }
@@ -93,7 +93,7 @@ export class Sweeper {
     for (const [key, erase] of orphans) if (this.timesFound.get(key)! > SWEEPS_BEFORE_ERASING) await erase();
   }
 
-  /** Undefined while something is unreadable, since that might point to anything. */
+  /** The bundles in use. Undefined while a record or submission is unreadable, since it might name any. */
   private objectsOf(records: readonly TopologyRecord[]): Set<string> | undefined {
     const ids = records.flatMap(submissionsOf);
     const objects = ids.flatMap(

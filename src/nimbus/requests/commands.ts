@@ -27,12 +27,12 @@ export function applyCommand(
   if (command.type !== 'kill') checkRunning(record);
   switch (command.type) {
     case 'activate':
-      return wanting(record, 'active', record.drainLimitMs);
+      return withWanted(record, 'active', record.drainLimitMs);
     case 'deactivate':
-      return wanting(record, 'inactive', command.drainLimitMs);
+      return withWanted(record, 'inactive', command.drainLimitMs);
     case 'kill':
       return {
-        ...wanting(record, 'killed', command.drainLimitMs),
+        ...withWanted(record, 'killed', command.drainLimitMs),
         move: undefined,
         remains: command.purge ? 'purged' : record.remains,
       };
@@ -58,7 +58,7 @@ export function checkNoMove({ name, move, fallback }: TopologyRecord): void {
   throw new Refusal(`topology "${name}" is already being ${busy}: wait for that to end`);
 }
 
-function wanting(
+function withWanted(
   record: TopologyRecord,
   wanted: TopologyRecord['wanted'],
   drainLimitMs = DEFAULT_DRAIN_LIMIT_MS,

@@ -163,7 +163,7 @@ function created({ graph, workers }: SubmitRequest): Rollout {
   return sized('create', graph, parallelism, workers);
 }
 
-/** A rebalanced size stands unless the new code changes that component's parallelism. */
+/** The plan for an update or a resume. A component keeps its rebalanced parallelism unless the new code changes it. */
 function carriedOver(
   action: Rollout['action'],
   record: TopologyRecord,

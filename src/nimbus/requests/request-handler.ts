@@ -103,7 +103,7 @@ export class RequestHandler {
     throw noSuchTopology(name);
   }
 
-  /** With no record its workers stop, and the sweeper finds that nothing points to what it had stored. */
+  /** Purges a topology whose record cannot be read. Its workers then stop, and the sweeper deletes the rest. */
   private async eraseUnreadable(name: string, receipt: Receipt): Promise<void> {
     const { topologies, log } = this.cluster;
     try {

@@ -99,7 +99,7 @@ function isSameSource(a: InputSpec, b: InputSpec): boolean {
   return a.name === b.name && a.from === b.from && a.stream === b.stream;
 }
 
-/** What decides which task's state a tuple meets. */
+/** Describes what decides which task, and so which state, a tuple goes to. */
 function keyOf({ grouping, fields = [] }: InputSpec, { tasks }: ComponentSpec): string {
   if (fields.length > 0) return `${grouping}(${quoteAll(fields)})`;
   return tasks === 1 || grouping === 'shuffle' || grouping === 'localOrShuffle' ? 'none' : grouping;

@@ -42,7 +42,7 @@ export class Balancer {
   }
 }
 
-/** A drain would not end while a tuple is stuck, and the tuples behind it would be repeated. */
+/** Whether it is safe to move. With a stuck tuple the drain would not end, and tuples would be repeated. */
 function isSteady(record: TopologyRecord, { health }: SchedulingContext): boolean {
   return (
     statusOf(record) === record.wanted &&

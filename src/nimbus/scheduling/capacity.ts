@@ -3,7 +3,7 @@ import { plus, type Amount, type Demand } from '../../cluster/demand.js';
 import type { ExecutorAssignment } from '../../cluster/topology-record.js';
 import type { AvailableHost } from './slot-choice.js';
 
-/** Ten tenths of a core must fit in one, whatever the rounding. */
+/** Allows for the rounding of floats, so that ten executors of 0.1 cores fit in one core. */
 const SLACK = 1e-9;
 
 /** What is left on one supervisor while a topology is being placed. */

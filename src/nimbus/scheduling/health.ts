@@ -8,8 +8,9 @@ export interface Health {
   /** The supervisors that can take new work. */
   readonly open: readonly SupervisorBeat[];
   readonly silentHosts: ReadonlySet<string>;
-  /** By token. */
+  /** The tokens of the workers whose heartbeats have stopped. */
   readonly silentWorkers: ReadonlySet<string>;
+  /** The tokens of the workers that report a tuple which keeps failing. */
   readonly stuckWorkers: ReadonlySet<string>;
 }
 

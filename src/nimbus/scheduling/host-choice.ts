@@ -114,10 +114,14 @@ export class HostChoice {
     const capacities = [...this.capacities.values()];
     return Array.from(byComponent(this.unplaced), ([component, executors]) => {
       const needs = this.problem.demand.get(component)!;
-      const choice = capacities.reduce((sum, capacity) => sum + Number(capacity.countFitting(needs) > 0), 0);
-      return { needs, executors, choice };
+      const hostCount = capacities.reduce(
+        (sum, capacity) => sum + Number(capacity.countFitting(needs) > 0),
+        0,
+      );
+      return { needs, executors, hostCount };
     }).sort(
-      (a, b) => a.choice - b.choice || b.needs.cpu - a.needs.cpu || b.needs.memoryBytes - a.needs.memoryBytes,
+      (a, b) =>
+        a.hostCount - b.hostCount || b.needs.cpu - a.needs.cpu || b.needs.memoryBytes - a.needs.memoryBytes,
     );
   }
 }

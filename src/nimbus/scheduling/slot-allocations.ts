@@ -5,7 +5,7 @@ import type { SupervisorBeat } from '../../cluster/heartbeats.js';
 import type { Placement, Slot, TopologyRecord, Version } from '../../cluster/topology-record.js';
 import type { AvailableHost } from './slot-choice.js';
 
-type Code = Pick<Version, 'submission'>;
+type SubmissionRef = Pick<Version, 'submission'>;
 
 /** Which topology each slot belongs to, and how much of each host they need. */
 export class SlotAllocations {
@@ -20,7 +20,7 @@ export class SlotAllocations {
   constructor(
     records: readonly TopologyRecord[],
     private readonly open: readonly SupervisorBeat[],
-    private readonly graphOf: (code: Code) => Graph | undefined,
+    private readonly graphOf: (version: SubmissionRef) => Graph | undefined,
   ) {
     const live = records.filter(({ outcome }) => !outcome);
     for (const { name, workers } of live) for (const slot of workers) if (slot.token) this.claim(slot, name);
@@ -36,8 +36,8 @@ export class SlotAllocations {
     }
   }
 
-  demandOf(code: Code): Demand {
-    return demandOf(this.graphOf(code));
+  demandOf(version: SubmissionRef): Demand {
+    return demandOf(this.graphOf(version));
   }
 
   belongsToAnother({ supervisor, slot }: Slot, topology: string): boolean {
@@ -70,8 +70,8 @@ export class SlotAllocations {
   }
 
   /** A topology runs in one of its assignments at a time, so on each host the largest counts. */
-  private reserve(topology: string, placements: readonly Placement[], code: Code): void {
-    const demand = this.demandOf(code);
+  private reserve(topology: string, placements: readonly Placement[], version: SubmissionRef): void {
+    const demand = this.demandOf(version);
     if (demand.size === 0) return;
     const sums = new Map<string, Amount>();
     for (const { supervisor, executors } of placements)

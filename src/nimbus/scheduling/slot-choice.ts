@@ -8,7 +8,7 @@ export interface AvailableHost {
   readonly free: readonly number[];
   /** How many slots other topologies claim. */
   readonly taken: number;
-  /** Its offer, less what other topologies need. Absent if anything fits. */
+  /** The CPU, memory and tags that it offers, less what other topologies need. Absent if anything fits. */
   readonly spare?: Provision | undefined;
 }
 

@@ -88,7 +88,7 @@ export class Spread {
       const { held } = this.shares.get(component)!;
       return !pinned.has(component) && held.get(from)! > (held.get(to) ?? 0);
     });
-    // The last to be put there was the likeliest to be moving anyway.
+    // Those added last came from another worker, so moving one of them again costs nothing.
     const executor = movable.findLast(({ component }) => !reluctant.has(component)) ?? movable.at(-1);
     if (!executor) return false;
     const { held } = this.shares.get(executor.component)!;
