@@ -138,11 +138,11 @@ test.each([
       let doomed;
       rig.starts.mockRestore();
       const { start } = LocalHost.prototype;
-      spyOnHost('start', async function (order) {
-        doomed ??= order.submission;
-        return order.submission === doomed
-          ? { order, pid: 1, exited, stop() {}, kill() {} }
-          : start.call(this, order);
+      spyOnHost('start', async function (spec) {
+        doomed ??= spec.submission;
+        return spec.submission === doomed
+          ? { spec, pid: 1, exited, stop() {}, kill() {} }
+          : start.call(this, spec);
       });
       return rig.bundle(rig.keeping(keeper('new')));
     },
