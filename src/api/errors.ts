@@ -12,7 +12,7 @@ export function fatal(message: string, options?: ErrorOptions): Error {
   return error;
 }
 
-// A mark, not a class: a bundle carries its own copy of the SDK.
+// A mark, not a class: a bundle from 0.1.0 carries its own copy of the SDK.
 export function isFatal(error: unknown): boolean {
   return typeof error === 'object' && error !== null && 'natstormFatal' in error;
 }

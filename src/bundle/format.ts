@@ -33,7 +33,7 @@ const assetSchema = z.object({
 });
 export type Asset = z.infer<typeof assetSchema>;
 
-/** A package that asks where it lies, and so may look for files that the bundle lacks. */
+/** A package that asks where it, or another module, lies. It may look for files that the bundle lacks. */
 const placedPackageSchema = z.object({
   /** The package that the user's code imports: this one, or one that depends on it. */
   via: z.string(),

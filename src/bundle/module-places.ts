@@ -8,7 +8,7 @@ import type { AnyNode, Program } from 'acorn';
 import type { Metafile } from 'esbuild';
 import type { Asset, PlacedPackage } from './format.js';
 import { ASSETS_FOLDER, isAssetName, packageOf, PACKAGES_FOLDER } from './layout.js';
-import { walk, type Edit, type Syntax } from './syntax.js';
+import { nameOf, walk, type Edit, type Syntax } from './syntax.js';
 
 export interface Places {
   readonly edits: Edit[];
@@ -33,8 +33,8 @@ export async function placeModules(syntax: Syntax, metafile: Metafile, project: 
   const packageFiles = new Map<string, Asset>();
   const importers = importersOf(metafile);
 
-  for (const [input, { metas, texts }] of modulesOf(syntax, metafile)) {
-    if (metas.length === 0) continue;
+  for (const [input, { metas, lookups, texts }] of modulesOf(syntax, metafile)) {
+    if (metas.length + lookups.length === 0) continue;
     let place = posix.join(ASSETS_FOLDER, input.replace(/^(?:\.\.\/)+/, '../'));
     const found = packageOf(input);
     if (found) {
@@ -45,13 +45,14 @@ export async function placeModules(syntax: Syntax, metafile: Metafile, project: 
       const module = posix.relative(folder, input);
       packages.get(folder)!.modules.push(`node_modules/${name}/${module}`);
       place = posix.join(PACKAGES_FOLDER, home, module);
-      for (const text of texts) {
+      for (const text of metas.length > 0 ? texts : []) {
         const file = posix.join(dirname(module), text);
         const data = await readDataFile(join(project, folder), file);
         if (data !== undefined)
           packageFiles.set(`${home}/${file}`, { name: `${home}/${file}`, mode: 0o755, data });
       }
     }
+    if (metas.length === 0) continue;
     // As short as `import.meta`, to keep the columns.
     const variable = `$natstorm${definitions.length.toString(36)}`;
     const url = place.split('/').map(encodeURIComponent).join('/');
@@ -69,6 +70,8 @@ export async function placeModules(syntax: Syntax, metafile: Metafile, project: 
 interface Module {
   /** Each `import.meta`. */
   readonly metas: AnyNode[];
+  /** Each look-up of a module that is left until run time, when the bundle cannot serve it. */
+  readonly lookups: AnyNode[];
   /** The strings in it that could be a file's name. */
   readonly texts: Set<string>;
 }
@@ -79,19 +82,29 @@ function modulesOf({ root, comments }: Syntax, { inputs }: Metafile): Map<string
     ({ type, value }) => type === 'Line' && Object.hasOwn(inputs, value.slice(1)),
   );
   const modules = new Map<string, Module>();
-  for (const { value } of heads) modules.set(value.slice(1), { metas: [], texts: new Set() });
+  for (const { value } of heads) modules.set(value.slice(1), { metas: [], lookups: [], texts: new Set() });
   let head = -1;
   for (const statement of (root as Program).body) {
     while ((heads[head + 1]?.start ?? Infinity) < statement.start) head++;
     if (head < 0) continue;
-    const { metas, texts } = modules.get(heads[head]!.value.slice(1))!;
+    const { metas, lookups, texts } = modules.get(heads[head]!.value.slice(1))!;
     for (const { node } of walk(statement)) {
       if (node.type === 'MetaProperty' && node.meta.name === 'import') metas.push(node);
+      if (isLookup(node)) lookups.push(node);
       const text = textOf(node);
       if (text && /^[^\n]{1,200}\.\w{1,10}$/.test(text)) texts.add(text);
     }
   }
   return modules;
+}
+
+/** `require.resolve(name)`, or `require` of a computed name. esbuild calls both on its `__require`. */
+function isLookup(node: AnyNode): boolean {
+  if (node.type !== 'CallExpression') return false;
+  const { callee } = node;
+  return callee.type === 'MemberExpression'
+    ? nameOf(callee.object) === '__require'
+    : nameOf(callee) === '__require' && node.arguments[0]?.type !== 'Literal';
 }
 
 /** A string, or the strings among a call's arguments as one path: `join(__dirname, 'data', 'a.bin')`. */

@@ -6,7 +6,7 @@
  * So each call is replaced, where it can be, by syntax from which the language infers the same name.
  */
 import { parse, type AnyNode, type CallExpression, type Class, type Identifier } from 'acorn';
-import { walk, type Edit, type Path } from './syntax.js';
+import { nameOf, walk, type Edit, type Path } from './syntax.js';
 
 export function sourceNameEdits(root: AnyNode, code: string): Edit[] {
   const variables = new Variables();
@@ -82,10 +82,6 @@ function inferredName(parent: AnyNode): string | undefined {
   if (parent.type === 'Property' || parent.type === 'PropertyDefinition')
     return parent.computed ? undefined : nameOf(parent.key);
   return undefined;
-}
-
-function nameOf(node: AnyNode): string | undefined {
-  return node.type === 'Identifier' ? node.name : undefined;
 }
 
 function followsDeclaration({ node, parent }: Path, name: string): boolean {

@@ -39,6 +39,10 @@ export function* walk(root: AnyNode): Generator<Path> {
   }
 }
 
+export function nameOf(node: AnyNode): string | undefined {
+  return node.type === 'Identifier' ? node.name : undefined;
+}
+
 function isNode(value: unknown): value is AnyNode {
   return typeof (value as Partial<AnyNode> | null | undefined)?.type === 'string';
 }

@@ -1,7 +1,7 @@
 // Through the built program, whose copy of the bundler has itself been bundled.
 import { expect, test } from 'vitest';
 import { runCli } from '../support/cli-process.js';
-import { project } from './project.js';
+import { project, source } from './project.js';
 
 const job = (bolt: string, settings = '') => `
   import { readFileSync } from 'node:fs';
@@ -24,4 +24,17 @@ test('a sink does not write beside its module, where the output would be lost', 
   const { code, stderr } = await run(job(`jsonLinesSink(__dirname + '/out.jsonl')`));
   expect(stderr).toContain('out.jsonl is in the unpacked bundle, which is removed after the run');
   expect(code).toBe(1);
+});
+
+test.each([
+  ['require.resolve', `require.resolve('./plugin.js')`],
+  ['a computed name', 'require(name)'],
+])('a package that looks a module up by %s is told to be external', async (_, lookup) => {
+  const cwd = project({
+    'job.ts': source({ top: `import load from 'plugins'; load('./plugin.js');` }),
+    'node_modules/plugins/index.js': `module.exports = (name) => ${lookup};`,
+    'node_modules/plugins/plugin.js': '',
+  });
+  const { stderr } = await runCli(['run', 'job.ts'], { cwd });
+  expect(stderr).toMatch(/job\.ts:2: .*pass "--external plugins".*Cannot find module '.\/plugin\.js'/);
 });
