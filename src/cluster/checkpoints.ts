@@ -95,6 +95,9 @@ export async function sweepCheckpoints(
   { chains }: Pick<Manifest, 'chains'>,
   generation = stamp[1],
 ): Promise<void> {
+  const keys = await bucket.keys(`${run}.>`);
+  // A store that lacks the manifest may have gone back in time, and then it needs the older blobs again.
+  if (stamp[0] > 0 && !keys.includes(`${manifestName(run, stamp)}.0`)) return;
   const needed = new Set(
     chains.flatMap((chain) => chain.segments.map((segment) => segmentName(run, segment, chain))),
   );
@@ -102,7 +105,7 @@ export async function sweepCheckpoints(
   const attemptOf = (name: string): string => name.split('.', 3).join('.');
   const neededAttempts = new Set([...needed].map(attemptOf));
   const unneeded = new Set<string>();
-  for (const key of await bucket.keys(`${run}.>`)) {
+  for (const key of keys) {
     const name = key.slice(0, key.lastIndexOf('.'));
     const [, checkpoint, writtenIn] = name.split('.');
     if (needed.has(name) || (Number(checkpoint) > stamp[0] && Number(writtenIn) >= generation)) continue;

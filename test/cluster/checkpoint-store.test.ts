@@ -1,7 +1,7 @@
 import { setImmediate as turn } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { CheckpointStore } from '../../src/cluster/checkpoint-store.js';
-import { Checkpoints } from '../../src/cluster/checkpoints.js';
+import { Checkpoints, sweepCheckpoints } from '../../src/cluster/checkpoints.js';
 import { Storage } from '../../src/cluster/storage.js';
 import { silentLog } from '../../src/platform/log.js';
 import { systemPlatform } from '../../src/platform/platform.js';
@@ -34,4 +34,18 @@ test('however many tasks restore at once, a process has 16 parts on their way', 
   };
   expect(await Promise.all(chains.map(restore))).toEqual(chains.map(({ index }) => Array(10).fill(index)));
   expect(most).toBe(16);
+});
+
+test('a worker that is ahead of the store does not sweep away the checkpoint that the store went back to', async () => {
+  const platform = systemPlatform(silentLog);
+  const bucket = await new MemoryServer(platform).connect(platform).keyValue('checkpoints');
+  const checkpoints = new Checkpoints(bucket, 'run');
+  const manifest = { chains: [] };
+  await checkpoints.putManifest([3, 1], manifest);
+  await sweepCheckpoints(bucket, 'run', [9, 1], manifest);
+  expect(await bucket.keys('>')).toEqual(['run.3.1.manifest.0']);
+
+  await checkpoints.putManifest([9, 1], manifest);
+  await sweepCheckpoints(bucket, 'run', [9, 1], manifest);
+  expect(await bucket.keys('>')).toEqual(['run.9.1.manifest.0']);
 });
