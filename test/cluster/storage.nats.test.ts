@@ -1,3 +1,4 @@
+import { DiscardPolicy } from 'nats';
 import { describe, expect, test } from 'vitest';
 import { MB } from '../../src/api/size.js';
 import { nothingIfUnreachable } from '../../src/client/reading.js';
@@ -66,6 +67,22 @@ test("a refused run goes on once its stream's max_bytes is raised", async () => 
   await streams.update('KV_natstorm-default-checkpoints', { max_bytes: 22 * MB });
   await eventually('room', () => put(count).catch(() => false));
   expect((await fill((n) => put(count + 1 + n))).count).toBeGreaterThan(0.7 * count);
+});
+
+test("an account's limit for each stream is a limit for them all only where the server makes it one", async () => {
+  const server = await startServer({
+    config: account(`max_bytes_required: true, store_max_stream_bytes: ${8 * MB}`),
+  });
+  const { storage } = await openCluster(await dial(server.url), systemPlatform(silentLog));
+  const nats = await bareClient(server.url);
+  const manager = await nats.jetstreamManager();
+  await storage.survey();
+  for (const name of ['a', 'b']) {
+    await manager.streams.add({ name, subjects: [name], max_bytes: 6 * MB, discard: DiscardPolicy.New });
+    await fill(() => nats.jetstream().publish(name, new Uint8Array(400_000)));
+  }
+  const { used, limit } = (await storage.measure()).jetStream;
+  expect(limit / (used > 9 * MB ? LIMIT : 8 * MB)).toBeCloseTo(1, 1);
 });
 
 test('an account with too few streams is refused with the name of the limit', async () => {

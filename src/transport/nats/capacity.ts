@@ -2,6 +2,7 @@ import { StorageType, type JetStreamAccountStats, type StreamInfo } from 'nats';
 import type { Usage } from '../transport.js';
 import type { LastingConnection } from './connection.js';
 import { accepted, askJetStream, lacksStorage, NAME_IN_USE, NO_PEERS } from './jetstream-api.js';
+import { isAtLeast } from './server-fitness.js';
 
 // How much JetStream will store. All sizes are those of one replica.
 
@@ -10,18 +11,27 @@ const MOST_REPLICAS = 5;
 /** The search for the servers' limit covers 64 kB to 1 PB, and ends within 1% of it. */
 const SEARCH = { least: 2 ** 16, most: 2 ** 50, precision: 1.01 };
 
+/** Before this version, a server holds the whole account to the limit that is meant for each stream. */
+const LIMITS_EACH_STREAM = '2.12.5';
+
+export interface AccountUsage extends Usage {
+  /** The largest max_bytes that a stream may have. */
+  readonly streamLimit: number;
+}
+
 type Tier = Pick<JetStreamAccountStats, 'storage' | 'limits'>;
 
-export async function accountUsage(connection: LastingConnection, replicas: number): Promise<Usage> {
+export async function accountUsage(connection: LastingConnection, replicas: number): Promise<AccountUsage> {
   type Account = Tier & { tiers?: Record<string, Tier | undefined> };
   const account = accepted(WHAT, await askJetStream<Account>(connection, WHAT, 'INFO', undefined))!;
   const tier = account.tiers?.[`R${replicas}`];
   const { storage, limits } = tier ?? account;
+  const streamLimit = orUnlimited(limits.storage_max_stream_bytes);
+  const limitsEachStream = isAtLeast(connection.serverVersion ?? '', LIMITS_EACH_STREAM);
+  const total = Math.min(orUnlimited(limits.max_storage), limitsEachStream ? Infinity : streamLimit);
   // A tier's limit is for one replica, and a plain account's for all of them together.
-  const total = orUnlimited(limits.max_storage) / (tier ? 1 : replicas);
-  // Older servers hold the whole account to the limit that is meant for each stream.
-  const limit = Math.min(total, orUnlimited(limits.storage_max_stream_bytes));
-  return { used: Math.ceil(storage / replicas), limit: Math.floor(limit) };
+  const limit = Math.floor(total / (tier ? 1 : replicas));
+  return { used: Math.ceil(storage / replicas), limit, streamLimit };
 }
 
 /** JetStream writes "no limit" as -1 or 0. */
@@ -55,8 +65,10 @@ export async function serverLimit(
       await askJetStream(connection, WHAT, `STREAM.DELETE.${config.name}`, undefined);
     return !error || (!lacksStorage(error) && [NAME_IN_USE, NO_PEERS].includes(error.err_code ?? 0));
   };
-  let { least, most } = SEARCH;
-  if (!(await fits(least))) return undefined;
+  let least = SEARCH.least;
+  // Past the account's limit for one stream, the server says nothing of its own.
+  let most = Math.min(SEARCH.most, account.streamLimit);
+  if (!(await fits(least)) || (await fits(most))) return undefined;
   while (most > least * SEARCH.precision) {
     const middle = Math.round(Math.sqrt(least * most));
     if (await fits(middle)) least = middle;

@@ -26,8 +26,11 @@ export function objectionToPayloadLimit(limit: number): string | undefined {
   return `takes messages of only ${limit} bytes, and natstorm needs ${MAX_PAYLOAD_BYTES}: set max_payload to 1MB or more, for the server, the account and the user`;
 }
 
+export function isAtLeast(version: string, least: string): boolean {
+  return version.localeCompare(least, 'en', { numeric: true }) >= 0;
+}
+
 export function objectionToReplicas(version: string, replicas: number): string | undefined {
-  if (replicas === 1 || version.localeCompare(OLDEST_SAFE_TO_REPLICATE, 'en', { numeric: true }) >= 0)
-    return undefined;
+  if (replicas === 1 || isAtLeast(version, OLDEST_SAFE_TO_REPLICATE)) return undefined;
   return `nats-server ${version} can lose replicated writes or let two writers win one compare-and-set: upgrade to ${OLDEST_SAFE_TO_REPLICATE} or later, or use one replica`;
 }

@@ -87,9 +87,10 @@ export class Stream {
     };
     let answer = await ask();
     if (answer.error?.err_code === SIZE_REQUIRED) {
-      const { limit } = await accountUsage(this.connection, config.num_replicas ?? 1);
+      const { limit, streamLimit } = await accountUsage(this.connection, config.num_replicas ?? 1);
+      const share = accountShare * (limit < Infinity ? limit : ASSUMED_ACCOUNT_BYTES);
       // Other streams may have reserved most of the account.
-      for (let size = accountShare * (limit < Infinity ? limit : ASSUMED_ACCOUNT_BYTES); ; size /= 2) {
+      for (let size = Math.min(share, streamLimit); ; size /= 2) {
         answer = await ask(Math.floor(Math.max(size, LEAST_STREAM_BYTES)));
         if (!answer.error || !lacksStorage(answer.error) || size <= LEAST_STREAM_BYTES) break;
       }
