@@ -158,15 +158,17 @@ test.each([
   expect(await rig.kept()).toEqual(shares({ old: 30 }));
 });
 
-test('a removed spout keeps its position until the new code has started', async () => {
+test('a renamed spout needs a rewind, and the old position stays until the new code has started', async () => {
   const { rig } = await running();
   const renamed = (keep) => (t) => {
     const other = t.spout('other', gated({ upTo: 0 }));
     t.bolt('keep', keep, { inputs: [other.byFields('key')] });
   };
-  await expect(rig.update(renamed(keeper('new', { prepare: failing('no') })))).rejects.toThrow(/old code/);
+  const rewinding = (keep) => rig.send(rig.bundle(renamed(keep)), { update: true, rewind: ['other'] });
+  await expect(rig.update(renamed(keeper('new')))).rejects.toThrow(/where "source" is.*--rewind other/);
+  await expect(rewinding(keeper('new', { prepare: failing('no') }))).rejects.toThrow(/old code/);
   expect(await rig.positions()).toEqual([20]);
-  await rig.update(renamed(keeper('new')));
+  await rewinding(keeper('new'));
   await rig.flow(20);
   expect(await rig.positions()).toEqual([0]);
 });

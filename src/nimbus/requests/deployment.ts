@@ -23,7 +23,7 @@ import { checkRecordFits } from './record-size.js';
 import { reschedule } from '../scheduling/rescheduler.js';
 import { dealTasks, schedule } from '../scheduling/scheduler.js';
 import { checkPlaced, shortageOf } from '../scheduling/shortage.js';
-import { compatibleGraph } from './update-compatibility.js';
+import { checkNoSpoutReplaced, compatibleGraph } from './update-compatibility.js';
 
 /** What a submit or an update has to do, given what already runs under the name. */
 export type Deployment =
@@ -52,6 +52,7 @@ export function planDeployment(
       throw new Refusal(
         `the submission of topology "${name}" cannot be read: kill it, and submit it with --fresh`,
       );
+    checkNoSpoutReplaced(record!, current.graph, graph, rewind);
     return carriedOver(action, record!, current.graph, graph, submit?.resize ? submit.workers : undefined);
   };
   const isUnchanged = (graph: Graph): boolean =>

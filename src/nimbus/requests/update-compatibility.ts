@@ -46,6 +46,25 @@ function finishResultLost(
   return `bolt "${name}" has a finish hook and is not stateful, so it would lose what it has gathered; let it complete`;
 }
 
+/** A spout under a new name has no position, so it would read the old one's input again, or pass some over. */
+export function checkNoSpoutReplaced(
+  { name: topology, positions }: TopologyRecord,
+  old: Graph,
+  next: Graph,
+  rewind: readonly string[] = [],
+): void {
+  const onlyIn = (graph: Graph, other: Graph): string[] =>
+    graph.components
+      .filter(({ name, rewindable }) => rewindable && !other.components.some((own) => own.name === name))
+      .map(({ name }) => name);
+  const removed = onlyIn(old, next).find((name) => positions.some(({ component }) => component === name));
+  const added = onlyIn(next, old).find((name) => !rewind.includes(name));
+  if (!removed || !added) return;
+  throw new Refusal(
+    `topology "${topology}" cannot go on with this code: spout "${added}" would not go on from where "${removed}" is; keep the old name, or give --rewind ${added} to have it start as in a new run`,
+  );
+}
+
 function stateOrphaned(before: ComponentSpec, after: ComponentSpec | undefined): string | false {
   const orphans = (cause: string, remedy: string): string =>
     `the stateful bolt "${before.name}" ${cause}, which would orphan its state; ${remedy}`;
@@ -67,7 +86,7 @@ function stateOrphaned(before: ComponentSpec, after: ComponentSpec | undefined):
 
 function positionsOrphaned(before: ComponentSpec, after: ComponentSpec): string | false {
   const orphans = (cause: string, remedy: string): string =>
-    `spout "${before.name}" ${cause}, which would orphan its positions; ${remedy}, rename it to have it start over`;
+    `spout "${before.name}" ${cause}, which would orphan its positions; ${remedy}, rename it and give --rewind to have it start over`;
   if (before.rewindable && !after.rewindable) return orphans('no longer has a position', 'keep that');
   const resized = after.kind === 'spout' && resizing(before, after);
   return resized && orphans(...resized);
