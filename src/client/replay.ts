@@ -78,20 +78,27 @@ async function replayUntil(
   const tally = new ReplayTally(graph);
   const watch = new GenerationWatch(cluster, record, onProgress);
   const window = new Semaphore(BYTES_AT_ONCE);
+  const checkpointed = graph.guarantee === 'exactly-once';
   const leastBytes = Math.floor(
-    BYTES_AT_ONCE / (graph.guarantee === 'exactly-once' ? LETTERS_AT_ONCE_CHECKPOINTED : LETTERS_AT_ONCE),
+    BYTES_AT_ONCE / (checkpointed ? LETTERS_AT_ONCE_CHECKPOINTED : LETTERS_AT_ONCE),
   );
   const underWay = new Set<Promise<void>>();
   const stayed: ReplayResult['stayed'][number][] = [];
 
   const replay = async (letter: DeadLetter): Promise<void> => {
     const timeoutMs = ANSWER_TIMEOUT_MS + underWay.size * TIMEOUT_PER_LETTER_AHEAD_MS;
+    let sent = false;
     try {
-      await watch.during(() => deliver(cluster, record, letter, route(letter), timeoutMs));
+      const place = route(letter);
+      await watch.during(() => {
+        sent = true;
+        return deliver(cluster, record, letter, place, timeoutMs);
+      });
       await remove(cluster, letter);
       tally.add(letter);
     } catch (error) {
-      stayed.push({ id: letter.id, component: letter.component, reason: maskText(messageOf(error)) });
+      const doubt = checkpointed && sent ? '; a checkpoint may hold its effects already' : '';
+      stayed.push({ id: letter.id, component: letter.component, reason: maskText(messageOf(error)) + doubt });
     }
   };
   try {
