@@ -184,6 +184,21 @@ test('like failures make one alert, and Skip keeps to the tuples that its dialog
   await rig.client.kill('picky', { drainLimit: 0 });
 });
 
+test('a topology whose bolt fails every tuple is not called healthy', async () => {
+  const refusing = bolt({ execute: (_tuple, out) => out.fail('not now') });
+  const build = (t) =>
+    void t.bolt('refusing', refusing, { inputs: [t.spout('three', numbers(3)).shuffle()] });
+  await rig.submit(topology('refused', build));
+  const { page } = await visit(`#/topologies/refused`);
+  await page
+    .getByLabel('Alerts')
+    .getByText(/refusing.*(fail|not now)/)
+    .first()
+    .waitFor();
+  expect(await page.getByText('Healthy').count()).toBe(0);
+  await rig.client.kill('refused', { drainLimit: 0 });
+});
+
 test('thirty components are drawn apart and in view, and the token in a link is taken out of it', async () => {
   const count = bolt({
     fields: ['n'],
