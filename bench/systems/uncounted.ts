@@ -14,8 +14,8 @@ import type { TaskMeter } from '../../src/worker/metrics/task-meter.js';
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 const TIMING: readonly (keyof TaskMeter)[] = [
-  'beginStint',
-  'endStint',
+  'beginSlice',
+  'endSlice',
   'endOfAwait',
   'awaitedFor',
   'endQuickRun',

@@ -4,6 +4,18 @@ import type { NoStreams, Output } from './output.js';
 import type { CommitBatch, EventTime, Late, SinkId, Timer } from './state.js';
 import type { Awaitable, Task } from './task.js';
 
+/** What happens to a call that throws, or a tuple that is failed. */
+export interface Retry {
+  /** Makes a dead letter of a tuple that has failed this often. By default it is retried for ever. */
+  readonly attempts?: number;
+  /** The wait before the first retry. Each later one waits twice as long. 5 ms by default. */
+  readonly backoff?: Duration;
+  /** The longest wait. By default 2 s, or a minute if `backoff` is given. */
+  readonly maxBackoff?: Duration;
+  /** Whether an error counts towards `attempts`. By default all do. */
+  counts?: (error: unknown) => boolean;
+}
+
 /** Given in a bolt's definition, or where it is added to a topology, which wins. */
 export interface BoltSettings {
   /** How many calls of `execute` one task may have under way. 1 by default. */
@@ -12,8 +24,7 @@ export interface BoltSettings {
   readonly tickEvery?: Duration;
   /** The longest that one call, or one hold, may last. 60 s by default. */
   readonly timeout?: Duration;
-  /** Makes a dead letter of a tuple that has thrown this often. By default it is retried for ever. */
-  readonly retry?: { readonly attempts: number };
+  readonly retry?: Retry;
 }
 
 /** Fields, or for named inputs the fields in each. */
@@ -26,11 +37,17 @@ export interface BoltHooks<Tuple, Streams, Self> extends BoltSettings {
   readonly keyedBy?: KeyedBy;
   /** Has each tuple bring the id of the task that emitted it, for `out.origin()`. */
   readonly origins?: boolean;
+  /** With `time`: `execute` also gets the tuples behind the watermark, and reports them with `out.late()`. */
+  readonly takesLate?: boolean;
+  /** Says that `tick`, `flush` and `onTimer` pass no earlier tuples on, so event time need not wait for them. */
+  readonly batches?: false;
   /** Whatever it returns is this task's `self`. */
   prepare?(task: Task): Awaitable<Self>;
   tick?(out: Output<Tuple, Streams>, self: Self): unknown;
   /** One of `task.timers` is due. At the end of input, all are. */
   onTimer?(timer: Timer, out: Output<Tuple, Streams>, self: Self): unknown;
+  /** With `time`: the earliest time that it may yet emit, now that its timers up to `watermark` have fired. */
+  holdTime?(watermark: number, self: Self): number;
   /** Asks the bolt to settle the tuples it holds, before a drain, a checkpoint or the end. */
   flush?(out: Output<Tuple, Streams>, self: Self): unknown;
   /** Runs once, when all input has ended and been processed. */

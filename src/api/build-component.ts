@@ -1,14 +1,15 @@
-import type { AnyExecute, Bolt, BoltSettings } from './bolt.js';
-import { parseDuration, parseDurationOrZero, parseRate } from './duration.js';
+import type { AnyExecute, Bolt, BoltSettings, Retry } from './bolt.js';
+import { buildBoltTime, buildSpoutTime, type BuiltTime } from './build-time.js';
+import { parseDuration, parseRate } from './duration.js';
 import { TopologyError } from './errors.js';
 import { DEFAULT_STREAM, type ComponentSpec, type StreamSpec } from './graph.js';
-import { MAX_CONCURRENCY, MAX_WINDOW_MS } from './limits.js';
+import { MAX_CONCURRENCY } from './limits.js';
 import { checkName, quote, quoteAll } from './names.js';
 import { buildNeeds } from './needs.js';
 import type { Spout } from './spout.js';
-import { LATE_STREAM, type EventTime } from './state.js';
+import { LATE_STREAM } from './state.js';
 import type { Chooser, Input } from './stream.js';
-import type { ComponentOptions } from './topology.js';
+import type { ComponentOptions, SpoutOptions } from './topology.js';
 import { checkCount } from './validate.js';
 
 const DEFAULT_TIMEOUT_MS = 60_000;
@@ -19,6 +20,15 @@ interface BuiltComponent {
   readonly spec: ComponentSpec;
   /** Tuples per second, for the whole component. */
   readonly rate: number | undefined;
+  readonly time?: BuiltTime | undefined;
+}
+
+export interface RetryPolicy {
+  readonly attempts: number;
+  /** Undefined if it was left to the runtime. */
+  readonly backoffMs: number | undefined;
+  readonly maxBackoffMs: number;
+  readonly counts: (error: unknown) => boolean;
 }
 
 export interface BuiltSpout extends BuiltComponent {
@@ -37,9 +47,7 @@ export interface BuiltBolt extends BuiltComponent {
   readonly concurrency: number;
   readonly tickMs: number | undefined;
   readonly timeoutMs: number;
-  readonly attempts: number;
-  /** `fields` has one for each of `spec.inputs`. */
-  readonly time: { readonly fields: readonly string[]; readonly lagMs: number } | undefined;
+  readonly retry: RetryPolicy;
 }
 
 type AnyBoltOptions = ComponentOptions & BoltSettings & { readonly inputs?: unknown };
@@ -47,7 +55,7 @@ type AnyBoltOptions = ComponentOptions & BoltSettings & { readonly inputs?: unkn
 export function buildSpout(
   name: string,
   definition: BuiltSpout['definition'],
-  options: ComponentOptions,
+  options: SpoutOptions,
 ): BuiltSpout {
   const { spec, rate } = buildComponent('spout', name, definition, options);
   if (!definition.nextTuple) throw new TopologyError(`spout "${name}" has no nextTuple: give it one`);
@@ -55,6 +63,7 @@ export function buildSpout(
     kind: 'spout',
     definition,
     rate,
+    time: options.time && buildSpoutTime(`spout "${name}"`, options.time, spec.streams),
     spec: { ...spec, rewindable: definition.position !== undefined },
   };
 }
@@ -119,23 +128,26 @@ function buildOneWay(name: string, definition: BuiltBolt['definition'], options:
     concurrency: checkCount(`the concurrency of ${title}`, concurrency, MAX_CONCURRENCY),
     tickMs: tickEvery === undefined ? undefined : parseDuration(tickEvery, `tickEvery of ${title}`),
     timeoutMs: parseDuration(timeout, `the timeout of ${title}`),
-    attempts: retry ? checkCount(`retry.attempts of ${title}`, retry.attempts, 1_000_000) : Infinity,
-    time: time && buildTime(title, time, inputs),
+    retry: buildRetry(title, retry ?? {}),
+    time: time && buildBoltTime(title, time, inputs),
   };
 }
 
-function buildTime(
-  title: string,
-  { field, lag = 0 }: EventTime,
-  inputs: readonly HandledInput[],
-): BuiltBolt['time'] {
-  const fields = inputs.map(({ name = '' }) => (typeof field === 'string' ? field : field?.[name]));
-  if (!fields.every((name) => typeof name === 'string')) {
+function buildRetry(title: string, retry: Retry): RetryPolicy {
+  const { attempts, backoff, maxBackoff, counts = () => true } = { ...retry };
+  if (typeof retry !== 'object' || typeof counts !== 'function')
     throw new TopologyError(
-      `${title} does not say where the time is in all its inputs: name a field in time.field`,
+      `retry of ${title} is not understood: write it as { attempts: 3, backoff: '1s' }`,
     );
-  }
-  return { fields, lagMs: parseDurationOrZero(lag, `time.lag of ${title}`, MAX_WINDOW_MS) };
+  const backoffMs = backoff === undefined ? undefined : parseDuration(backoff, `retry.backoff of ${title}`);
+  const longest = maxBackoff ?? (backoffMs === undefined ? '2s' : Math.max(backoffMs, 60_000));
+  return {
+    attempts:
+      attempts === undefined ? Infinity : checkCount(`retry.attempts of ${title}`, attempts, 1_000_000),
+    backoffMs,
+    maxBackoffMs: parseDuration(longest, `retry.maxBackoff of ${title}`),
+    counts,
+  };
 }
 
 function buildComponent(

@@ -1,9 +1,9 @@
 export { batchSink, type BatchSinkOptions, type SinkBatch } from './batch-sink.js';
-export { bolt, type Bolt, type BoltSettings, type Named } from './bolt.js';
+export { bolt, type Bolt, type BoltSettings, type Named, type Retry } from './bolt.js';
 export { stuckOn } from './culprit.js';
 export type { Duration, Rate } from './duration.js';
 export { fatal } from './errors.js';
-export { eventTimeOf } from './event-time.js';
+export { eventTimeOf, type TimeUnit } from './event-time.js';
 export type { ComponentSpec, Graph, Guarantee } from './graph.js';
 export { iterableSpout, type IterableSpoutOptions } from './iterable-spout.js';
 export type { Log } from './log.js';
@@ -19,6 +19,7 @@ export type {
   SpoutOutput,
 } from './output.js';
 export { resource, type Resource } from './resource.js';
+export { retryAfter } from './retry-after.js';
 export type { Size } from './size.js';
 export { spout, type Caller, type Spout } from './spout.js';
 export type {
@@ -26,6 +27,7 @@ export type {
   EventTime,
   Late,
   SinkId,
+  SourceTime,
   State,
   StateKey,
   StateOptions,
@@ -39,6 +41,7 @@ export {
   type Args,
   type BoltOptions,
   type ComponentOptions,
+  type SpoutOptions,
   type Topology,
   type TopologyBuilder,
   type TopologyOptions,

@@ -12,6 +12,8 @@ export interface IterableSpoutOptions<Tuple, Position> {
   position?(last: NoInfer<Tuple>): Position;
   /** As on `spout`. */
   readonly rewindable?: false;
+  /** Whether the iterable has an end. An array, a Set and a Map are known to. */
+  readonly finite?: boolean;
   /** Once the iterable has kept it waiting this long, event time goes on without it. */
   readonly idleAfter?: Duration;
 }
@@ -21,6 +23,7 @@ interface Source<Tuple, Position> {
   iterator: AsyncIterator<Tuple> | Iterator<Tuple> | undefined;
   position: Position | undefined;
   pulling: boolean;
+  finite: boolean;
 }
 
 /** A spout over any iterable, async or not. It is pulled only when there is room, and ends when that ends. */
@@ -31,8 +34,9 @@ export function iterableSpout<const Fields extends FieldList, Tuple = never, Pos
 ): Spout<Tuple> {
   type Self = Source<Tuple, Position>;
 
-  async function iterate({ task, position }: Self): Promise<AsyncIterator<Tuple> | Iterator<Tuple>> {
-    const iterable = await options.open({ ...task, position });
+  async function iterate(self: Self): Promise<AsyncIterator<Tuple> | Iterator<Tuple>> {
+    const iterable = await options.open({ ...self.task, position: self.position });
+    self.finite = options.finite ?? [Array, Set, Map].some((kind) => iterable instanceof kind);
     return Symbol.asyncIterator in iterable ? iterable[Symbol.asyncIterator]() : iterable[Symbol.iterator]();
   }
 
@@ -61,8 +65,15 @@ export function iterableSpout<const Fields extends FieldList, Tuple = never, Pos
   return spout({
     fields,
     rewindable: options.rewindable,
+    finite: (self: Self) => self.finite,
     async open(task: Task<Position>): Promise<Self> {
-      const self: Self = { task, iterator: undefined, position: task.position, pulling: false };
+      const self: Self = {
+        task,
+        iterator: undefined,
+        position: task.position,
+        pulling: false,
+        finite: false,
+      };
       self.iterator = await iterate(self);
       return self;
     },

@@ -40,6 +40,10 @@ export interface Output<Tuple = never, Streams = NoStreams> {
   fail(reason: string, held?: Held): void;
   /** Makes a dead letter of this tuple: the held one, or else the one being executed. */
   reject(reason: string, held?: Held): void;
+  /** Makes a dead letter of something that is not a tuple, such as a window. `record` is plain data. */
+  reject(reason: string, record: Record<string, unknown>): void;
+  /** In a bolt with `takesLate`: reports that the tuple being executed has missed a result. */
+  late(): void;
   /** Sends what this call has emitted so far, and resolves when there is room for more. */
   ready(): Promise<void>;
   /** Aborted when this call outlasts its timeout, or the task closes. */
@@ -49,6 +53,10 @@ export interface Output<Tuple = never, Streams = NoStreams> {
 export interface SpoutEmitOptions<Id> extends Addressing {
   /** Handed back to the spout's `ack` or `fail`. */
   readonly id?: Id;
+  /** The file, partition or the like within which this tuple is in order. By default, the task's whole input. */
+  readonly split?: string;
+  /** When its broker stored it, in epoch milliseconds. The split's event time does not pass that. */
+  readonly appendedAt?: number;
 }
 
 /** A spout's way out. What it emits is sent at once. */
@@ -63,6 +71,13 @@ export interface SpoutOutput<Tuple = never, Streams = NoStreams, Id = unknown> {
   reject(reason: string, record: Record<string, unknown>): void;
   /** Says that this task has no more input. */
   end(): void;
+  /** Says that one split has no more input, so event time need not wait for it. */
+  endSplit(split: string): void;
+  /**
+   * Says that the broker shows nothing left to read in a split. After 5 s of that, its event time follows the
+   * spout's other splits. An emit in it, or a throw, undoes it.
+   */
+  caughtUp(split?: string): void;
   /**
    * Says that its source is reachable and has nothing new, so event time need not wait for it; with `afterMs`,
    * that this will be so if it emits nothing for that long. An emit or a throw undoes it.

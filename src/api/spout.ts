@@ -23,6 +23,10 @@ export interface SpoutHooks<Tuple, Streams, Self, Position, Id> {
   position?(self: Self): Awaitable<Position>;
   /** Lets a spout with no `position` feed a checkpointed topology, which a crash can then leave inexact. */
   readonly rewindable?: false;
+  /** Whether its input has an end. Asked once, after `open`. */
+  readonly finite?: boolean | ((self: Self) => boolean);
+  /** The parts of this task's input that each keep their own order, and have not ended. Asked once, after `open`. */
+  splits?(self: Self): Iterable<string>;
   readonly caller?: Caller;
   deactivate?(self: Self): unknown;
   close?(self: Self): unknown;
@@ -49,5 +53,5 @@ export function spout<
 >(
   definition: SpoutHooks<Tuple, Streams, Self, Position, Id> & Declared<Fields, Lists, Tuple, Streams>,
 ): NoInfer<Spout<Tuple, Streams>> {
-  return Object.freeze({ ...definition, kind: 'spout' }) as unknown as Spout<Tuple, Streams>;
+  return Object.freeze({ ...definition, kind: 'spout' }) as never;
 }

@@ -1,4 +1,5 @@
 import type { Duration } from './duration.js';
+import type { TimeUnit } from './event-time.js';
 
 export type StateKey = string | number | bigint | boolean;
 
@@ -35,14 +36,35 @@ export interface Timers {
   delete(key: StateKey): boolean;
   /** In event time, the time of the tuple or timer being handled, or else the watermark. Otherwise the clock. */
   now(): number;
+  /** The timers up to this time are due: in event time the watermark, at first -Infinity. Otherwise the clock. */
+  watermark(): number;
+}
+
+export interface TimeSettings {
+  /**
+   * How far out of order the tuples of one split may be. With none stated, finite input is read to its end
+   * before anything fires, and on endless input firing waits for a second.
+   */
+  readonly lag?: Duration;
+  /** What a number in the field counts. Milliseconds by default. */
+  readonly unit?: TimeUnit;
+  /** A tuple that is further ahead of the clock than this does not move time. A minute by default. */
+  readonly maxAhead?: Duration;
+}
+
+/** Where a spout's tuples carry their event time. */
+export interface SourceTime extends TimeSettings {
+  readonly field: string;
+  /** Once the spout has emitted nothing for this long, event time goes on without it. */
+  readonly idleAfter?: Duration;
 }
 
 /** Where a bolt's tuples carry their event time. */
-export interface EventTime {
-  /** A field that holds epoch milliseconds, a Date or an ISO string; or, for named inputs, one for each. */
+export interface EventTime extends TimeSettings {
+  /** A field that holds epoch milliseconds, a Date or a date as text; or, for named inputs, one for each. */
   readonly field: string | Readonly<Record<string, string>>;
-  /** How far out of order one spout task's tuples may be. None by default. */
-  readonly lag?: Duration;
+  /** Says that the times which it emits are at most this long before their timer's time, or their window's end. */
+  readonly hold?: Duration;
 }
 
 /** The stream on which a bolt with `time` passes on the tuples that came too late. */

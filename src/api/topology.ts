@@ -3,6 +3,7 @@ import type { Duration, Rate } from './duration.js';
 import type { Guarantee } from './graph.js';
 import type { Needs } from './needs.js';
 import type { Spout } from './spout.js';
+import type { SourceTime } from './state.js';
 import type { Component, Input } from './stream.js';
 
 /** Raised when a worker could no longer run the definitions in an older bundle. */
@@ -23,6 +24,11 @@ export interface ComponentOptions {
   readonly needs?: Needs;
 }
 
+export interface SpoutOptions extends ComponentOptions {
+  /** Reads event time at the source, so that it moves whatever becomes of the tuples on their way. */
+  readonly time?: SourceTime;
+}
+
 type InputsFor<Accepted> = [Accepted] extends [Named<infer Inputs>]
   ? { readonly [Name in keyof Inputs]: Input<Inputs[Name]> | readonly Input<Inputs[Name]>[] }
   : readonly Input<Accepted>[];
@@ -36,7 +42,7 @@ export interface TopologyBuilder {
   spout<Tuple, Streams>(
     name: string,
     spout: Spout<Tuple, Streams>,
-    options?: ComponentOptions,
+    options?: SpoutOptions,
   ): Component<Tuple, Streams>;
   bolt<Accepted, Tuple, Streams>(
     name: string,

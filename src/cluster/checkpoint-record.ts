@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { errorReportSchema } from './error-report.js';
+import { errorReportSchema, type ErrorReport } from './error-report.js';
 import { count, name } from './schema.js';
 
 /** Which attempt at which checkpoint wrote something. A checkpoint that was never committed is tried again. */
@@ -14,24 +14,12 @@ export const chainSchema = z.object({
 });
 export type Chain = z.infer<typeof chainSchema>;
 
-const originSchema = z.object({
-  /** `component/index` of a spout task, or the name of a bolt with `time`. */
-  origin: z.string(),
-  highest: z.number(),
-  /** For a bolt: its own watermark when `highest` last rose. */
-  watermark: z.number().optional(),
-});
-export type OriginTime = z.infer<typeof originSchema>;
-
 /** How far event time has come for one bolt. */
 const eventClockSchema = z.object({
   component: name,
   watermark: z.number().optional(),
-  origins: z.array(originSchema),
-  /** How far behind the watermark its windows and timers have reached, if at all. */
+  /** Stored by 0.1.0: how far behind the watermark the bolt's windows have reached. */
   reachMs: z.number().optional(),
-  /** Set once its timers have emitted times of uneven age, so that any within its reach may follow. */
-  backdates: z.boolean().optional(),
 });
 export type EventClock = z.infer<typeof eventClockSchema>;
 
@@ -62,19 +50,30 @@ export const checkpointPointerSchema = z.object({
 });
 export type CheckpointPointer = z.infer<typeof checkpointPointerSchema>;
 
-/** A call that made a checkpointed topology roll back. It is remembered until a checkpoint has got past it. */
-export const setbackSchema = errorReportSchema.omit({ stack: true }).extend({
+/** A call that made a checkpointed topology roll back. It is remembered for a few checkpoints. */
+export const rollbackSchema = errorReportSchema.omit({ stack: true }).extend({
   component: name,
-  /** Recognises the tuple when it is replayed. Absent when there was no tuple. */
-  fingerprint: z.string().optional(),
+  /** How many calls its task had made since the checkpoint, this one included. */
+  call: count.optional(),
+  /** How often it has failed, and since when. */
   attempts: count,
   since: z.number(),
+  /** How many of those failures do not count towards `retry.attempts`. */
+  uncounted: count.optional(),
+  /** How long the run waits before it tries again. */
+  waitMs: z.number().optional(),
   /** The checkpoint that it last rolled back to. */
   checkpoint: count,
-  /** The tuple is to become a dead letter, and not be executed again. */
+  /** Whether its code ran on after its timeout. */
+  timedOut: z.boolean().optional(),
+  /** Set if `status` should not show it: its next failure is retried in place, or it has been passed. */
+  hidden: z.boolean().optional(),
+  /** Its next failure is to make a dead letter. */
   givenUp: z.boolean(),
 });
-export type Setback = z.infer<typeof setbackSchema>;
+export type Rollback = z.infer<typeof rollbackSchema>;
+/** Why a task asks for a rollback. */
+export type RollbackCause = Omit<Rollback, 'checkpoint' | 'givenUp'> & Pick<ErrorReport, 'stack'>;
 
 /** The changes to one of a task's stores. */
 export interface StoreChanges {

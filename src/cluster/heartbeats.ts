@@ -72,3 +72,5 @@ export const workerBeatSchema = z.object({
   stuck: z.array(stuckSchema),
 });
 export type WorkerBeat = z.infer<typeof workerBeatSchema>;
+/** The part of a worker's heartbeat that comes from its tasks. */
+export type HeartbeatStats = Pick<WorkerBeat, 'counts' | 'stuck'>;

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { checkpointPointerSchema, setbackSchema } from './checkpoint-record.js';
-import { errorReportSchema, type ErrorReport } from './error-report.js';
+import { checkpointPointerSchema, rollbackSchema } from './checkpoint-record.js';
+import { errorReportSchema } from './error-report.js';
 import { LOG_LEVELS } from './log-messages.js';
 import { receiptSchema } from './receipts.js';
 import { count, format, name } from './schema.js';
@@ -108,7 +108,7 @@ export const topologyRecordSchema = z.object({
   positions: z.array(storedPositionSchema),
   /** The last committed checkpoint. `positions` are its positions. */
   checkpoint: checkpointPointerSchema.optional(),
-  setbacks: z.array(setbackSchema),
+  setbacks: z.array(rollbackSchema),
   /** Set when the work is over and the tasks are being closed, so that a new generation opens none. */
   closing: z.enum(['completed', 'killed']).optional(),
   /** Set with `closing` by a kill whose drain saw every tuple through. */
@@ -126,68 +126,17 @@ export function sameSlot(a: Slot, b: Slot): boolean {
   return a.supervisor === b.supervisor && a.slot === b.slot;
 }
 
-/** The record with these positions in place of those of the same tasks. */
-export function withPositions(record: TopologyRecord, positions: readonly StoredPosition[]): TopologyRecord {
-  const all = [...record.positions, ...positions];
-  const byTask = new Map(all.map((position) => [`${position.component}/${position.index}`, position]));
-  return { ...record, positions: [...byTask.values()] };
+/** The worker whose process has this token, if the record is of its run. */
+export function assignmentOf(
+  record: TopologyRecord,
+  { run, token }: { run: string; token: string },
+): WorkerAssignment | undefined {
+  return record.run === run ? record.workers.find((worker) => worker.token === token) : undefined;
 }
 
 /** The positions that spouts open with. Those of rewound spouts are kept only until the new code has started. */
 export function startingPositions({ positions, fallback, deployment }: TopologyRecord): StoredPosition[] {
   return positions.filter(({ component }) => !(fallback && deployment?.rewind?.includes(component)));
-}
-
-/** Starts a generation with new placements. A process whose slot is still in use keeps its place. */
-export function reassigned(record: TopologyRecord, placements: readonly Placement[]): TopologyRecord {
-  const current = new Map(record.workers.map((worker) => [slotName(worker), worker]));
-  const workers = placements.map(({ supervisor, slot, executors }) => {
-    const { token, pid } = current.get(slotName({ supervisor, slot })) ?? {};
-    return { supervisor, slot, executors, token, pid };
-  });
-  return { ...record, workers, generation: record.generation + 1 };
-}
-
-/** Carries out the planned move. */
-export function moved(record: TopologyRecord): TopologyRecord {
-  const { move } = record;
-  if (!move) return record;
-  if (move.update) return switched(record, move.update, move.workers);
-  return { ...reassigned(record, move.workers), move: undefined };
-}
-
-/** Has new processes start on other code, and remembers the way back. */
-export function switched(record: TopologyRecord, version: Version, workers: Placement[]): TopologyRecord {
-  const { submission, wantedWorkers, parallelism, started, outcome } = record;
-  const placements = record.workers.map(({ supervisor, slot, executors }) => ({
-    supervisor,
-    slot,
-    executors,
-  }));
-  return {
-    ...restarted(record),
-    ...version,
-    workers,
-    started: false,
-    setbacks: [],
-    outcome: undefined,
-    fallback: { submission, wantedWorkers, parallelism, workers: placements, started, outcome },
-  };
-}
-
-/** Gives up on code that has not started. After an update the old code runs again; after a resume, none does. */
-export function reverted(record: TopologyRecord, error: ErrorReport): TopologyRecord {
-  const { fallback, deployment, workers, wanted } = record;
-  const { outcome } = fallback!;
-  return {
-    ...restarted(record),
-    ...fallback,
-    // An ended run lists the slots in which processes may be left.
-    ...(outcome && { workers }),
-    wanted: outcome?.kind === 'killed' ? 'killed' : wanted,
-    fallback: undefined,
-    deployment: { ...deployment!, error },
-  };
 }
 
 /** Whether the run has ended with a checkpoint that is worth going on from. */
@@ -205,17 +154,6 @@ export function isUnfinished({ started, drained, outcome }: TopologyRecord): boo
 /** The current one, and those of an update that is under way. */
 export function submissionsOf({ submission, move, fallback }: TopologyRecord): string[] {
   return [submission, move?.update?.submission, fallback?.submission].filter((id) => id !== undefined);
-}
-
-function restarted(record: TopologyRecord): TopologyRecord {
-  return {
-    ...record,
-    generation: record.generation + 1,
-    move: undefined,
-    reached: undefined,
-    closing: undefined,
-    drained: undefined,
-  };
 }
 
 /** Tells whether the workers have a task, which after an update need not be so for all that stored something. */

@@ -31,6 +31,45 @@ export type OwnReading =
   | { readonly name: string; readonly kind: 'counter' | 'gauge'; readonly value: number }
   | { readonly name: string; readonly kind: 'histogram'; readonly values: Distribution };
 
+/** For one timed bolt: the split of a spout task that is furthest behind. */
+export interface SlowestSplit {
+  readonly bolt: string;
+  /** Empty if the spout names none. */
+  readonly split: string;
+  /** Its highest time, less the lag. Undefined before any. */
+  readonly watermark?: number | undefined;
+  /** How long that has stood still. */
+  readonly stillMs: number;
+  /**
+   * - `reading`: its tuples are coming.
+   * - `quiet`: it has emitted nothing for a while.
+   * - `unseen`: it emits, but no time comes of that: its tuples do not reach the bolt, or not as its own.
+   * - `finite`: no lag is stated, so it is read to its end first.
+   * - `following`: it is caught up and quiet, as are all of the task's splits.
+   */
+  readonly why: 'reading' | 'quiet' | 'unseen' | 'finite' | 'following';
+}
+
+/** A task's part in event time. */
+export interface TimeReading {
+  /** Tuples whose time was too far ahead to move anything. */
+  readonly ahead: number;
+  /** In a timed bolt: its late tuples, and the lag that would have covered them all. */
+  readonly late?: number;
+  readonly neededLagMs?: number;
+  /** In a timed bolt: the spout or timed bolt that is furthest behind, and how long the watermark has stood. */
+  readonly waitsFor?: string | undefined;
+  readonly stillMs?: number;
+  /** In a timed bolt: the time of its next timer or window. */
+  readonly nextTimer?: number | undefined;
+  /** In any bolt: how long the oldest watermark has waited for tuples that are queued, held or batched here. */
+  readonly holdingMs?: number;
+  /** In a spout. It has none once it has ended, or while it is idle. */
+  readonly splits?: readonly SlowestSplit[];
+  /** In a spout: whether it reads no more until slower sources have caught up. */
+  readonly heldBack?: boolean;
+}
+
 /** One task's totals, since it first started in its worker's process. */
 export interface TaskReading {
   readonly task: number;
@@ -55,6 +94,7 @@ export interface TaskReading {
   readonly rateLimit?: number | undefined;
   readonly lag?: number | undefined;
   readonly watermark?: number | undefined;
+  readonly time?: TimeReading | undefined;
   readonly stateBytes?: number | undefined;
   readonly own: readonly OwnReading[];
 }

@@ -17,7 +17,10 @@ export interface Connection {
   close(): Promise<void>;
 }
 
-export type LocalWorkerOptions = Pick<WorkerOptions, 'patienceMs' | 'resources' | 'startThread' | 'tap'>;
+export type LocalWorkerOptions = Pick<
+  WorkerOptions,
+  'patienceMs' | 'resources' | 'startThread' | 'onSend' | 'capsTime'
+>;
 
 /** Runs a supervisor's workers inside this process. */
 export class LocalHost implements Host {
@@ -47,9 +50,9 @@ export class LocalHost implements Host {
       launch: { ...spec, codeFolder: this.code.folderOf(spec.digest), lastWordsFile: '' },
       pid: this.pid,
       loadTopology: () => this.code.load(spec.digest),
-      pulse(vitals) {
+      heartbeat(stats) {
         // The next beat makes up for one that fails.
-        workerBeats.put(spec.token, { format: FORMAT, rssBytes: 0, ...vitals }).catch(() => {});
+        workerBeats.put(spec.token, { format: FORMAT, rssBytes: 0, ...stats }).catch(() => {});
       },
     });
     this.workers.add(worker);

@@ -5,8 +5,7 @@ import type { Launch } from '../cluster/launch.js';
 import { FORMAT } from '../cluster/schema.js';
 import { sleep } from '../platform/clock.js';
 import { messageOf } from '../platform/errors.js';
-import type { Letter } from './executor/letter.js';
-import type { Surroundings } from './executor/surroundings.js';
+import type { NewDeadLetter, WorkerContext } from './model/context.js';
 
 /** Stores dead letters, trying for as long as it takes. Their tasks hold the input back meanwhile. */
 export class DeadLetterOutbox {
@@ -16,7 +15,7 @@ export class DeadLetterOutbox {
   constructor(
     private readonly cluster: Cluster,
     private readonly launch: Launch,
-    private readonly report: Surroundings['report'],
+    private readonly report: WorkerContext['report'],
   ) {}
 
   /** One for each component. */
@@ -24,7 +23,7 @@ export class DeadLetterOutbox {
     return [...new Map([...this.failing.values()].map((stuck) => [stuck.component, stuck])).values()];
   }
 
-  async bury(letter: Letter): Promise<void> {
+  async write(letter: NewDeadLetter): Promise<void> {
     const { clock, deadLetters } = this.cluster;
     const { topology, run } = this.launch;
     const { id } = letter;

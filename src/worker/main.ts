@@ -8,12 +8,12 @@ import { systemPlatform } from '../platform/platform.js';
 import { startThread } from '../platform/threads.js';
 import { inheritedTarget } from '../transport/nats/access.js';
 import { connectNats } from '../transport/nats/connect.js';
-import { Activity } from './activity.js';
+import { Activity } from './model/activity.js';
 import { WorkerLog } from './logs/worker-log.js';
 import { processUsage } from './metrics/process-usage.js';
 import { onDeath } from './process/death.js';
-import { LastWords } from './process/last-words.js';
-import { Pulse } from './process/pulse.js';
+import { CrashReport } from './process/crash-report.js';
+import { Heartbeat } from './process/heartbeat.js';
 import { suspectOf } from './process/watchdog.js';
 import { Worker } from './worker.js';
 
@@ -23,13 +23,13 @@ const slotLog = WorkerLog.ofProcess(launch.logFile!, { topology: launch.topology
 const platform = systemPlatform(slotLog.log);
 platform.log.info({ run: launch.run }, `a worker has started, with pid ${process.pid}`);
 const activity = new Activity();
-activity.authors = slotLog.authors;
-const lastWords = new LastWords(launch.lastWordsFile, activity);
+activity.logContext = slotLog.logContext;
+const crashReport = new CrashReport(launch.lastWordsFile, activity);
 const exit = onDeath(die);
 
 function die(report: ErrorReport): void {
   platform.log.error({ stack: report.stack }, describeReport(report));
-  lastWords.write(report);
+  crashReport.write(report);
 }
 
 const transport = await connectNats(
@@ -37,14 +37,14 @@ const transport = await connectNats(
   platform,
 );
 const cluster = await openCluster(transport, platform, { name: launch.cluster });
-const pulse = new Pulse(cluster, launch, target, activity);
+const heartbeat = new Heartbeat(cluster, launch, target, activity);
 const worker = new Worker(cluster, {
   launch,
   pid: process.pid,
   activity,
   loadTopology: () => loadBundle(launch.codeFolder),
-  pulse(vitals) {
-    pulse.beat(vitals);
+  heartbeat(stats) {
+    heartbeat.beat(stats);
     // Output that does not come through the log fills the file too.
     slotLog.file.rotateIfFull();
   },
@@ -56,8 +56,8 @@ const worker = new Worker(cluster, {
     exit(1);
   },
   onBuilt(components) {
-    lastWords.suspects = components.map(suspectOf);
-    pulse.tell({ suspects: lastWords.suspects });
+    crashReport.suspects = components.map(suspectOf);
+    heartbeat.tell({ suspects: crashReport.suspects });
   },
 });
 for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => worker.stop());

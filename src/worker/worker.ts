@@ -1,35 +1,38 @@
 import { dirname, join } from 'node:path';
+import type { Actor, Reply } from '../actors/actor-system.js';
+import { adapt } from '../actors/address.js';
 import { Routine } from '../actors/routine.js';
+import type { RollbackCause } from '../cluster/checkpoint-record.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { ErrorOutbox } from '../cluster/error-outbox.js';
 import { reportOf, type ErrorReport } from '../cluster/error-report.js';
-import { HEARTBEAT_MS } from '../cluster/heartbeats.js';
+import { HEARTBEAT_MS, type HeartbeatStats } from '../cluster/heartbeats.js';
 import type { Launch } from '../cluster/launch.js';
 import type { LogLevel } from '../cluster/log-messages.js';
-import { CLOSE_LIMIT_MS, slotName, type TopologyRecord } from '../cluster/topology-record.js';
-import type { ProcessUsage } from '../cluster/watch-messages.js';
+import type { Submission } from '../cluster/submission.js';
+import { assignmentOf, CLOSE_LIMIT_MS, slotName, type TopologyRecord } from '../cluster/topology-record.js';
+import { failed, joined, rolledBack, stuckRollbacks } from '../cluster/transitions.js';
+import type { ProcessUsage, WatchRequest } from '../cluster/watch-messages.js';
 import { every, finishesWithin, type Cancel } from '../platform/clock.js';
+import { messageOf } from '../platform/errors.js';
 import type { StartThread } from '../platform/threads.js';
 import { TransportError } from '../transport/transport.js';
-import { Activity } from './activity.js';
-import { rolledBack, type Mishap } from './checkpoints/setbacks.js';
-import { Coordinator } from './coordination/coordinator.js';
-import { Follower } from './coordination/follower.js';
-import { assemble, type Assembly } from './crew/assembly.js';
-import type { Vitals } from './crew/crew.js';
+import { Coordinator } from './coordinator/coordinator.js';
+import { Follower } from './coordinator/follower.js';
+import type { LifecycleEvent } from './coordinator/lifecycle.js';
 import { DeadLetterOutbox } from './dead-letter-outbox.js';
-import { letterStamper } from './executor/letter.js';
-import type { Tap } from './executor/router.js';
-import type { Surroundings } from './executor/surroundings.js';
-import { failed, joined, placeOf } from './membership.js';
-import { OperatorDesk } from './operator-desk.js';
-import type { Component } from './tuples/component.js';
-import { WatchDesk } from './watch-desk.js';
+import { assemble, type Assembly } from './host/assembly.js';
+import { Activity } from './model/activity.js';
+import { isBolt, type Component } from './model/component.js';
+import type { CheckpointContext, SendListener } from './model/context.js';
+import { workerAddress, type ControlMessage } from './model/messages.js';
+import { RequestHandler } from './request-handler.js';
 
 const READ_RECORD_MS = 2000;
 /** The record grows with the workers, so a large topology's workers read it less often. */
 const READ_RECORD_MS_PER_WORKER = 50;
-const MAX_STUCK_SHOWN = 20;
+const REPORT_MS = 500;
+const MAX_STUCK_SHOWN = 50;
 
 export interface WorkerOptions {
   readonly launch: Launch;
@@ -37,7 +40,7 @@ export interface WorkerOptions {
   /** Resolves to the default export of the user's module. */
   loadTopology(): Promise<unknown>;
   /** Called once a second with what the heartbeat should say. */
-  pulse(vitals: Vitals): void;
+  heartbeat(stats: HeartbeatStats): void;
   /** Called once the topology has been built, with its components in graph order. */
   onBuilt?(components: readonly Component[]): void;
   /** Called with the level that the operator wants, whenever the record has been read. */
@@ -53,8 +56,30 @@ export interface WorkerOptions {
   readonly patienceMs?: number | undefined;
   /** Values that stand in for the resources with these names. */
   readonly resources?: ReadonlyMap<string, unknown> | undefined;
-  readonly tap?: Tap | undefined;
+  readonly onSend?: SendListener | undefined;
+  /** False lets event time pass the clock. */
+  readonly capsTime?: boolean | undefined;
 }
+
+type WorkerMessage =
+  | ControlMessage
+  | WatchRequest
+  /** Its record may have changed. */
+  | { readonly type: 'changed' }
+  | { readonly type: 'record'; readonly record: TopologyRecord | undefined }
+  /** The user's module has been loaded. */
+  | { readonly type: 'loaded'; readonly exported: unknown; readonly submission: Submission }
+  | { readonly type: 'progressed' | 'reportDue' | 'heartbeatDue' }
+  | { readonly type: 'rollBack'; readonly cause: RollbackCause; readonly generation: number }
+  | { readonly type: 'fail'; readonly error: ErrorReport }
+  /** The coordinator's own timer or I/O has come to an end. */
+  | { readonly type: 'coordinator'; readonly generation: number; readonly event: LifecycleEvent };
+
+// Posting one of these again while it waits adds nothing to the mailbox.
+const CHANGED = { type: 'changed' } as const;
+const PROGRESSED = { type: 'progressed' } as const;
+const REPORT_DUE = { type: 'reportDue' } as const;
+const HEARTBEAT_DUE = { type: 'heartbeatDue' } as const;
 
 /** The actor in a slot. It follows its topology's record and its coordinator, and parents the executors. */
 export class Worker {
@@ -62,19 +87,21 @@ export class Worker {
   readonly exited: Promise<void>;
   private readonly launch: Launch;
   private readonly activity: Activity;
-  private readonly following: Routine;
+  private readonly post: Actor<WorkerMessage>['post'];
+  private readonly reading: Routine;
+  private readonly requests: RequestHandler;
   private readonly errors: ErrorOutbox;
   private readonly letters: DeadLetterOutbox;
   private readonly cancels: Cancel[];
   private markExited!: () => void;
   private record: TopologyRecord | undefined;
   private built: Assembly | undefined;
-  private building = false;
+  private loading = false;
   private generation = -1;
   private coordinator: Coordinator | undefined;
   private follower: Follower | undefined;
   /** A rollback that is yet to be written, and the generation that it ends. */
-  private rollback: { readonly mishap: Mishap; readonly generation: number } | undefined;
+  private rollback: { readonly cause: RollbackCause; readonly generation: number } | undefined;
   private failure: ErrorReport | undefined;
   private leaving = false;
 
@@ -88,24 +115,27 @@ export class Worker {
     this.activity = options.activity ?? new Activity();
     this.errors = new ErrorOutbox(cluster);
     this.letters = new DeadLetterOutbox(cluster, launch, (report) => this.report(report));
-    this.following = new Routine(cluster, "read the topology's record", READ_RECORD_MS, () =>
-      this.followRecord(),
+    this.requests = new RequestHandler(cluster, launch, options.usage, () => this.heartbeat());
+    this.reading = new Routine(cluster, "read the topology's record", READ_RECORD_MS, () =>
+      this.readRecord(),
     );
-    const desk = new OperatorDesk(cluster, launch, () => this.pulse());
-    const watchDesk = new WatchDesk(options.usage);
+    const { post, stop } = actors.spawn<WorkerMessage>(
+      [
+        workerAddress(addresses, launch.token),
+        adapt(addresses.watch(launch.token), (request) => request),
+        adapt(addresses.changes(launch.topology), () => CHANGED),
+      ],
+      (message, reply) => this.receive(message, reply),
+    );
+    this.post = post;
     this.cancels = [
-      actors.spawn(addresses.watch(launch.token), (request, reply) =>
-        watchDesk.answer(request, this.built?.crew, reply),
-      ).stop,
-      actors.spawn(addresses.changes(launch.topology), () => this.following.nudge()).stop,
-      actors.spawn(addresses.worker(launch.token), (request, reply) =>
-        desk.answer(request, this.built?.crew, reply),
-      ).stop,
-      bus.onReconnect(() => this.following.nudge()),
-      every(clock, HEARTBEAT_MS, () => this.pulse()),
+      stop,
+      bus.onReconnect(() => post(CHANGED)),
+      every(clock, HEARTBEAT_MS, () => post(HEARTBEAT_DUE)),
+      every(clock, REPORT_MS, () => post(REPORT_DUE)),
     ];
-    this.pulse();
-    this.following.nudge();
+    this.heartbeat();
+    this.reading.nudge();
   }
 
   /** Closes the tasks and resources, without draining, and exits. */
@@ -118,104 +148,160 @@ export class Worker {
     void this.leave(false);
   }
 
-  private async followRecord(): Promise<void> {
-    const { launch } = this;
-    const record = await this.cluster.topologies.change(launch.topology, (record) => {
-      if (!this.record) return joined(record, launch, this.options.pid);
+  private receive(message: WorkerMessage, reply: Reply): void {
+    switch (message.type) {
+      case 'changed':
+        return this.reading.nudge();
+      case 'record':
+        return this.onRecord(message.record);
+      case 'loaded':
+        return this.build(message.exported, message.submission);
+      case 'order':
+      case 'checkpoint':
+        return this.follower?.onOrder(message);
+      case 'progressed':
+      case 'reportDue':
+        return this.follower?.report(message.type === 'reportDue');
+      case 'heartbeatDue':
+        return this.heartbeat();
+      case 'report':
+        return this.coordinator?.handle(message);
+      case 'coordinator':
+        return message.generation === this.generation ? this.coordinator?.handle(message.event) : undefined;
+      case 'rollBack':
+        this.rollback = message;
+        return this.reading.nudge();
+      case 'fail':
+        return this.fail(message.error);
+      case 'metrics':
+      case 'tap':
+      case 'skip':
+      case 'replay':
+        this.requests
+          .answer(message, this.built?.host)
+          .then(reply, (error: unknown) => reply({ ok: false, error: messageOf(error) }));
+    }
+  }
+
+  /** Reads the record, and writes in the same step whatever this worker has to: that it has joined, failed or rolled back. */
+  private async readRecord(): Promise<void> {
+    const { launch, cluster, options } = this;
+    const record = await cluster.topologies.change(launch.topology, (record) => {
+      if (!this.record) return joined(record, launch, options.pid);
       if (this.failure) return failed(record, launch, this.failure);
       const { rollback } = this;
-      if (record?.run !== launch.run || record.generation !== rollback?.generation) return undefined;
-      return rolledBack(record, rollback.mishap, this.cluster.clock.now());
+      return record?.run === launch.run && record.generation === rollback?.generation
+        ? rolledBack(record, rollback.cause)
+        : undefined;
     });
+    this.post({ type: 'record', record });
+    if (
+      this.loading ||
+      record?.submission !== launch.submission ||
+      record.outcome ||
+      !assignmentOf(record, launch)
+    )
+      return;
+    const submission = (await cluster.submissions.get(record.submission))?.value;
+    // It is stored before the record and erased after it, so this read was stale, or the run is over.
+    if (!submission) throw new TransportError('unavailable', 'its submission is not in the store');
+    this.loading = true;
+    // The user's module may take its time, and the record must be followed meanwhile.
+    options.loadTopology().then(
+      (exported) => this.post({ type: 'loaded', exported, submission }),
+      (error: unknown) => this.post({ type: 'fail', error: reportOf(error) }),
+    );
+  }
+
+  private onRecord(record: TopologyRecord | undefined): void {
+    const { launch } = this;
     if (this.leaving) return;
     if (record?.run !== launch.run || record.outcome) return this.stop();
     if (record.submission !== launch.submission && !this.record?.started) return this.stop();
     // Its tasks belong to others by now, so even their closing hooks could do harm.
-    if (!placeOf(record, launch)) return this.abort();
-
+    if (!assignmentOf(record, launch)) return this.abort();
     this.record = record;
     this.options.setLogLevel?.(record.logLevel);
-    this.following.intervalMs = Math.max(READ_RECORD_MS, record.workers.length * READ_RECORD_MS_PER_WORKER);
-    if (!this.built && !this.building) await this.startBuilding(record);
-    this.act();
+    this.reading.intervalMs = Math.max(READ_RECORD_MS, record.workers.length * READ_RECORD_MS_PER_WORKER);
+    this.followRecord();
   }
 
-  private async startBuilding(record: TopologyRecord): Promise<void> {
-    const submission = (await this.cluster.submissions.get(record.submission))?.value;
-    // It is stored before the record and erased after it, so this read was stale, or the run is over.
-    if (!submission) throw new TransportError('unavailable', 'its submission is not in the store');
-    this.building = true;
-    const { cluster, launch, options } = this;
-    const fail = (error: ErrorReport): void => this.fail(error);
-    const surroundings: Surroundings = {
+  private build(exported: unknown, submission: Submission): void {
+    const { cluster, launch, options, post } = this;
+    if (this.leaving) return;
+    const fail = (error: ErrorReport): void => post({ type: 'fail', error });
+    const progressed = (): void => post(PROGRESSED);
+    const context: CheckpointContext = {
       platform: cluster,
       activity: this.activity,
       run: launch.run,
-      blobs: cluster.checkpoints,
-      guarantee: submission.graph.guarantee,
+      folders: {
+        submitted: submission.folder,
+        code: launch.codeFolder,
+        commits: launch.logFile && join(dirname(launch.logFile), 'commits'),
+      },
       patienceMs: options.patienceMs ?? Infinity,
-      notesFolder: launch.logFile && join(dirname(launch.logFile), 'commits'),
-      tap: options.tap,
-      resources: options.resources,
+      capsTime: options.capsTime ?? true,
+      blobs: cluster.checkpoints,
+      onSend: options.onSend,
       connected: () => cluster.bus.connected,
       report: (error) => this.report(error),
+      writeDeadLetter: (letter) => this.letters.write(letter),
+      rollBack: (cause) => post({ type: 'rollBack', cause, generation: this.generation }),
       fail,
-      rollBack: (mishap) => this.rollBack(mishap),
-      stampLetter: letterStamper(cluster),
-      bury: (letter) => this.letters.bury(letter),
-      progressed: () => this.follower?.report(),
+      progressed,
     };
-    const threads = options.startThread && { start: options.startThread, crash: options.crash ?? fail };
-    // The user's module may take its time, and the record must be followed meanwhile.
-    options
-      .loadTopology()
-      .then((exported) => {
-        if (this.leaving) return;
-        this.built = assemble(exported, submission, { cluster, launch, surroundings, threads });
-        this.follower = new Follower(cluster, launch, this.built.crew, () => this.following.nudge());
-        options.onBuilt?.(this.built.components);
-        this.act();
-      })
-      .catch((error: unknown) => fail(reportOf(error)));
-  }
-
-  /** Brings the crew and the coordinator into line with the record. */
-  private act(): void {
-    const { record, built } = this;
-    if (!record || !built || this.leaving || this.failure) return;
-    if (record.generation !== this.generation) {
-      this.generation = record.generation;
-      this.coordinator?.stop();
-      const leads =
-        record.workers[0]!.token === this.launch.token && record.workers.every(({ token }) => token);
-      const fail = (error: ErrorReport): void => this.fail(error);
-      this.coordinator = leads ? new Coordinator(this.cluster, record, built.plan, fail) : undefined;
+    try {
+      this.built = assemble(exported, submission, {
+        cluster,
+        context,
+        logBindings: { topology: launch.topology, worker: slotName(launch) },
+        threads: options.startThread && { start: options.startThread, crash: options.crash ?? fail },
+        resources: options.resources,
+      });
+    } catch (error) {
+      return this.fail(reportOf(error));
     }
-    this.coordinator?.update(record);
-    this.follower!.follow(record);
+    this.follower = new Follower(cluster, launch, this.built.host, {
+      progressed,
+      readRecord: () => post(CHANGED),
+    });
+    options.onBuilt?.(this.built.components);
+    this.followRecord();
   }
 
-  private rollBack(mishap: Mishap): void {
-    const { report, fingerprint } = mishap;
-    const since =
-      this.record!.setbacks.find((setback) => setback.fingerprint === fingerprint)?.since ?? Infinity;
-    if (this.cluster.clock.now() - since >= (this.options.patienceMs ?? Infinity)) return this.fail(report);
-    this.report(report);
-    this.rollback = { mishap, generation: this.generation };
-    this.following.nudge();
+  /** Brings the coordinator and the host into line with the record. */
+  private followRecord(): void {
+    const { record, built, follower, post } = this;
+    if (!record || !built || !follower) return;
+    const { generation, workers } = record;
+    if (generation !== this.generation) {
+      this.generation = generation;
+      this.coordinator?.stop();
+      this.coordinator = undefined;
+      if (workers[0]!.token === this.launch.token && workers.every(({ token }) => token)) {
+        const finishers = built.components
+          .filter(isBolt)
+          .filter(({ built: { definition } }) => definition.finish !== undefined || definition.onTimer !== undefined);
+        const traits = { finishers: finishers.map(({ rank }) => rank), checkpointMs: built.checkpointMs };
+        this.coordinator = new Coordinator(this.cluster, record, traits, {
+          post: (event) => post({ type: 'coordinator', generation, event }),
+          fail: (error) => post({ type: 'fail', error }),
+        });
+      }
+    }
+    this.coordinator?.handle({ type: 'record', record });
+    follower.onRecord(record);
   }
 
-  private pulse(): void {
+  private heartbeat(): void {
     this.activity.step();
-    const vitals = this.built?.crew.vitals();
+    const { counts = [], stuck = [] } = this.built?.host.stats() ?? {};
     const worker = slotName(this.launch);
     // One worker speaks for the record.
-    const setbacks = this.coordinator ? this.record!.setbacks.filter(({ givenUp }) => !givenUp) : [];
-    const stuck = [...setbacks, ...this.letters.stuck(), ...(vitals?.stuck ?? [])].slice(0, MAX_STUCK_SHOWN);
-    this.options.pulse({
-      counts: vitals?.counts ?? [],
-      stuck: stuck.map((call) => ({ ...call, worker, stack: undefined })),
-    });
+    const rollbacks = this.coordinator ? stuckRollbacks(this.record!) : [];
+    const shown = [...rollbacks, ...this.letters.stuck(), ...stuck].slice(0, MAX_STUCK_SHOWN);
+    this.options.heartbeat({ counts, stuck: shown.map((call) => ({ ...call, worker, stack: undefined })) });
   }
 
   private report(error: ErrorReport): void {
@@ -226,21 +312,24 @@ export class Worker {
     if (this.failure) return;
     this.failure = { ...error, worker: slotName(this.launch) };
     this.errors.add(this.launch.run, this.failure);
+    this.stopFollowing();
+    this.built?.host.handle({ type: 'halt' });
+    this.reading.nudge();
+  }
+
+  private stopFollowing(): void {
     this.coordinator?.stop();
-    this.follower?.stop();
-    this.built?.crew.halt();
-    this.following.nudge();
+    this.coordinator = this.follower = undefined;
   }
 
   private async leave(orderly: boolean): Promise<void> {
     if (this.leaving) return;
     this.leaving = true;
-    this.coordinator?.stop();
-    this.follower?.stop();
-    void this.following.stop();
-    const crew = this.built?.crew;
-    if (crew && orderly) await finishesWithin(this.cluster.clock, CLOSE_LIMIT_MS, crew.close());
-    else crew?.abort();
+    this.stopFollowing();
+    void this.reading.stop();
+    const host = this.built?.host;
+    if (host && orderly) await finishesWithin(this.cluster.clock, CLOSE_LIMIT_MS, host.close());
+    else host?.abort();
     this.letters.close();
     for (const cancel of this.cancels) cancel();
     await this.errors.close();

@@ -1,7 +1,8 @@
 import { expect } from 'vitest';
 import type { Provision } from '../../src/api/needs.js';
 import { openCluster, type Cluster } from '../../src/cluster/cluster.js';
-import { moved, sameSlot, slotName, type TopologyRecord } from '../../src/cluster/topology-record.js';
+import { sameSlot, slotName, type TopologyRecord } from '../../src/cluster/topology-record.js';
+import { moved } from '../../src/cluster/transitions.js';
 import { statusOf } from '../../src/cluster/topology-status.js';
 import { Nimbus } from '../../src/nimbus/nimbus.js';
 import { sleep, type Clock } from '../../src/platform/clock.js';

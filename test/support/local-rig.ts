@@ -8,7 +8,7 @@ import { sleep } from '../../src/platform/clock.js';
 import { silentLog } from '../../src/platform/log.js';
 import { seededRandom } from '../../src/platform/random.js';
 import { SimulatedClock } from '../../src/platform/simulated-clock.js';
-import { positionOf } from '../../src/worker/acking/stored-position.js';
+import { positionOf } from '../../src/worker/codec/position.js';
 
 export const NAME = 'test';
 const LIMIT_MS = 600_000;

@@ -2,14 +2,15 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { hashKey } from '../../src/api/key-hash.js';
 import { decode, encode } from '../../src/transport/codec.js';
-import { keyOf } from '../../src/worker/tuples/key-of.js';
-import { OutStream } from '../../src/worker/tuples/out-stream.js';
-import { copyOf } from '../../src/worker/tuples/snapshot.js';
+import { keyOf } from '../../src/worker/codec/key-of.js';
+import { StreamCodec } from '../../src/worker/codec/stream-codec.js';
+import { copyOf } from '../../src/worker/codec/snapshot.js';
 
-const newStream = () => new OutStream('source', 'default', 0, ['value'], []);
+const newStream = () =>
+  new StreamCodec({ component: 'source', name: 'default', index: 0, fields: ['value'], subscriptions: [] });
 const range = (length: number) => Array.from({ length }, (_, i) => i);
 
-function expectToArrive(stream: OutStream, value: unknown) {
+function expectToArrive(stream: StreamCodec, value: unknown) {
   const [expected] = copyOf([value]) as unknown[];
   const { values, weight } = stream.capture({ value }, 1);
   const bytes = encode(values);

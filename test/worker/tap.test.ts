@@ -1,7 +1,7 @@
 import { bolt } from 'natstorm';
 import { expect, test } from 'vitest';
 import { systemClock } from '../../src/platform/clock.js';
-import { Taps } from '../../src/worker/tap/taps.js';
+import { Taps } from '../../src/worker/metrics/taps.js';
 import { LocalRig, NAME, numbers, sink } from '../support/local-rig.js';
 
 async function start() {

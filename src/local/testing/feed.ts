@@ -1,6 +1,6 @@
 import type { Spout } from '../../api/spout.js';
 import type { Task } from '../../api/task.js';
-import { CannotTravel, copyOf } from '../../worker/tuples/snapshot.js';
+import { CannotTravel, copyOf } from '../../worker/codec/snapshot.js';
 import { Bell } from './bell.js';
 
 export interface SendOptions {

@@ -11,6 +11,8 @@ export interface TestOptions {
   readonly folder?: string | URL;
   /** What the clock reads at the start. 1 January 2030, UTC, by default. */
   readonly now?: Date | number;
+  /** Keeps event time from passing the clock, as on a cluster. By default a test may use any times. */
+  readonly capEventTime?: boolean;
   /** In place of the topology's own interval, which is 1 s by default. */
   readonly checkpointEvery?: Duration;
   /** Lets a hook that throws be retried as the clock moves, as on a cluster, and not reject the step. */

@@ -1,6 +1,6 @@
 import type { Graph } from '../../api/graph.js';
 import { quote, quoteAll } from '../../api/names.js';
-import type { Tap } from '../../worker/executor/router.js';
+import type { SendListener } from '../../worker/model/context.js';
 
 /** What each component has sent, by stream. */
 export class Outputs {
@@ -12,8 +12,8 @@ export class Outputs {
     );
   }
 
-  readonly tap: Tap = ({ stream, values }) => {
-    this.sent.get(stream.component)!.get(stream.name)!.push(stream.read(values, 0));
+  readonly onSend: SendListener = (stream, tuple) => {
+    this.sent.get(stream.component)!.get(stream.name)!.push(tuple);
   };
 
   of(component: string, stream: string): unknown[] {

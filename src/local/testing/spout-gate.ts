@@ -44,6 +44,8 @@ export class SpoutGate {
           emitTo: (stream, tuple, options) => (count(), out.emitTo(stream, tuple, options)),
           reject: (reason, record) => (count(), out.reject(reason, record)),
           end: () => out.end(),
+          endSplit: (split) => out.endSplit(split),
+          caughtUp: (split) => out.caughtUp(split),
           idle: (afterMs) => out.idle(afterMs),
           ready: () => pass().then(() => out.ready()),
         };

@@ -1,7 +1,7 @@
 import { quote, quoteAll } from '../../api/names.js';
 import type { State, StateKey } from '../../api/state.js';
 import type { Task } from '../../api/task.js';
-import { copyOf } from '../../worker/tuples/snapshot.js';
+import { copyOf } from '../../worker/codec/snapshot.js';
 
 type Opened = Map<string, State<StateKey, unknown>>;
 

@@ -213,13 +213,21 @@ export class TopologyRun {
     return stopping;
   }
 
-  private async launch({ resources = {}, log = silentLog }: TestOptions): Promise<void> {
+  private async launch({
+    resources = {},
+    log = silentLog,
+    capEventTime = false,
+  }: TestOptions): Promise<void> {
     // Seeded, but for the end of each id: sinks remember a run's id, and would take the next test run for a repeat.
     const random = seededRandom(1);
     const [seededId, ending] = [random.id.bind(random), systemRandom().id()];
     random.id = () => seededId() + ending;
     const platform = { clock: this.clock, random, log };
-    const workerOptions = { resources: new Map(Object.entries(resources)), tap: this.outputs.tap };
+    const workerOptions = {
+      resources: new Map(Object.entries(resources)),
+      onSend: this.outputs.onSend,
+      capsTime: capEventTime,
+    };
     this.local = await this.stepper.finish(startLocalCluster(platform, this.definitions, workerOptions));
     this.client = new Client(this.local.cluster);
     try {

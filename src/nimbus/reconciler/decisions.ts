@@ -6,15 +6,13 @@ import {
   CLOSE_LIMIT_MS,
   DEFAULT_DRAIN_LIMIT_MS,
   isResumable,
-  moved,
-  reassigned,
-  reverted,
   slotName,
   type Placement,
   type Slot,
   type TopologyRecord,
   type Version,
 } from '../../cluster/topology-record.js';
+import { moved, reassigned, reverted } from '../../cluster/transitions.js';
 import { isRetiring, type Health } from '../scheduling/health.js';
 import {
   reopenedWith,

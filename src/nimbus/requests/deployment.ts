@@ -10,11 +10,11 @@ import type { Submission } from '../../cluster/submission.js';
 import {
   DEFAULT_DRAIN_LIMIT_MS,
   isResumable,
-  switched,
   type Placement,
   type TopologyRecord,
   type Version,
 } from '../../cluster/topology-record.js';
+import { switched } from '../../cluster/transitions.js';
 import { decodeJson, encodeJson } from '../../transport/codec.js';
 import { checkRunning, checkNoMove, noSuchTopology } from './commands.js';
 import { isRetiring } from '../scheduling/health.js';

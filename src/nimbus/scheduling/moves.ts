@@ -1,5 +1,6 @@
 import type { Graph } from '../../api/graph.js';
-import { moved, type Placement, type TopologyRecord } from '../../cluster/topology-record.js';
+import { type Placement, type TopologyRecord } from '../../cluster/topology-record.js';
+import { moved } from '../../cluster/transitions.js';
 import type { Health } from './health.js';
 import { reschedule } from './rescheduler.js';
 import { dealTasks } from './scheduler.js';

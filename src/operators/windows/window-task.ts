@@ -129,5 +129,11 @@ function readOnly(timers: Timers): Timers {
   const refuse = (): never => {
     throw fatal('the timers of a windowed bolt belong to its windows: set yours in a bolt with onTimer');
   };
-  return { set: refuse, get: refuse, delete: refuse, now: () => timers.now() };
+  return {
+    set: refuse,
+    get: refuse,
+    delete: refuse,
+    now: () => timers.now(),
+    watermark: () => timers.watermark(),
+  };
 }

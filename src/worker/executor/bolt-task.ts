@@ -1,130 +1,110 @@
 import type { BuiltBolt } from '../../api/blueprint.js';
-import type { Timer } from '../../api/state.js';
 import type { Stuck } from '../../cluster/heartbeats.js';
-import { flows, type Order } from '../coordination/messages.js';
-import type { Levels } from '../metrics/task-meter.js';
-import type { Component } from '../tuples/component.js';
-import { Emission } from '../tuples/emission.js';
-import { Agenda, type PlainHook } from './agenda.js';
-import type { Arrival } from './arrival.js';
-import { Call, NO_KEY } from './call.js';
+import type { TaskReading } from '../../cluster/watch-messages.js';
+import type { Cancel } from '../../platform/clock.js';
+import type { BoltDelivery, BoltHook, Delivery } from '../delivery/delivery.js';
+import { HeldTuples } from '../delivery/held-tuples.js';
+import { Inbox, NO_KEY, type InboundBatch } from '../links/inbox.js';
+import type { ComponentMetrics } from '../metrics/component-metrics.js';
+import type { Component } from '../model/component.js';
+import type { WorkerContext } from '../model/context.js';
+import { flows, type Order } from '../model/messages.js';
+import { failureMessage } from '../model/retry.js';
 import { CallsUnderWay } from './calls-under-way.js';
-import { Effects } from './effects.js';
-import type { Executor } from './executor.js';
-import { Holdings } from './holdings.js';
-import { Inbox } from './inbox.js';
-import { letterOf, type Letter } from './letter.js';
+import { Invocation, type InvocationTask } from './invocation.js';
 import { Retries } from './retries.js';
-import type { Surroundings } from './surroundings.js';
-import { isPromise, TaskRunner, type TaskContext } from './task-runner.js';
-import { Timeouts } from './timeouts.js';
+import { isPromise, TaskRunner, type TaskContext, type TaskExecutor } from './task-runner.js';
+
+type PlainHook = Exclude<BoltHook, 'execute' | 'onTimer'>;
 
 /** Runs one task of a bolt: chooses its next call, makes it, and sees it to its end. */
-export class BoltTask extends TaskRunner {
-  protected readonly built: BuiltBolt;
-  protected readonly retries: Retries;
+export class BoltTask extends TaskRunner<BuiltBolt> implements InvocationTask {
+  readonly delivery: BoltDelivery;
+  readonly held: HeldTuples;
+  finished = false;
+  drained = false;
+  private readonly built: BuiltBolt;
   private readonly inbox: Inbox;
-  private readonly holdings: Holdings;
   private readonly calls: CallsUnderWay;
-  private readonly timeouts: Timeouts;
-  private readonly effects: Effects;
-  private readonly agenda: Agenda;
+  private readonly retries: Retries;
+  /** The hook that runs next, ahead of any more tuples. */
+  private due: PlainHook | undefined;
+  /** Whether the call under way is one that runs alone, as all but `execute` do. */
   private alone = false;
   private flushed = false;
-  protected finished = false;
-  /** Whether a wave has passed since the topology last ran. From then on, only held tuples keep ticks coming. */
-  protected drained = false;
+  /** Set from the start of the wait for a tick until that has ended or been passed over. */
+  private cancelTick: Cancel | undefined;
+  private cancelTimeouts: Cancel | undefined;
 
   constructor(
     component: Component<BuiltBolt>,
-    context: TaskContext,
-    surroundings: Surroundings,
-    EffectsKind = Effects,
+    task: TaskContext,
+    metrics: ComponentMetrics,
+    context: WorkerContext,
+    delivery: Delivery,
   ) {
-    super(component, context, surroundings);
+    super(component, task, metrics, context);
     this.built = component.built;
-    const { concurrency, tickMs, timeoutMs } = this.built;
-    const wake = (): void => this.wake();
-    this.inbox = new Inbox(component.inputs, concurrency > 1);
-    const bury = async (input: number, tuple: Letter['tuple'], reason: string): Promise<void> => {
+    this.delivery = delivery.forBolt(this);
+    this.inbox = new Inbox(component.inputs, this.built.concurrency > 1);
+    this.calls = new CallsUnderWay(this.clock, () => this.wake());
+    this.retries = new Retries(this, this.calls);
+    this.held = new HeldTuples(this, this.delivery, context.platform, (input, tuple, reason) => {
       const { caller } = component.inputs[input]!;
-      if (caller && (await caller.tell(tuple[caller.field], reason, this.task).catch(context.report))) return;
-      return this.bury(letterOf(surroundings.stampLetter(), component, context.index, input, tuple, reason));
-    };
-    this.holdings = new Holdings(this.tracked, this.meter.failures, bury, wake);
-    this.calls = new CallsUnderWay(this.clock);
-    this.retries = new Retries(component, this.tracked, this.calls, this.holdings, {
-      threw: (error, details, before) => this.threw(error, details, before),
-      delayMs: (stuck) => this.retryDelayMs(stuck),
-      callAgain: (call) => this.callAgain(call),
-      vacate: (call) => this.vacate(call),
+      return caller?.tell(tuple[caller.field], reason, this.task).catch(task.report) ?? false;
     });
-    this.timeouts = new Timeouts(this.clock, timeoutMs, this.calls, this.holdings, {
-      waitsForRoom: () => this.isWaitingForRoom,
-      isBlocked: () => !this.executor || this.executor.blocked,
-      callTimedOut: (call, error) => {
-        this.callThrew(call, error, true);
-        this.wake();
-      },
-      holdsTimedOut: (message) => surroundings.report({ message, component: component.name, task: this.id }),
-    });
-    this.effects = new EffectsKind({
-      id: this.id,
-      component,
-      meter: this.meter,
-      tracked: this.tracked,
-      roots: this.roots,
-      holdings: this.holdings,
-      timeouts: this.timeouts,
-      executor: () => this.executor,
-      timerEmitted: (timer, emission) => this.timerEmitted(timer, emission),
-      wake,
-      whenRoom: () => this.whenRoom(),
-    });
-    this.agenda = new Agenda(this.clock, tickMs, () => this.wantsTicks(), wake);
   }
 
-  async open(): Promise<void> {
-    this.self = await this.built.definition.prepare?.(this.task);
+  get busy(): boolean {
+    return this.due !== undefined || this.calls.size > 0;
+  }
+
+  open(): Promise<void> {
+    return this.delivery.open(async () => {
+      this.self = await this.built.definition.prepare?.({ ...this.task, ...this.delivery.taskMembers });
+    });
   }
 
   override abort(): void {
     super.abort();
-    this.agenda.stop();
-    this.timeouts.stop();
-    this.calls.abort(this.closing.signal.reason);
+    this.cancelTick?.();
+    this.cancelTimeouts?.();
+    this.calls.abort(this.signal.reason);
   }
 
   async close(): Promise<void> {
-    if (this.calls.anyRunning) await this.calls.windDown();
+    await this.delivery.stopped();
+    await this.calls.windDown();
     await this.built.definition.cleanup?.(this.self);
   }
 
+  /** Its tuples are replayed in the next generation. */
   override detach(): void {
     super.detach();
     this.inbox.clear();
-    this.holdings.dropAll();
-    this.retries.dropTuples();
+    this.held.dropAll();
+    for (const call of [...this.calls.waiting.keys(), ...this.calls.due]) if (call.batch) this.drop(call);
   }
 
-  enqueue(arrival: Arrival, first: number): void {
-    this.inbox.add(arrival, first);
+  override enqueue(batch: InboundBatch, first: number): void {
+    this.inbox.add(batch, first);
     this.wake();
   }
 
-  run(executor: Executor): boolean {
+  run(executor: TaskExecutor): boolean {
+    const { calls, inbox, delivery } = this;
     if (executor.order.mode === 'run') this.drained = false;
     if (!this.catchUp(executor)) return true;
-    const { agenda, inbox } = this;
-    agenda.keepTicking();
-    while (!this.alone && !this.backedUp && !executor.wiring.closed) {
-      const underWay = this.calls.size;
-      const timer = underWay === 0 && !agenda.due ? this.dueTimer(executor.order) : undefined;
-      if (agenda.due || timer) {
+    this.keepTicking();
+    if (calls.size > 0 && !this.retryDue(executor)) return true;
+    while (!this.alone && !this.held.backedUp && !delivery.backedUp && !executor.closed && !calls.paused) {
+      const underWay = calls.size;
+      const timer = underWay === 0 ? delivery.dueTimer() : undefined;
+      if (this.due || timer) {
         if (underWay > 0) return false;
         if (executor.turn.over || executor.blocked) return true;
-        const call = new Call(this.effects, agenda.due ?? 'onTimer', executor.wiring, undefined, 0, NO_KEY);
-        call.timer = timer;
+        const call = new Invocation(this, this.due ?? 'onTimer', undefined, 0, NO_KEY);
+        if (!this.due) call.timer = timer;
         this.alone = true;
         this.call(call);
         executor.turn.spend();
@@ -138,30 +118,55 @@ export class BoltTask extends TaskRunner {
     return false;
   }
 
-  settle(order: Order): boolean {
-    if (order.mode !== 'drain' && order.mode !== 'end') return true;
+  callHook(call: Invocation): unknown {
+    const { batch, index, hook, timer, failure } = call;
+    const { inputs, definition } = this.built;
+    if (failure?.givenUp === 'now')
+      return call.reject(failure.stuck.message, timer && { key: timer.key, at: timer.at });
+    if (batch) return inputs[batch.input(index)]!.execute!(batch.read(index), call, this.self);
+    if (timer) return definition.onTimer!({ key: timer.key, at: timer.at }, call, this.self);
+    return definition[hook as PlainHook]!(call, this.self);
+  }
+
+  settle({ mode, finishThrough = -1 }: Order): boolean {
+    if (mode !== 'drain' && mode !== 'end') return true;
     if (!this.settleHolds()) return false;
-    if (!this.finished && this.component.rank <= (order.finishThrough ?? -1)) {
-      if (!this.firedLastTimers(order)) return false;
-      if (this.built.definition.finish) return this.agenda.ask('finish');
+    if (!this.finished && this.component.rank <= finishThrough) {
+      if (!this.delivery.firedLastTimers()) return false;
+      if (this.built.definition.finish) return this.askFor('finish');
       this.finished = true;
     }
     this.drained = true;
-    return this.roots.replays.size === 0;
+    return this.delivery.settle();
+  }
+
+  settleHolds(): boolean {
+    if (this.busy) return false;
+    if (this.built.definition.flush && !this.flushed) return this.askFor('flush');
+    return this.held.size + this.held.unwritten === 0;
   }
 
   stuck(): Stuck[] {
-    return this.calls.stuck();
+    return [...this.calls.retries.map(({ failure }) => failure!.stuck), ...this.delivery.stuck()];
   }
 
   skip(chosen: (stuck: Stuck) => boolean): Stuck[] {
-    const skipped = this.retries.skip(chosen);
-    this.wake();
-    return skipped;
+    return [...this.retries.skip(chosen), ...this.delivery.skip(chosen)];
   }
 
-  protected get busy(): boolean {
-    return this.agenda.due !== undefined || this.calls.size > 0;
+  override reading(): TaskReading {
+    return { ...super.reading(), queued: this.inbox.count() };
+  }
+
+  /** Times calls and holds, less backpressure. There is one coarse timer, and none while there are neither. */
+  watchTimeouts(): void {
+    if (this.cancelTimeouts || this.aborted) return;
+    const stepMs = Math.min(1000, this.built.timeoutMs / 4);
+    this.cancelTimeouts = this.clock.after(stepMs, () => {
+      this.cancelTimeouts = undefined;
+      if (!this.isWaitingForRoom) this.age(stepMs);
+      if (this.calls.awaited.size + this.held.size > 0) this.watchTimeouts();
+    });
   }
 
   protected override get occupancy(): number {
@@ -170,150 +175,170 @@ export class BoltTask extends TaskRunner {
     return this.alone ? 1 : underWay / this.built.concurrency;
   }
 
-  protected override levels(): Levels {
-    return { ...super.levels(), queued: this.inbox.count() };
+  protected mayEmit(executor: TaskExecutor): boolean {
+    return !executor.turn.over && !executor.blocked && !this.delivery.outputBackedUp;
   }
 
-  /** Whether it must take no more input for now. */
-  protected get backedUp(): boolean {
-    return this.holdings.backedUp || this.roots.full;
-  }
-
-  /** Whether ticks should come only for the sake of held tuples. */
-  protected get pausesTicks(): boolean {
-    return this.drained;
-  }
-
-  /** Whether it has no call under way and holds nothing. If it may hold something, it is flushed. */
-  protected settleHolds(): boolean {
-    if (this.busy) return false;
-    if (this.built.definition.flush && !this.flushed) return this.agenda.ask('flush');
-    return this.holdings.size + this.holdings.unburied === 0;
-  }
-
-  protected dueTimer(_order: Order): Timer | undefined {
-    return undefined;
-  }
-
-  protected timerEmitted(_timer: Timer, _emission: Emission): void {}
-
-  protected firedLastTimers(_order: Order): boolean {
-    return true;
-  }
-
-  protected bury(letter: Letter): Promise<void> {
-    return this.surroundings.bury(letter);
-  }
-
-  /** Whether the call that threw may be made again in place. */
-  protected undo(_call: Call, _error: unknown, _stillRunning: boolean): boolean {
-    return true;
-  }
-
-  protected invoke(call: Call): unknown {
-    const { arrival, index, hook, timer } = call;
-    const { inputs, definition } = this.built;
-    if (arrival) return inputs[arrival.input(index)]!.execute!(arrival.read(index), call, this.self);
-    if (timer) return definition.onTimer!({ key: timer.key, at: timer.at }, call, this.self);
-    return definition[hook as PlainHook]!(call, this.self);
-  }
-
-  /** Goes on to further tuples for as long as each is done with at once, since then nothing else has come up. */
-  private executeTaken(executor: Executor): void {
-    const { inbox } = this;
-    const { wiring, turn, rateLimit } = executor;
-    const { definition } = this.built;
-    const goesOn = definition.onTimer === undefined && definition.commit === undefined;
-    let call: Call;
+  /** Goes on to further tuples for as long as each is done with at once, and nothing else has come up. */
+  private executeTaken(executor: TaskExecutor): void {
+    const { inbox, delivery, taps } = this;
+    const { turn, rateLimit } = executor;
+    let call: Invocation;
     do {
+      const { batch, index } = inbox;
       rateLimit?.spend();
-      if (this.component.taps.in) inbox.showTaken(this.id, this.component.taps);
-      call = new Call(this.effects, 'execute', wiring, inbox.arrival, inbox.index, inbox.key);
+      taps.in?.(this.id, batch.codecs[batch.input(index)]!, batch.values, batch.offset(index));
+      call = new Invocation(this, 'execute', batch, index, inbox.key);
       this.call(call);
       turn.spend();
-    } while (goesOn && call.state === 'returned' && !call.held && executor.hasRoom && inbox.take());
+    } while (
+      call.state === 'returned' &&
+      !call.held &&
+      !delivery.interrupts &&
+      executor.hasRoom &&
+      inbox.take()
+    );
   }
 
-  private call(call: Call): void {
+  /** Makes again the calls whose wait is over. False if some have to wait for room. */
+  private retryDue(executor: TaskExecutor): boolean {
+    const { calls } = this;
+    for (const call of [...calls.due]) {
+      const callsHook = call.failure!.givenUp !== 'now';
+      if (executor.closed || (callsHook && calls.paused)) continue;
+      if (callsHook && !executor.hasRoom) return false;
+      if (callsHook && call.batch) executor.rateLimit?.spend();
+      calls.due.delete(call);
+      this.call(call);
+      executor.turn.spend();
+    }
+    return true;
+  }
+
+  private call(call: Invocation): void {
     let result: unknown;
     try {
-      result = this.invoke(call);
+      result = this.delivery.invoke(call);
     } catch (error) {
-      return this.callThrew(call, error);
+      return this.threw(call, error);
     }
     if (isPromise(result)) this.awaitCall(call, result);
     else this.returned(call);
   }
 
-  private awaitCall(call: Call, result: PromiseLike<unknown>): void {
-    const beganAt = this.meter.stintFrom;
-    this.calls.await(call);
-    this.timeouts.watch();
+  private awaitCall(call: Invocation, result: PromiseLike<unknown>): void {
+    const beganAt = this.meter.sliceFrom;
+    this.calls.awaited.add(call);
+    this.watchTimeouts();
     this.await(
       result,
       (_, now) => {
         if (!this.calls.settled(call)) return;
-        if (call.arrival) this.meter.awaitedFor(now - beganAt);
+        if (call.batch) this.meter.awaitedFor(now - beganAt);
         this.returned(call);
       },
-      (error) => this.calls.settled(call) && this.callThrew(call, error),
+      (error) => this.calls.settled(call) && this.threw(call, error),
     );
   }
 
-  private returned(call: Call): void {
-    const { arrival, verdict } = call;
+  private returned(call: Invocation): void {
+    const { batch, verdict } = call;
+    if (verdict?.kind === 'fail' && this.delivery.undo?.retriesFail(call))
+      return this.threw(call, new Error(failureMessage(verdict.reason)), 'failed');
+    try {
+      this.delivery.returning(call);
+    } catch (error) {
+      return this.threw(call, error);
+    }
     call.state = 'returned';
-    if (!arrival || verdict || call.held) return this.settleReturned(call);
-    call.commit();
-    call.wiring.ack(arrival, call.index);
+    if (!batch || verdict || call.held) return this.settleReturned(call);
+    call.takeEffect();
+    this.delivery.ack(batch, call.index);
     this.meter.executed++;
     this.flushed = false;
     if (call.key !== NO_KEY) this.inbox.release(call.key);
   }
 
-  /** Any call but the usual one: an `execute` that leaves its tuple to be acked. */
-  private settleReturned(call: Call): void {
-    const { arrival, verdict } = call;
+  /** Any call but the usual one, which is an `execute` that leaves its tuple to be acked. */
+  private settleReturned(call: Invocation): void {
+    const { batch, verdict, hook } = call;
     if (verdict) {
-      // A tuple that is failed or rejected has no output.
-      call.effects = call.effects?.filter((effect) => !(effect instanceof Emission));
-      call.held ??= this.effects.hold(call);
+      call.discardOutput();
+      call.holdTuple();
     }
-    call.commit();
-    if (verdict) this.holdings.judge(call.held!, verdict);
+    call.takeEffect();
+    if (verdict) this.held.judge(call.held!, verdict);
     call.held?.repay();
 
-    if (arrival) this.meter.executed++;
-    if (arrival || call.hook === 'flush') this.flushed = !arrival;
-    if (call.hook === 'finish') this.finished = true;
+    if (batch && call.failure?.givenUp !== 'now') this.meter.executed++;
+    if (batch || hook === 'flush') this.flushed = !batch;
+    if (hook === 'finish') this.finished = true;
     this.vacate(call);
   }
 
-  private callThrew(call: Call, error: unknown, stillRunning = false): void {
-    this.meter.failures[stillRunning ? 'timedOut' : 'threw']++;
-    const undone = this.undo(call, error, stillRunning);
-    call.abandon(error, stillRunning);
-    if (undone) this.retries.follow(call, error);
+  private threw(call: Invocation, error: unknown, how: 'threw' | 'timedOut' | 'failed' = 'threw'): void {
+    this.meter.failures[how]++;
+    if (!call.batch?.receiver.closed) return this.retries.threw(call, error, how === 'timedOut');
+    call.abandon(error, how === 'timedOut');
+    this.vacate(call);
   }
 
-  private callAgain(call: Call): void {
-    this.beginStint(this.clock.monotonic());
-    this.call(call);
-    this.endStint(this.clock.monotonic());
-    this.wake();
+  private drop(call: Invocation): void {
+    this.calls.forget(call);
+    this.vacate(call);
   }
 
   /** Frees the place that a call and its retries took up. */
-  protected vacate({ hook, key }: Call): void {
+  private vacate({ hook, key }: Invocation): void {
     if (key !== NO_KEY) this.inbox.release(key);
     if (hook === 'execute') return;
     this.alone = false;
-    this.agenda.ended(hook);
+    if (this.due === hook) this.due = undefined;
+    if (hook === 'tick') this.cancelTick = undefined;
     this.wake();
   }
 
-  private wantsTicks(): boolean {
-    if (!this.executor || !flows(this.executor.order.mode) || this.finished) return false;
-    return !this.pausesTicks || this.holdings.size > 0;
+  /** Returns false, for a caller that cannot go on until the hook has run. */
+  private askFor(hook: 'flush' | 'finish'): false {
+    this.due = hook;
+    this.wake();
+    return false;
+  }
+
+  /** The next tick is counted from the end of the last, so slow ones cannot pile up. */
+  private keepTicking(): void {
+    const { tickMs } = this.built;
+    if (tickMs === undefined || this.cancelTick || !this.wantsTicks) return;
+    this.cancelTick = this.clock.after(tickMs, () => {
+      if (this.wantsTicks && !this.due) this.due = 'tick';
+      else this.cancelTick = undefined;
+      this.wake();
+    });
+  }
+
+  /** Ticks could keep a drain or a barrier waiting for ever, so then they come only for the sake of held tuples. */
+  private get wantsTicks(): boolean {
+    if (!flows(this.executor?.order.mode) || this.finished) return false;
+    return this.held.size > 0 || !(this.drained || this.delivery.pausesTicks);
+  }
+
+  private age(ms: number): void {
+    const { calls, held } = this;
+    const { timeoutMs } = this.built;
+    const tooLong = `for longer than its timeout of ${timeoutMs} ms`;
+    for (const call of calls.age(ms, timeoutMs)) {
+      this.threw(
+        call,
+        new Error(`the call ran ${tooLong}: heed out.signal, or raise the timeout`),
+        'timedOut',
+      );
+      this.wake();
+    }
+    if (!this.executor || this.executor.blocked || held.backedUp || calls.retries.length > 0) return;
+    held.age(
+      ms,
+      timeoutMs,
+      `a tuple was held ${tooLong}, and is replayed: ack it sooner, or raise the timeout`,
+    );
   }
 }

@@ -1,81 +1,87 @@
-import type { Stuck } from '../../cluster/heartbeats.js';
 import { finishesWithin, type Cancel, type Clock } from '../../platform/clock.js';
-import type { Call } from './call.js';
+import type { Invocation } from './invocation.js';
 
 /** How long a close waits for calls that it has aborted. */
 const ABORT_GRACE_MS = 1000;
 
 /** One bolt task's calls that have begun and are not done with: those it awaits, and those it will make again. */
 export class CallsUnderWay {
-  private readonly awaited = new Set<Call>();
-  /** Each with the way to call it off. */
-  private readonly retries = new Map<Call, Cancel>();
+  readonly awaited = new Set<Invocation>();
+  /** Each with the way to call off its wait. */
+  readonly waiting = new Map<Invocation, Cancel>();
+  /** Those whose wait is over. */
+  readonly due = new Set<Invocation>();
+  /** The waiting calls that have asked for the whole task to wait. */
+  private readonly pausing = new Set<Invocation>();
   private onIdle: (() => void) | undefined;
 
-  constructor(private readonly clock: Clock) {}
+  constructor(
+    private readonly clock: Clock,
+    private readonly wake: () => void,
+  ) {}
 
   get size(): number {
-    return this.awaited.size + this.retries.size;
+    return this.awaited.size + this.waiting.size + this.due.size;
   }
 
-  get running(): Call[] {
-    return [...this.awaited];
+  get paused(): boolean {
+    return this.pausing.size > 0;
   }
 
-  get waitingToRetry(): Call[] {
-    return [...this.retries.keys()];
-  }
-
-  get anyRunning(): boolean {
-    return this.awaited.size > 0;
-  }
-
-  stuck(): Stuck[] {
-    return [...this.retries.keys(), ...this.awaited].flatMap(({ stuck }) => stuck ?? []);
-  }
-
-  await(call: Call): void {
-    this.awaited.add(call);
+  /** Those that have failed before. */
+  get retries(): Invocation[] {
+    return [...this.waiting.keys(), ...this.due, ...this.awaited].filter(
+      ({ failure }) => failure && failure.givenUp !== 'now',
+    );
   }
 
   /** Call when its promise has settled. False if it has been given up on meanwhile. */
-  settled(call: Call): boolean {
+  settled(call: Invocation): boolean {
     this.awaited.delete(call);
     if (this.awaited.size === 0) this.onIdle?.();
     return call.state === 'running';
   }
 
-  retry(call: Call, afterMs: number, make: (call: Call) => void): void {
-    const cancel = this.clock.after(afterMs, () => {
-      this.retries.delete(call);
-      make(call);
-    });
-    this.retries.set(call, cancel);
+  retryAfter(call: Invocation, ms: number, pauses: boolean): void {
+    this.waiting.set(
+      call,
+      this.clock.after(ms, () => this.retryNow(call)),
+    );
+    if (pauses) this.pausing.add(call);
   }
 
-  forget(call: Call): void {
-    this.retries.get(call)?.();
-    this.retries.delete(call);
-    this.awaited.delete(call);
+  retryNow(call: Invocation): void {
+    this.forget(call);
+    this.due.add(call);
+    this.wake();
   }
 
-  /** Ages every running call, and lets go of each that is past the timeout. `finish` has none. */
-  age(ms: number, timeoutMs: number, timedOut: (call: Call) => void): void {
-    for (const call of this.awaited) {
-      if (call.hook === 'finish' || (call.ageMs += ms) <= timeoutMs) continue;
-      this.awaited.delete(call);
-      timedOut(call);
-    }
+  forget(call: Invocation): void {
+    this.waiting.get(call)?.();
+    for (const calls of [this.waiting, this.due, this.awaited, this.pausing]) calls.delete(call);
+  }
+
+  /** Ages every running call, lets go of those that are past the timeout, and returns them. `finish` has none. */
+  age(ms: number, timeoutMs: number): Invocation[] {
+    const expired = [...this.awaited].filter(
+      (call) => call.hook !== 'finish' && (call.ageMs += ms) > timeoutMs,
+    );
+    for (const call of expired) this.awaited.delete(call);
+    return expired;
   }
 
   abort(reason: unknown): void {
-    for (const cancel of this.retries.values()) cancel();
+    for (const cancel of this.waiting.values()) cancel();
     for (const call of this.awaited) call.abandon(reason, true);
   }
 
   /** Gives aborted calls a moment to end. */
   async windDown(): Promise<void> {
-    const idle = new Promise<void>((resolve) => (this.onIdle = resolve));
-    await finishesWithin(this.clock, ABORT_GRACE_MS, idle);
+    if (this.awaited.size > 0)
+      await finishesWithin(
+        this.clock,
+        ABORT_GRACE_MS,
+        new Promise<void>((resolve) => (this.onIdle = resolve)),
+      );
   }
 }

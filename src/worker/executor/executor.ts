@@ -1,110 +1,120 @@
-import type { Tree } from '../acking/acker.js';
-import { Alignment } from '../checkpoints/alignment.js';
-import type { Participant } from '../checkpoints/participant.js';
-import type { Saver } from '../checkpoints/saver.js';
-import type { Order } from '../coordination/messages.js';
-import type { Layout } from '../layout.js';
-import type { Frame } from '../links/frames.js';
-import { Links, type LinkScope } from '../links/links.js';
-import type { Receiver } from '../links/receiver.js';
+import type { Answer } from '../../actors/actor-system.js';
+import { codecOf, type StreamCodec } from '../codec/stream-codec.js';
+import type { Delivery, ExecutorDelivery } from '../delivery/delivery.js';
+import { destinationOf, type Frame } from '../links/frames.js';
+import { END, InboundBatch } from '../links/inbox.js';
+import { Links, type LinkScope, type Receiver } from '../links/links.js';
+import { Outbox } from '../links/outbox.js';
 import { Stopwatch } from '../metrics/stopwatch.js';
-import type { Component } from '../tuples/component.js';
-import { Arrival, END } from './arrival.js';
-import type { BoltTask } from './bolt-task.js';
+import type { Component } from '../model/component.js';
+import type { WorkerContext } from '../model/context.js';
+import type { Layout } from '../model/layout.js';
+import { NOT_RUNNING, type Order } from '../model/messages.js';
 import { RateLimit } from './rate-limit.js';
-import type { Surroundings } from './surroundings.js';
-import type { TaskRunner } from './task-runner.js';
+import type { TaskExecutor, TaskRunner } from './task-runner.js';
 import { Turn } from './turn.js';
-import { Wiring } from './wiring.js';
 
 /** With several tasks, a few tuples may wait behind one that is slow, so that the others still get theirs. */
 const SHARED_WINDOW = 8;
 
 /**
- * The actor that runs some tasks of one component for one generation, with the acker for the trees they start.
- * Its mailbox only queues tuples; they are executed in bounded turns, so that credit never waits behind data.
+ * The actor that runs some tasks of one component for one generation. Its mailbox only queues tuples. They are
+ * executed in bounded turns, so that acks and credit never wait behind data.
  */
-export class Executor {
-  readonly wiring: Wiring;
+export class Executor implements TaskExecutor {
+  readonly id: number;
+  readonly component: Component;
+  readonly links: Links;
+  readonly outbox: Outbox;
+  readonly upstream: readonly Receiver[];
   readonly turn: Turn;
   readonly rateLimit: RateLimit | undefined;
   readonly blockedTime = new Stopwatch();
   order: Order;
-  /** The last step it has carried out, and whether it then had no tree pending. */
+  /** The last step that it has carried out, and whether it then had nothing pending. */
   passed = { step: 0, clean: false };
+  closed = false;
 
-  private readonly component: Component;
-  private readonly links: Links;
-  private readonly ackerLinks: Links;
-  private readonly upstream: readonly Receiver[];
+  private readonly delivery: ExecutorDelivery;
   private readonly downstream: readonly number[];
+  private readonly codecs: readonly StreamCodec[];
   private readonly tasksById: ReadonlyMap<number, TaskRunner>;
   private readonly lastSeen: number[];
-  /** The links with tuples waiting here, which are owed credit as those are taken. */
+  /** The links with tuples waiting here, each with the count at which all those will have been taken. */
   private readonly feeding = new Map<Receiver, number>();
-  private readonly alignment: Alignment;
-  private checkpointed = 0;
   private runnable: TaskRunner[] = [];
   private scheduled = false;
-  private closed = false;
 
   constructor(
     scope: LinkScope,
-    layout: Layout,
+    readonly layout: Layout,
     readonly tasks: readonly TaskRunner[],
     /** How many assigned executors it stands for. */
     folded: number,
-    private readonly surroundings: Surroundings,
-    /** Set in a checkpointed topology, whose tasks are all Participants. */
-    private readonly saver: Saver | undefined,
+    private readonly context: WorkerContext,
+    delivery: Delivery,
   ) {
-    const { clock } = surroundings.platform;
-    const { id, component } = tasks[0]!;
-    const { built } = (this.component = component);
+    const { clock, random } = context.platform;
+    const id = (this.id = tasks[0]!.id);
+    const component = (this.component = tasks[0]!.component);
+    const { built, inputs, streams, taskIds } = component;
     const concurrency = folded * (built.kind === 'bolt' ? built.concurrency : 1);
     this.links = new Links(scope, id, tasks.length > 1 ? concurrency + SHARED_WINDOW : concurrency, {
       frame: (frame, receiver) => this.receive(frame, receiver),
       credit: (peer) => this.credited(peer),
     });
-    this.ackerLinks = new Links(scope, -id, 1, {
-      frame: (frame) => {
-        if (frame.kind === 'acks') this.wiring.acker.apply(frame);
-        if (built.kind === 'spout') for (const { meter } of tasks) meter.timeTrees();
-      },
-    });
-    this.wiring = new Wiring(id, component, layout, this.links, surroundings);
-    this.turn = new Turn(clock, surroundings.activity);
-    this.order = { generation: scope.generation, step: 0, mode: 'wait' };
-    if (built.rate !== undefined) {
-      const share = tasks.length / component.taskIds.length;
-      this.rateLimit = new RateLimit(built.rate * share, clock, () => this.schedule());
-    }
+    this.outbox = new Outbox(id, component, layout, this.links, random, context.onSend);
+    this.turn = new Turn(clock, context.activity);
+    this.order = { type: 'order', generation: scope.generation, step: 0, mode: 'wait' };
+    if (built.rate !== undefined)
+      this.rateLimit = new RateLimit((built.rate * tasks.length) / taskIds.length, clock, () =>
+        this.schedule(),
+      );
 
-    const senders = component.inputs.flatMap(({ spec }) => layout.executorsOf(spec.from));
-    const readers = component.streams.flatMap(({ subscriptions }) =>
-      subscriptions.flatMap(({ taskIds }) => taskIds),
-    );
+    const senders = inputs.flatMap(({ spec }) => layout.executorsOf(spec.from));
+    const readers = streams.flatMap(({ subscriptions }) => subscriptions.flatMap((reader) => reader.taskIds));
     this.upstream = [...new Set(senders)].map((executor) => this.links.receiverFrom(executor));
     this.downstream = [...new Set(readers.map((task) => layout.executorOf(task)))];
-    this.alignment = new Alignment(this.upstream.length);
+    this.codecs = inputs.map(({ stream }) => codecOf(stream));
     this.tasksById = new Map(tasks.map((task) => [task.id, task]));
-    this.lastSeen = new Array<number>(component.taskIds.at(-1)! + 1).fill(END);
+    this.lastSeen = new Array<number>(taskIds.at(-1)! + 1).fill(END);
+    this.delivery = delivery.forExecutor(this);
     for (const task of tasks) task.attach(this);
   }
 
-  /** Whether a link downstream is out of credit. */
   get blocked(): boolean {
-    return this.wiring.outbox.blockedLinks > 0;
+    return this.outbox.blockedLinks > 0;
   }
 
-  /** Whether a task may begin another call. */
   get hasRoom(): boolean {
     return !this.turn.over && !this.blocked && (this.rateLimit === undefined || this.rateLimit.allows());
+  }
+
+  get hasQueued(): boolean {
+    return this.feeding.size > 0;
   }
 
   follow(order: Order): void {
     this.order = order;
     for (const task of this.tasks) this.wake(task);
+  }
+
+  receive(frame: Frame, receiver: Receiver): void {
+    if (this.delivery.intercept(frame, receiver)) return;
+    if (frame.kind === 'drain') {
+      receiver.drainStep = frame.step;
+      this.schedule();
+    } else if (frame.kind === 'tuples') {
+      const batch = new InboundBatch(
+        frame,
+        receiver,
+        this.component.inputs,
+        this.codecs,
+        this.delivery.epoch,
+      );
+      batch.deal(this.lastSeen, (id, first) => this.tasksById.get(id)!.enqueue!(batch, first));
+      this.feeding.set(receiver, (this.feeding.get(receiver) ?? receiver.tuplesTaken) + batch.count);
+    }
   }
 
   /** Gives the task a turn soon. What has been sent meanwhile is flushed then, too. */
@@ -116,66 +126,50 @@ export class Executor {
     this.schedule();
   }
 
+  schedule(): void {
+    if (this.scheduled) return;
+    this.scheduled = true;
+    this.context.platform.clock.soon(this.takeTurn);
+  }
+
   /** After an await: lets the task go on at once if the turn has time left, which keeps batches large. */
   resume(task: TaskRunner, now: number): void {
     this.wake(task);
     const callsBefore = this.turn.calls;
-    task.beginStint(now);
+    task.beginSlice(now);
     if (!this.turn.over) task.run(this);
     // Most often it has only begun the next call to await, which is timed from `now` when it ends.
-    const worked = this.turn.calls > callsBefore + 1 || task.meter.stintExecuted;
-    task.endStint(worked ? this.surroundings.platform.clock.monotonic() : now);
+    const worked = this.turn.calls > callsBefore + 1 || task.meter.sliceExecuted;
+    task.endSlice(worked ? this.context.platform.clock.monotonic() : now);
   }
 
-  /** Gives one of its tasks a tuple from outside the graph, as the root of a tree. */
-  inject(task: TaskRunner, input: number, tuple: unknown, tree: Tree | undefined): void {
-    const { stream, width } = this.component.inputs[input]!;
-    const { values, weight } = stream.capture(tuple, task.id);
-    this.wiring.sendToSelf(
-      task.id,
-      input,
-      { weight, values: Array.from({ length: width }, (_, i) => values[i]) },
-      tree,
-    );
+  sendDownstream(frame: Frame): void {
+    for (const executor of this.downstream) this.links.send(this.links.senderTo(executor), frame);
+  }
+
+  /** Gives one of its tasks a dead letter again. */
+  async replay(task: number, input: number, tuple: unknown): Promise<Answer> {
+    if (!this.codecs[input] || this.order.mode !== 'run') return NOT_RUNNING;
+    const { values, weight } = this.codecs[input].capture(tuple, task);
+    const padded = Array.from({ length: this.component.inputs[input]!.width }, (_, i) => values[i]);
     this.schedule();
+    return this.delivery.replay(destinationOf(task, input), { values: padded, weight });
   }
 
   close(): void {
     this.closed = this.turn.over = true;
-    this.blockedTime.set(this.surroundings.platform.clock.monotonic(), 0);
+    this.blockedTime.set(this.context.platform.clock.monotonic(), 0);
     this.links.close();
-    this.ackerLinks.close();
     for (const task of this.tasks) task.detach();
-    this.wiring.close();
-  }
-
-  private receive(frame: Frame, receiver: Receiver): void {
-    if (this.saver && this.alignment.keeps(frame, receiver)) {
-      if (frame.kind === 'barrier') this.schedule();
-    } else if (frame.kind === 'mark') {
-      receiver.wave = frame.wave;
-      this.schedule();
-    } else if (frame.kind === 'tuples') {
-      const arrival = new Arrival(frame, receiver, this.component.inputs);
-      arrival.deal(this.lastSeen, (id, first) =>
-        (this.tasksById.get(id) as BoltTask).enqueue(arrival, first),
-      );
-      this.feeding.set(receiver, (this.feeding.get(receiver) ?? receiver.tuplesTaken) + arrival.count);
-    }
+    this.delivery.close();
   }
 
   private credited(peer: number): void {
     const wasBlocked = this.blocked;
-    this.wiring.outbox.credited(peer);
+    this.outbox.credited(peer);
     if (!wasBlocked || this.blocked) return;
-    this.blockedTime.set(this.surroundings.platform.clock.monotonic(), 0);
+    this.blockedTime.set(this.context.platform.clock.monotonic(), 0);
     this.schedule();
-  }
-
-  schedule(): void {
-    if (this.scheduled) return;
-    this.scheduled = true;
-    this.surroundings.platform.clock.soon(this.takeTurn);
   }
 
   private readonly takeTurn = (): void => {
@@ -184,29 +178,30 @@ export class Executor {
     const now = this.runTasks();
     if (this.closed) return;
     if (this.turn.runsOn(now, this.runnable.length > 0 && !this.blocked)) return this.schedule();
-    this.wiring.flush();
+    this.outbox.flush();
     this.grantCredit();
-    if (this.saver) this.passBarrier(this.saver);
-    if (this.passed.step < this.order.step) this.carryOut(this.order);
+    this.delivery.endTurn();
+    if (this.passed.step < this.order.step && !this.closed) this.carryOut(this.order);
     if (this.turn.over && this.runnable.length > 0) this.schedule();
   };
 
   /** Round-robin: a task that got to make a call goes behind those that did not. Returns the time. */
   private runTasks(): number {
-    const { clock } = this.surroundings.platform;
+    const { clock } = this.context.platform;
     let now = clock.monotonic();
     this.turn.begin(now);
     const tasks = this.runnable;
     const served: TaskRunner[] = [];
     this.runnable = [];
     for (const task of tasks) {
+      if (this.closed) break;
       const callsBefore = this.turn.calls;
       task.queued = false;
       task.meter.endQuickRun();
-      task.beginStint(now);
+      task.beginSlice(now);
       const wantsMore = task.run(this);
       if (this.turn.calls > callsBefore) now = clock.monotonic();
-      task.endStint(now);
+      task.endSlice(now);
       // It has woken itself, which must not put it ahead of those still to come.
       if (task.queued) this.runnable.splice(this.runnable.lastIndexOf(task), 1);
       else if (!wantsMore) continue;
@@ -225,37 +220,14 @@ export class Executor {
     }
   }
 
-  /** A barrier passes once it has come on every link, and the tasks are done with all that came before it. */
-  private passBarrier(saver: Saver): void {
-    const { begun = 0, committed = 0 } = saver.order ?? {};
-    if (
-      begun === committed ||
-      begun === this.checkpointed ||
-      !this.alignment.aligned ||
-      this.feeding.size > 0
-    )
-      return;
-    const tasks = this.tasks as readonly (TaskRunner & Participant)[];
-    if (tasks.filter((task) => !task.readyForBarrier()).length > 0) return;
-    this.checkpointed = begun;
-    saver.save(tasks);
-    if (this.closed) return;
-    this.sendToAll({ kind: 'barrier' });
-    this.alignment.release((frame, receiver) => this.receive(frame, receiver));
-  }
-
-  private sendToAll(frame: Frame): void {
-    for (const executor of this.downstream) this.links.send(this.links.senderTo(executor), frame);
-  }
-
-  /** A wave passes once its mark has come on every link and the tasks have nothing left to do for it. */
+  /** A drain marker passes once it has come on every link, and the tasks have nothing left to do for it. */
   private carryOut({ mode, step }: Order): void {
-    const wave = mode === 'drain' || mode === 'end';
-    if (wave && (this.feeding.size > 0 || this.upstream.some((receiver) => receiver.wave < step))) return;
+    const drains = mode === 'drain' || mode === 'end';
+    if (drains && (this.hasQueued || this.upstream.some(({ drainStep }) => drainStep < step))) return;
     // Every task is asked, since asking is what has it flush and finish.
     if (this.tasks.filter((task) => !task.settle(this.order)).length > 0) return;
-    if (wave) this.sendToAll({ kind: 'mark', wave: step });
-    this.passed = { step, clean: this.wiring.acker.pending === 0 && this.tasks.every((task) => task.clean) };
-    this.surroundings.progressed();
+    if (drains) this.sendDownstream({ kind: 'drain', step });
+    this.passed = { step, clean: this.delivery.clean && this.tasks.every(({ delivery }) => delivery.clean) };
+    this.context.progressed();
   }
 }

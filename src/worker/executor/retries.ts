@@ -1,100 +1,114 @@
-import type { BuiltBolt } from '../../api/blueprint.js';
-import { culpritOf, type Culprit } from '../../api/culprit.js';
-import { isFatal } from '../../api/errors.js';
-import { describeTuple, type ErrorReport } from '../../cluster/error-report.js';
+import { culpritOf } from '../../api/culprit.js';
+import { waitAskedBy } from '../../api/retry-after.js';
+import { describeTuple, reportOf } from '../../cluster/error-report.js';
 import type { Stuck } from '../../cluster/heartbeats.js';
-import type { Component } from '../tuples/component.js';
-import type { Call } from './call.js';
+import { reportThrow, retryDelayMs } from '../model/retry.js';
 import type { CallsUnderWay } from './calls-under-way.js';
-import type { Holdings } from './holdings.js';
+import type { Failure, Invocation, InvocationTask } from './invocation.js';
 
-/** What retries need of their task. */
-export interface Retried {
-  /** Reports the error, and counts it on top of those before. */
-  threw(error: unknown, details: Partial<ErrorReport>, before: Stuck | undefined): Stuck;
-  delayMs(stuck: Stuck): number;
-  callAgain(call: Call): void;
-  vacate(call: Call): void;
-}
-
-/** Decides what becomes of one bolt task's calls that threw: each is made again, or its tuple is given up on. */
+/** Decides what becomes of one bolt task's calls that threw: each is made again, or given up on. */
 export class Retries {
-  /** For the throws that named a tuple which the bolt holds. */
-  private readonly culprits = new WeakMap<Stuck, Culprit>();
-
   constructor(
-    private readonly component: Component<BuiltBolt>,
-    private readonly tracked: boolean,
+    private readonly task: InvocationTask,
     private readonly calls: CallsUnderWay,
-    private readonly holdings: Holdings,
-    private readonly task: Retried,
   ) {}
 
-  /** For a call that threw and has been undone. */
-  follow(call: Call, error: unknown): void {
-    const { task } = this;
-    const { arrival, hook } = call;
-    const culprit = culpritOf(error);
-    const own = this.blamesTuple(call) ? arrival!.describe(call.index) : undefined;
-    const stuck = task.threw(
-      error,
-      { hook, tuple: culprit ? describeTuple(culprit.tuple) : own },
-      call.stuck,
-    );
-    if (culprit) this.culprits.set(stuck, culprit);
-    if (arrival && call.wiring.closed) return task.vacate(call);
-    if (arrival && !culprit && stuck.attempts >= this.attemptsFor(call) && !isFatal(error))
-      return this.reject(call, stuck.message);
-    this.calls.retry(call.again(stuck), task.delayMs(stuck), (retry) => task.callAgain(retry));
-  }
+  /** `stillRunning` says that it has timed out. */
+  threw(call: Invocation, error: unknown, stillRunning: boolean): void {
+    const { calls, task } = this;
+    const { undo } = task.delivery;
+    const outcome = undo?.revert(call, stillRunning) ?? 'undone';
+    const failure = this.failureOf(call, error);
+    const { stuck, counted, culprit } = failure;
+    const allowed = this.attemptsFor(call, failure);
+    const givesUp = failure.givenUp !== undefined || counted >= allowed;
+    const waitMs = retryDelayMs(error, stuck.attempts, task.component.built.retry);
+    if (!reportThrow(task.context, error, stuck, allowed !== Infinity))
+      return call.abandon(error, stillRunning);
 
-  /** How often the call may throw before its tuple is given up on. */
-  attemptsFor(call: Call): number {
-    const { arrival, index } = call;
-    const { built, inputs } = this.component;
-    if (!arrival) return built.attempts;
-    if (!this.blamesTuple(call)) return Infinity;
-    return built.attempts === Infinity && inputs[arrival.input(index)]!.caller ? 1 : built.attempts;
-  }
-
-  /** Makes dead letters of the tuples that are being retried, and returns them. */
-  skip(chosen: (stuck: Stuck) => boolean): Stuck[] {
-    const { calls, culprits } = this;
-    const named = calls.stuck().filter((stuck) => culprits.has(stuck) && chosen(stuck));
-    for (const stuck of named) culprits.get(stuck)!.skip();
-    // A stateful call that is still running may have changed state.
-    const running = this.component.built.spec.stateful
-      ? []
-      : calls.running.filter(({ hasSent }) => this.tracked || !hasSent);
-    const stuck = [...calls.waitingToRetry, ...running].filter(
-      (call) => call.stuck && chosen(call.stuck) && !culprits.has(call.stuck) && this.blamesTuple(call),
-    );
-    for (const call of stuck) {
-      call.abandon(new Error('skipped'), true);
-      this.reject(call, call.stuck!.message);
+    if (outcome === 'unprepared' || (outcome === 'irreversible' && (!givesUp || culprit))) {
+      // Hidden if its next throw will be retried in place, and shown then.
+      const hidden = outcome === 'unprepared' && !call.usesHolds;
+      const uncounted = stuck.attempts - counted;
+      undo!.rollBack(call, { ...stuck, uncounted, waitMs, hidden, timedOut: stillRunning });
+      return call.abandon(error, stillRunning);
     }
-    return [...named, ...stuck.map((call) => call.stuck!)];
+    if (outcome === 'irreversible') {
+      // Rolling back would only come here again, so what cannot be undone stays.
+      call.discardOutput();
+      call.takeEffect();
+    }
+    call.abandon(error, stillRunning);
+    if (givesUp) this.giveUp(call, failure);
+    else calls.retryAfter(call.again(failure), waitMs, waitAskedBy(error) !== undefined);
   }
 
-  /** At the end of a generation, when their trees replay. */
-  dropTuples(): void {
-    for (const call of this.calls.waitingToRetry) if (call.arrival) this.giveUp(call);
+  skip(chosen: (stuck: Stuck) => boolean): Stuck[] {
+    const { calls } = this;
+    const skipped = calls.retries.filter(
+      ({ failure }) => failure!.stuck.tuple !== undefined && chosen(failure!.stuck),
+    );
+    for (const call of skipped) {
+      const failure = call.failure!;
+      const running = calls.awaited.has(call);
+      if (running && failure.culprit) failure.culprit.skip();
+      // A call that is still running may have changed state.
+      else if (running && (this.task.component.built.spec.stateful || call.hasSent)) failure.givenUp = 'next';
+      else {
+        call.abandon(new Error('skipped'), true);
+        calls.forget(call);
+        this.giveUp(call, failure);
+      }
+    }
+    return skipped.map(({ failure }) => failure!.stuck);
   }
 
-  /** Whether the call's failure may be its tuple's fault. */
-  private blamesTuple({ arrival }: Call): boolean {
-    const { writesBatches, execute } = this.component.built.definition;
-    return arrival !== undefined && !(writesBatches && execute);
+  private giveUp(call: Invocation, failure: Failure): void {
+    failure.culprit?.skip();
+    this.calls.retryNow(call.again({ ...failure, givenUp: failure.culprit ? undefined : 'now' }));
   }
 
-  private reject(call: Call, reason: string): void {
-    const { holdings } = this;
-    holdings.judge(holdings.hold(call.wiring, call.arrival!, call.index), { kind: 'reject', reason });
-    this.giveUp(call);
+  private failureOf(call: Invocation, error: unknown): Failure {
+    const { id, component, context, delivery } = this.task;
+    const culprit = culpritOf(error);
+    const tuple = culprit ? describeTuple(culprit.tuple) : this.subjectOf(call);
+    const report = reportOf(error, { component: component.name, task: id, hook: call.hook, tuple });
+    // A call that works on many tuples starts afresh with each that it names.
+    const before =
+      culprit && call.failure?.culprit && call.failure.stuck.tuple !== tuple ? undefined : call.failure;
+    const rollback = call.failure ? undefined : delivery.undo?.recall(call, tuple);
+    const { attempts = 0, since = context.platform.clock.now() } = before?.stuck ?? rollback ?? {};
+    const counted = before?.counted ?? attempts - (rollback?.uncounted ?? 0);
+    const givenUp = before?.givenUp ?? (rollback?.givenUp && tuple !== undefined ? 'next' : undefined);
+    const stuck = { ...report, attempts: attempts + 1, since };
+    return { stuck, counted: counted + Number(this.counts(error)), culprit, givenUp };
   }
 
-  private giveUp(call: Call): void {
-    this.calls.forget(call);
-    this.task.vacate(call);
+  private counts(error: unknown): boolean {
+    try {
+      return waitAskedBy(error) === undefined && Boolean(this.task.component.built.retry.counts(error));
+    } catch (mistake) {
+      const { id, component, context } = this.task;
+      context.report(reportOf(mistake, { component: component.name, task: id, hook: 'retry.counts' }));
+      return false;
+    }
+  }
+
+  /** The tuple or timer that may be at fault, as it is shown. */
+  private subjectOf({ batch, index, timer }: Invocation): string | undefined {
+    const { component, delivery } = this.task;
+    const { writesBatches, execute } = component.built.definition;
+    if (timer)
+      return delivery.undo?.dropsTimers ? describeTuple({ key: timer.key, at: timer.at }) : undefined;
+    return writesBatches && execute ? undefined : batch?.describe(index);
+  }
+
+  /** How often the call may throw before it is given up on. */
+  private attemptsFor({ batch, index }: Invocation, { stuck, culprit }: Failure): number {
+    const { built, inputs } = this.task.component;
+    // A sink names a tuple during an outage too, so only the operator gives up on that.
+    if (stuck.tuple === undefined || (culprit && !built.spec.stateful)) return Infinity;
+    const hasCaller = batch !== undefined && inputs[batch.input(index)]!.caller !== undefined;
+    return built.retry.attempts === Infinity && hasCaller ? 1 : built.retry.attempts;
   }
 }

@@ -1,22 +1,22 @@
 import type { BuiltSpout } from '../../api/blueprint.js';
 import { culpritOf, type Culprit } from '../../api/culprit.js';
-import { describeTuple } from '../../cluster/error-report.js';
-import { isFatal } from '../../api/errors.js';
-import type { Stuck } from '../../cluster/heartbeats.js';
+import { fatal } from '../../api/errors.js';
+import type { SpoutEmitOptions, SpoutOutput } from '../../api/output.js';
+import { describeTuple, reportOf } from '../../cluster/error-report.js';
+import { stuckAgain, type Stuck } from '../../cluster/heartbeats.js';
 import { finishesWithin } from '../../platform/clock.js';
-import type { Place } from '../acking/positions.js';
-import type { Root, RootOwner } from '../acking/roots.js';
-import { takePosition } from '../acking/stored-position.js';
-import type { Order } from '../coordination/messages.js';
-import { Queue } from '../queue.js';
-import type { Component } from '../tuples/component.js';
-import type { Emission } from '../tuples/emission.js';
-import type { Executor } from './executor.js';
-import { spoutLetterOf, type Letter } from './letter.js';
-import type { Router } from './router.js';
-import { SpoutOut, type SpoutPort } from './spout-output.js';
-import type { Surroundings } from './surroundings.js';
-import { isPromise, TaskRunner, type TaskContext } from './task-runner.js';
+import { messageOf } from '../../platform/errors.js';
+import { takePosition, type Offset } from '../codec/position.js';
+import type { Emission } from '../codec/stream-codec.js';
+import { deadLetterOfRecord } from '../delivery/dead-letters.js';
+import type { Delivery, Receipt, SourceStatement, SpoutDelivery, SpoutPort } from '../delivery/delivery.js';
+import type { ComponentMetrics } from '../metrics/component-metrics.js';
+import type { Component } from '../model/component.js';
+import type { WorkerContext } from '../model/context.js';
+import { spoutsRun, type Order } from '../model/messages.js';
+import { Queue } from '../model/queue.js';
+import { reportThrow, retryDelayMs } from '../model/retry.js';
+import { isPromise, TaskRunner, type TaskContext, type TaskExecutor } from './task-runner.js';
 
 const LONGEST_POLL_MS = 50;
 /** After an empty poll it rests for this part of the time that the source has been quiet. */
@@ -25,27 +25,22 @@ const REST_SHARE = 1 / 4;
 const ABORT_GRACE_MS = 100;
 
 /** A call of one of the hooks that may run while a `nextTuple` is pending. */
-export interface Notice {
-  readonly hook: 'activate' | 'deactivate' | 'ack' | 'fail';
-  readonly root?: Root;
-  readonly reason?: string;
-}
+type Notice =
+  | { readonly hook: 'activate' | 'deactivate'; readonly receipt?: undefined }
+  | { readonly hook: 'ack' | 'fail'; readonly receipt: Receipt; readonly reason: string };
 
-/** Runs a spout's hooks for one task. What becomes of its tuples depends on the guarantee. */
-export abstract class SpoutTask extends TaskRunner implements SpoutPort, RootOwner {
+/** Runs a spout's hooks for one task, and gives what it emits to its delivery. */
+export class SpoutTask extends TaskRunner<BuiltSpout> implements SpoutPort {
+  readonly delivery: SpoutDelivery;
   polling = false;
-  protected readonly definition: BuiltSpout['definition'];
+  emittedInPoll = false;
+  endCalled = false;
+  private readonly definition: BuiltSpout['definition'];
   private readonly out = new SpoutOut(this);
   /** As of the end of the last `nextTuple`. */
   private position: unknown;
-  /** Its latest executor's, since a pending `nextTuple` may emit between two. */
-  private router: Router | undefined;
   private active = false;
-  private endCalled = false;
 
-  protected emittedInPoll = false;
-  /** When it counts as idle from, if it has called `out.idle` since it last emitted. */
-  protected idleFrom: number | undefined;
   private quietMs = 0;
   private resting = false;
   private pollStuck: Stuck | undefined;
@@ -58,27 +53,35 @@ export abstract class SpoutTask extends TaskRunner implements SpoutPort, RootOwn
 
   constructor(
     component: Component<BuiltSpout>,
-    context: TaskContext,
-    surroundings: Surroundings,
+    task: TaskContext,
+    metrics: ComponentMetrics,
+    context: WorkerContext,
+    delivery: Delivery,
     public ended: boolean,
   ) {
-    super(component, context, surroundings);
+    super(component, task, metrics, context);
     this.definition = component.built.definition;
+    this.delivery = delivery.forSpout(this);
   }
 
-  async open(): Promise<void> {
-    this.self = await this.definition.open?.(this.task);
-    this.position = takePosition(await this.definition.position?.(this.self));
+  get offset(): Offset {
+    return { position: this.position, ended: this.ended };
+  }
+
+  open(): Promise<void> {
+    return this.delivery.open(async () => {
+      this.self = await this.definition.open?.(this.task);
+      this.position = takePosition(await this.definition.position?.(this.self));
+    });
   }
 
   async close(): Promise<void> {
-    if (this.polling) {
+    if (this.polling)
       await finishesWithin(
         this.clock,
         ABORT_GRACE_MS,
         new Promise<void>((resolve) => (this.onPollEnd = resolve)),
       );
-    }
     try {
       if (this.active) await this.definition.deactivate?.(this.self);
     } finally {
@@ -86,31 +89,25 @@ export abstract class SpoutTask extends TaskRunner implements SpoutPort, RootOwn
     }
   }
 
-  override attach(executor: Executor): void {
-    super.attach(executor);
-    this.router = executor.wiring.router;
-  }
-
-  run(executor: Executor): boolean {
-    const wanted = this.wantsActive(executor.order);
-    if (wanted !== this.active) {
-      this.active = wanted;
-      this.notices.push({ hook: wanted ? 'activate' : 'deactivate' });
+  run(executor: TaskExecutor): boolean {
+    const { delivery, notices } = this;
+    const { mode } = executor.order;
+    if (mode !== 'wait' && spoutsRun(mode) !== this.active) {
+      this.active = !this.active;
+      notices.push({ hook: this.active ? 'activate' : 'deactivate' });
     }
-    this.sendWaiting();
-
-    while (this.notices.size > 0 && !this.noticing) {
+    while (notices.size > 0 && !this.noticing) {
       if (executor.turn.over) return true;
-      this.notify(this.notices.at(0)!);
+      this.giveNotice(notices.at(0)!);
       executor.turn.spend();
     }
     if (!this.catchUp(executor)) return true;
-    if (!this.active || !this.sending) return false;
+    if (!this.active || !delivery.sending) return false;
     // Cut off from NATS, this worker may have been replaced.
-    if (!this.resting && !this.surroundings.connected()) this.rest(LONGEST_POLL_MS);
+    if (!this.resting && !this.context.connected()) this.rest(LONGEST_POLL_MS);
 
-    while (!this.polling && !this.ended && !this.resting && this.notices.size === 0 && !this.backedUp) {
-      if (executor.wiring.closed) return false;
+    while (!this.polling && !this.ended && !this.resting && notices.size === 0 && !delivery.backedUp) {
+      if (executor.closed) return false;
       if (!executor.hasRoom) return true;
       this.poll();
       executor.turn.spend();
@@ -119,98 +116,30 @@ export abstract class SpoutTask extends TaskRunner implements SpoutPort, RootOwn
   }
 
   settle({ mode }: Order): boolean {
-    return mode !== 'drain' || (this.quietForDrain() && !this.hasNotices);
+    return mode !== 'drain' || (this.delivery.settle() && this.notices.size === 0);
   }
 
   stuck(): Stuck[] {
-    return [this.pollStuck, this.noticeStuck].filter((stuck) => stuck !== undefined);
+    return [this.pollStuck, this.noticeStuck, ...this.delivery.stuck()].filter(
+      (stuck) => stuck !== undefined,
+    );
   }
 
   skip(chosen: (stuck: Stuck) => boolean): Stuck[] {
-    if (!this.culprit || !this.pollStuck || !chosen(this.pollStuck)) return [];
+    const skipped = this.delivery.skip(chosen);
+    if (!this.culprit || !this.pollStuck || !chosen(this.pollStuck)) return skipped;
     this.culprit.skip();
-    return [this.pollStuck];
+    return [this.pollStuck, ...skipped];
   }
 
-  emit(emission: Emission, id: unknown): void {
-    this.meter.emitted++;
-    this.component.taps.out?.(this.id, emission.stream, emission.values, 0);
-    this.executor?.rateLimit?.spend();
-    this.accept(emission, id);
-    this.emittedInPoll = true;
-    this.idleFrom = undefined;
-    // What a call emits after an await is flushed by the next turn.
-    if (!this.queued) this.wake();
-  }
-
-  address(emission: Emission): number[] {
-    return this.router!.address(emission);
-  }
-
-  reject(reason: string, record: unknown): void {
-    const stamp = this.surroundings.stampLetter();
-    this.meter.failures.rejected++;
-    this.acceptLetter(spoutLetterOf(stamp, this.component, this.context.index, record, reason));
-    this.emittedInPoll = true;
-  }
-
-  end(): void {
-    this.endCalled = true;
-  }
-
-  declareIdle(afterMs: number): void {
-    this.idleFrom ??= this.clock.monotonic() + afterMs;
-  }
-
-  abstract done(root: Root): void;
-  abstract failed(root: Root, reason: string, lost: boolean): void;
-  protected abstract accept(emission: Emission, id: unknown): void;
-  protected abstract acceptLetter(letter: Letter): void;
-  /** Whether it must read no more input for now. */
-  protected abstract get backedUp(): boolean;
-  /** Sends what was emitted while it could not be, if it now can. */
-  protected abstract sendWaiting(): void;
-  /** Whether a drain need not wait for the call under way. */
-  protected abstract quietForDrain(): boolean;
-  /** The notice's hook has run. */
-  protected abstract noticed(notice: Notice): void;
-
-  /** A `nextTuple` has returned, and the position after it is known. */
-  protected pollEnded(): void {}
-
-  protected canPollAgain(_error: unknown): boolean {
-    return true;
-  }
-
-  protected get place(): Place {
-    return { position: this.position, ended: this.ended };
-  }
-
-  protected get sending(): boolean {
-    const mode = this.executor?.order.mode;
-    return mode === 'run' || mode === 'end';
-  }
-
-  protected get hasNotices(): boolean {
-    return this.notices.size > 0;
-  }
-
-  protected notifyOf(notice: Notice): void {
-    this.notices.push(notice);
+  notify(hook: 'ack' | 'fail', receipt: Receipt, reason = ''): void {
+    this.notices.push({ hook, receipt, reason });
     this.wake();
   }
 
-  /** It has a tuple to emit again, whatever it said before. */
-  protected resumeInput(): void {
-    this.ended = this.endCalled = false;
-  }
-
-  protected override mayEmit(executor: Executor): boolean {
-    return this.sending && executor.hasRoom && !this.backedUp;
-  }
-
-  private wantsActive({ mode }: Order): boolean {
-    return mode === 'wait' ? this.active : mode === 'run' || mode === 'end';
+  protected mayEmit(executor: TaskExecutor): boolean {
+    const { delivery } = this;
+    return delivery.sending && executor.hasRoom && (delivery.mustReturn || !delivery.backedUp);
   }
 
   private poll(): void {
@@ -227,7 +156,7 @@ export abstract class SpoutTask extends TaskRunner implements SpoutPort, RootOwn
 
   private readonly readPosition = (): void => {
     if (this.aborted) return this.endPoll();
-    if (!this.definition.position) return this.pollReturned();
+    if (!this.definition.position) return this.polled(undefined);
     try {
       const position = this.definition.position(this.self);
       if (isPromise(position)) this.await(position, this.polled, this.pollThrew);
@@ -243,36 +172,30 @@ export abstract class SpoutTask extends TaskRunner implements SpoutPort, RootOwn
     } catch (error) {
       return this.pollThrew(error);
     }
-    this.pollReturned();
-  };
-
-  private pollReturned(): void {
     this.endPoll();
     this.pollStuck = undefined;
     this.ended = this.endCalled;
-    this.pollEnded();
-    if (this.ended) this.surroundings.progressed();
-    else if (this.emittedInPoll) this.quietMs = 0;
-    else this.backOff();
-  }
-
-  private backOff(): void {
-    const ms = Math.min(LONGEST_POLL_MS, Math.max(1, Math.floor(this.quietMs * REST_SHARE)));
-    this.quietMs += ms;
-    this.rest(ms);
-  }
+    this.delivery.polled();
+    if (this.ended) return this.context.progressed();
+    if (this.emittedInPoll) return void (this.quietMs = 0);
+    const restMs = Math.min(LONGEST_POLL_MS, Math.max(1, Math.floor(this.quietMs * REST_SHARE)));
+    this.quietMs += restMs;
+    this.rest(restMs);
+  };
 
   private readonly pollThrew = (error: unknown): void => {
     this.endPoll();
     if (this.aborted) return;
-    this.meter.failures.threw++;
-    if (!isFatal(error) && !this.canPollAgain(error)) return;
     this.endCalled = false;
-    this.idleFrom = undefined;
     this.culprit = culpritOf(error);
-    const tuple = this.culprit && describeTuple(this.culprit.tuple);
-    this.pollStuck = this.threw(error, { hook: 'nextTuple', tuple }, this.pollStuck);
-    this.rest(this.retryDelayMs(this.pollStuck));
+    this.pollStuck = this.threw(
+      error,
+      'nextTuple',
+      this.pollStuck,
+      this.culprit && describeTuple(this.culprit.tuple),
+    );
+    const waitMs = retryDelayMs(error, this.pollStuck.attempts);
+    if (this.delivery.pollThrew(this.pollStuck, waitMs)) this.rest(waitMs);
   };
 
   private endPoll(): void {
@@ -288,14 +211,14 @@ export abstract class SpoutTask extends TaskRunner implements SpoutPort, RootOwn
     });
   }
 
-  private notify({ hook, root, reason }: Notice): void {
+  private giveNotice(notice: Notice): void {
     const { definition, self } = this;
     this.noticing = true;
     try {
       let result: unknown;
-      if (hook === 'ack') result = definition.ack!(root!.id, self);
-      else if (hook === 'fail') result = definition.fail!(root!.id, self, reason!);
-      else result = definition[hook]?.(self);
+      if (!notice.receipt) result = definition[notice.hook]?.(self);
+      else if (notice.hook === 'ack') result = definition.ack!(notice.receipt.id, self);
+      else result = definition.fail!(notice.receipt.id, self, notice.reason);
       if (isPromise(result)) this.await(result, this.noticeReturned, this.noticeThrew);
       else this.noticeReturned();
     } catch (error) {
@@ -307,16 +230,95 @@ export abstract class SpoutTask extends TaskRunner implements SpoutPort, RootOwn
     const notice = this.notices.shift()!;
     this.noticing = false;
     this.noticeStuck = undefined;
-    if (notice.root) this.roots.remove(notice.root);
-    this.noticed(notice);
+    if (notice.receipt) notice.receipt.noticed(notice.hook);
+    // It has a tuple to emit again, whatever it said before.
+    if (notice.hook === 'fail') this.ended = this.endCalled = false;
   };
 
   private readonly noticeThrew = (error: unknown): void => {
-    this.meter.failures.threw++;
-    this.noticeStuck = this.threw(error, { hook: this.notices.at(0)!.hook }, this.noticeStuck);
-    this.clock.after(this.retryDelayMs(this.noticeStuck), () => {
+    this.noticeStuck = this.threw(error, this.notices.at(0)!.hook, this.noticeStuck);
+    this.clock.after(retryDelayMs(error, this.noticeStuck.attempts), () => {
       this.noticing = false;
       this.wake();
     });
   };
+
+  private threw(error: unknown, hook: string, before: Stuck | undefined, tuple?: string): Stuck {
+    const report = reportOf(error, { component: this.component.name, task: this.id, hook, tuple });
+    const stuck = stuckAgain(before, report, this.clock.now());
+    this.meter.failures.threw++;
+    reportThrow(this.context, error, stuck);
+    return stuck;
+  }
+}
+
+/** The `out` of a spout's `nextTuple`. */
+class SpoutOut implements SpoutOutput<unknown, Record<string, unknown>> {
+  constructor(private readonly task: SpoutTask) {}
+
+  emit(tuple: unknown, options?: SpoutEmitOptions<unknown>): void {
+    this.emitTo(undefined, tuple, options);
+  }
+
+  emitTo(stream: string | undefined, tuple: unknown, options?: SpoutEmitOptions<unknown>): void {
+    const { task } = this;
+    this.checkPolling('emit');
+    let emission: Emission;
+    try {
+      emission = task.codec(stream).emit(tuple, options?.task, task.id);
+    } catch (error) {
+      // The spout may already have moved past this tuple, so calling it again would skip the tuple in silence.
+      throw fatal(messageOf(error), { cause: error });
+    }
+    options?.targets?.(task.address(emission));
+    task.countEmit(emission);
+    task.executor?.rateLimit?.spend();
+    task.delivery.emit(emission, options);
+    task.emittedInPoll = true;
+    // What a call emits after an await is flushed by the next turn.
+    if (!task.queued) task.wake();
+  }
+
+  reject(reason: string, record: Record<string, unknown>): void {
+    const { task } = this;
+    this.checkPolling('reject');
+    task.meter.failures.rejected++;
+    task.delivery.reject(deadLetterOfRecord(task.context.platform, task, record, reason));
+    task.emittedInPoll = true;
+  }
+
+  end(): void {
+    this.checkPolling('end');
+    this.task.endCalled = true;
+  }
+
+  endSplit(split: string): void {
+    this.describe('endSplit', { kind: 'ended', split });
+  }
+
+  caughtUp(split?: string): void {
+    this.describe('caughtUp', { kind: 'caughtUp', split });
+  }
+
+  idle(afterMs = 0): void {
+    this.describe('idle', { kind: 'idle', afterMs });
+  }
+
+  ready(): Promise<void> {
+    const { task } = this;
+    task.delivery.ready();
+    return task.whenRoom().then(() => task.delivery.ready());
+  }
+
+  private describe(method: string, statement: SourceStatement): void {
+    this.checkPolling(method);
+    this.task.delivery.describeSource(statement);
+  }
+
+  private checkPolling(method: string): void {
+    if (this.task.polling) return;
+    throw new Error(
+      `"${this.task.component.name}" called out.${method}() outside nextTuple: await the source there, or use iterableSpout`,
+    );
+  }
 }

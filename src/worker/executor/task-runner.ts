@@ -1,105 +1,128 @@
 import { setMaxListeners } from 'node:events';
-import { backoff } from '../../actors/backoff.js';
-import { isFatal } from '../../api/errors.js';
+import type { BuiltBolt, BuiltSpout } from '../../api/blueprint.js';
+import { DEFAULT_STREAM } from '../../api/graph.js';
+import { quote, quoteAll } from '../../api/names.js';
 import type { Task } from '../../api/task.js';
-import { reportOf, type ErrorReport } from '../../cluster/error-report.js';
-import { stuckAgain, type Stuck } from '../../cluster/heartbeats.js';
+import type { Stuck } from '../../cluster/heartbeats.js';
 import type { TaskReading } from '../../cluster/watch-messages.js';
 import type { Clock } from '../../platform/clock.js';
-import { Roots } from '../acking/roots.js';
-import { flows, type Order } from '../coordination/messages.js';
-import type { Author } from '../logs/authors.js';
-import type { Levels, TaskMeter } from '../metrics/task-meter.js';
-import type { Component } from '../tuples/component.js';
-import type { Executor } from './executor.js';
-import type { Surroundings } from './surroundings.js';
+import { codecOf, type Emission, type StreamCodec } from '../codec/stream-codec.js';
+import type { ExecutorPort, TaskDelivery, TaskPort } from '../delivery/delivery.js';
+import type { InboundBatch } from '../links/inbox.js';
+import type { Outbox } from '../links/outbox.js';
+import type { ComponentMetrics } from '../metrics/component-metrics.js';
+import type { Stopwatch } from '../metrics/stopwatch.js';
+import type { Taps } from '../metrics/taps.js';
+import type { TaskMeter } from '../metrics/task-meter.js';
+import type { TaskLabel } from '../model/activity.js';
+import type { Component } from '../model/component.js';
+import type { WorkerContext } from '../model/context.js';
+import type { Order } from '../model/messages.js';
+import type { RateLimit } from './rate-limit.js';
+import type { Turn } from './turn.js';
 
-const FIRST_RETRY_MS = 5;
-const LONGEST_RETRY_MS = 2000;
-
-/** A task's context, less what its runner makes. */
+/** The `task` that users' hooks are given, less what its runner adds. */
 export type TaskContext = Omit<Task, 'signal' | 'metrics'>;
+
+/** What a task needs of the executor that runs it. */
+export interface TaskExecutor extends ExecutorPort {
+  readonly turn: Turn;
+  readonly rateLimit: RateLimit | undefined;
+  readonly blockedTime: Stopwatch;
+  /** Whether a task may begin another call. */
+  readonly hasRoom: boolean;
+  readonly closed: boolean;
+  wake(task: TaskRunner): void;
+  resume(task: TaskRunner, now: number): void;
+}
 
 export function isPromise(value: unknown): value is PromiseLike<unknown> {
   return value !== undefined && typeof (value as PromiseLike<unknown> | null)?.then === 'function';
 }
 
-/** What running a spout's task and a bolt's have in common. A task outlasts the executors it is attached to. */
-export abstract class TaskRunner {
+/** What running a spout's task and a bolt's have in common. A task may outlast the executors it is attached to. */
+export abstract class TaskRunner<
+  Built extends BuiltSpout | BuiltBolt = BuiltSpout | BuiltBolt,
+> implements TaskPort<Built> {
   readonly id: number;
+  readonly index: number;
   readonly meter: TaskMeter;
+  readonly signal: AbortSignal;
+  executor: TaskExecutor | undefined;
+  self: unknown;
   /** Whether it is in its executor's round. */
   queued = false;
-  protected executor: Executor | undefined;
-  protected self: unknown;
+  abstract readonly delivery: TaskDelivery;
   protected readonly clock: Clock;
-  /** Whether the trees that it starts are tracked. */
-  protected readonly tracked: boolean;
-  protected readonly roots: Roots;
-  protected readonly closing = new AbortController();
+  protected readonly taps: Taps;
   /** The same as the signal says, and much quicker to read. */
   protected aborted = false;
-  private readonly author: Author;
-  private waitingForRoom: (() => void)[] = [];
+  private readonly closing = new AbortController();
+  private readonly label: TaskLabel;
+  private readonly codecs: readonly StreamCodec[];
+  private readonly defaultCodec: StreamCodec | undefined;
+  /** Its latest executor's, since a pending call may emit between two. */
+  private outbox: Outbox | undefined;
+  private readonly waitingForRoom: (() => void)[] = [];
 
   constructor(
-    readonly component: Component,
-    protected readonly context: TaskContext,
-    protected readonly surroundings: Surroundings,
+    readonly component: Component<Built>,
+    private readonly taskContext: TaskContext,
+    metrics: ComponentMetrics,
+    readonly context: WorkerContext,
   ) {
-    this.id = context.id;
-    this.clock = surroundings.platform.clock;
-    this.tracked = surroundings.guarantee === 'at-least-once';
-    setMaxListeners(0, this.closing.signal);
-    this.author = { component: component.name, task: this.id };
-    this.meter = component.meterOf(this.id, this.clock);
-    this.roots = new Roots(this.clock, this.meter, () => this.wake());
+    this.id = taskContext.id;
+    this.index = taskContext.index;
+    this.clock = context.platform.clock;
+    this.signal = this.closing.signal;
+    setMaxListeners(0, this.signal);
+    this.label = { component: component.name, task: this.id };
+    this.meter = metrics.meterOf(this.id);
+    this.taps = metrics.taps;
+    this.codecs = component.streams.map(codecOf);
+    this.defaultCodec = this.codecs.find(({ name }) => name === DEFAULT_STREAM);
   }
 
-  /** Runs `open` or `prepare`. It may be tried again if it rejects. */
+  /** Restores it, and runs `open` or `prepare`. It may be tried again if it rejects. */
   abstract open(): Promise<void>;
   /** Runs the closing hooks of a task that has been opened and detached. */
   abstract close(): Promise<void>;
   /** Makes what calls it can. True if it stopped only for lack of room, and so should stay in the round. */
-  abstract run(executor: Executor): boolean;
-  /** Whether it has done all that the order asks of it; if not, it sets about that. */
+  abstract run(executor: TaskExecutor): boolean;
+  /** Whether it has done all that the order asks of it. If not, it sets about that. */
   abstract settle(order: Order): boolean;
   /** The calls that it is retrying. */
   abstract stuck(): Stuck[];
   /** Gives up on the chosen ones among those, and returns them. */
   abstract skip(chosen: (stuck: Stuck) => boolean): Stuck[];
+  /** Queues its tuples of a batch, from the one with this index. A spout has none. */
+  enqueue?(batch: InboundBatch, first: number): void;
 
-  /** Whether all that it has emitted is done. */
-  get clean(): boolean {
-    return this.roots.count === 0;
-  }
-
-  attach(executor: Executor): void {
+  attach(executor: TaskExecutor): void {
     this.executor = executor;
+    this.outbox = executor.outbox;
     this.queued = false;
     this.meter.blockedWith(executor.blockedTime);
-    this.roots.shareAmong(executor.tasks.length);
   }
 
   detach(): void {
     this.executor = undefined;
   }
 
-  /** From here to `endStint`, the event loop is this task's. */
-  beginStint(now: number): void {
-    this.surroundings.activity.enter(this.component.rank, this.author);
-    this.meter.beginStint(now);
+  /** From here to `endSlice`, the event loop is this task's. */
+  beginSlice(now: number): void {
+    this.context.activity.enter(this.component.rank, this.label);
+    this.meter.beginSlice(now);
   }
 
-  endStint(now: number): void {
-    this.surroundings.activity.leave();
-    this.meter.endStint(now, this.occupancy);
+  endSlice(now: number): void {
+    this.context.activity.leave();
+    this.meter.endSlice(now, this.occupancy);
   }
 
-  /** Calls a hook that runs outside the turns, in this task's name. */
   acting<Result>(hook: () => Result): Result {
-    const { activity } = this.surroundings;
-    activity.enter(this.component.rank, this.author);
+    const { activity } = this.context;
+    activity.enter(this.component.rank, this.label);
     try {
       return hook();
     } finally {
@@ -109,7 +132,8 @@ export abstract class TaskRunner {
 
   reading(): TaskReading {
     const { name, built } = this.component;
-    return { task: this.id, component: name, rateLimit: built.rate, ...this.meter.read(), ...this.levels() };
+    const levels = { queued: 0, pending: 0, ...this.delivery.levels() };
+    return { task: this.id, component: name, rateLimit: built.rate, ...this.meter.read(), ...levels };
   }
 
   wake(): void {
@@ -123,6 +147,29 @@ export abstract class TaskRunner {
     this.stopWaiting();
   }
 
+  /** For the stream of that name, or else the default one. */
+  codec(stream: string | undefined): StreamCodec {
+    const codec = stream === undefined ? this.defaultCodec : this.codecs.find(({ name }) => name === stream);
+    if (codec) return codec;
+    const { name } = this.component;
+    if (stream === undefined)
+      throw new Error(`"${name}" emitted, but declares no fields: list them in "fields"`);
+    const declared = quoteAll(this.codecs.map((codec) => codec.name));
+    throw new Error(
+      `"${name}" emitted to the undeclared stream ${quote(stream)}; its streams are ${declared}`,
+    );
+  }
+
+  /** Settles where the tuple will go, and returns those tasks' ids. */
+  address(emission: Emission): number[] {
+    return this.outbox!.address(emission);
+  }
+
+  countEmit({ stream, values }: Emission): void {
+    this.meter.emitted++;
+    this.taps.out?.(this.id, stream, values, 0);
+  }
+
   /** Behind `out.ready()`. */
   whenRoom(): Promise<void> {
     const { executor } = this;
@@ -130,13 +177,17 @@ export abstract class TaskRunner {
       executor.turn.spend();
       return Promise.resolve();
     }
-    if (this.aborted) return Promise.reject(this.closing.signal.reason as Error);
+    if (this.aborted) return Promise.reject(this.signal.reason as Error);
     this.wake();
     return new Promise((resolve) => this.waitingForRoom.push(resolve));
   }
 
+  get isWaitingForRoom(): boolean {
+    return this.waitingForRoom.length > 0;
+  }
+
   protected get task(): Task {
-    return { ...this.context, signal: this.closing.signal, metrics: this.meter.own };
+    return { ...this.taskContext, signal: this.signal, metrics: this.meter.own };
   }
 
   /** How much of it the calls that it awaits keep busy. A spout that awaits its source is idle. */
@@ -144,60 +195,24 @@ export abstract class TaskRunner {
     return 0;
   }
 
-  protected levels(): Levels {
-    return { queued: 0, pending: this.roots.count };
-  }
+  protected abstract mayEmit(executor: TaskExecutor): boolean;
 
-  protected get isWaitingForRoom(): boolean {
-    return this.waitingForRoom.length > 0;
-  }
-
-  protected mayEmit(executor: Executor): boolean {
-    return !executor.turn.over && !executor.blocked && !this.roots.full;
-  }
-
-  /** Sends the replays that are due, then lets waiting calls go on. False if some of that has to wait for room. */
-  protected catchUp(executor: Executor): boolean {
-    const { replays } = this.roots;
-    if (replays.size > 0 && flows(executor.order.mode)) {
-      while (replays.size > 0) {
-        if (executor.turn.over || executor.blocked) return false;
-        const root = replays.shift()!;
-        if (this.tracked) executor.wiring.sendRoot(root.emission, root);
-        else {
-          executor.wiring.sendUntracked(root.emission);
-          root.done();
-        }
-        executor.turn.spend();
-      }
-    }
+  /** Sends what has been waiting, then lets waiting calls go on. False if some of that has to wait for room. */
+  protected catchUp(executor: TaskExecutor): boolean {
+    if (!this.delivery.sendWaiting(executor)) return false;
     if (!this.isWaitingForRoom) return true;
     if (!this.mayEmit(executor)) return false;
     this.stopWaiting();
     return true;
   }
 
-  /** Reports a throw, and returns the record of it. If it cannot be mended, the topology fails. */
-  protected threw(error: unknown, details: Partial<ErrorReport>, before: Stuck | undefined): Stuck {
-    const report = reportOf(error, { component: this.component.name, task: this.id, ...details });
-    const now = this.clock.now();
-    const stuck = stuckAgain(before, report, now);
-    if (isFatal(error) || now - stuck.since >= this.surroundings.patienceMs) this.surroundings.fail(report);
-    else this.surroundings.report(report);
-    return stuck;
-  }
-
-  protected retryDelayMs({ attempts }: Stuck): number {
-    return backoff(attempts, FIRST_RETRY_MS, LONGEST_RETRY_MS);
-  }
-
-  /** Waits for a hook's promise, so that a crash meanwhile can be laid at this component's door. */
+  /** Waits for a hook's promise, so that a crash meanwhile can name this component. */
   protected await(
     result: PromiseLike<unknown>,
     returned: (value: unknown, now: number) => void,
     threw: (error: unknown) => void,
   ): void {
-    const { activity } = this.surroundings;
+    const { activity } = this.context;
     const { rank } = this.component;
     const then =
       (settled: (outcome: unknown, now: number) => void) =>

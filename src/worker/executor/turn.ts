@@ -1,19 +1,19 @@
 import type { Clock } from '../../platform/clock.js';
-import type { Activity } from '../activity.js';
+import type { Activity } from '../model/activity.js';
 
 const TURN_MS = 2;
 const TURN_CALLS = 8192;
 /** The most turns, and the longest time, that output waits for while more input is waiting too. */
-const SPELL_TURNS = 4;
-const SPELL_MS = 8;
+const UNFLUSHED_TURNS = 4;
+const UNFLUSHED_MS = 8;
 
 /** An executor's share of the event loop. */
 export class Turn {
   calls = 0;
   over = true;
   private endsAt = 0;
-  private spellTurns = 0;
-  private spellEndsAt = 0;
+  private unflushedTurns = 0;
+  private flushBy = 0;
 
   constructor(
     private readonly clock: Clock,
@@ -24,13 +24,13 @@ export class Turn {
     this.calls = 0;
     this.over = false;
     this.endsAt = now + TURN_MS;
-    if (this.spellTurns++ === 0) this.spellEndsAt = now + SPELL_MS;
+    if (this.unflushedTurns++ === 0) this.flushBy = now + UNFLUSHED_MS;
   }
 
   /** At a turn's end: whether what it sent may wait for the next. Under a backlog, fewer messages catch up sooner. */
   runsOn(now: number, hasBacklog: boolean): boolean {
-    if (this.over && hasBacklog && this.spellTurns < SPELL_TURNS && now < this.spellEndsAt) return true;
-    this.spellTurns = 0;
+    if (this.over && hasBacklog && this.unflushedTurns < UNFLUSHED_TURNS && now < this.flushBy) return true;
+    this.unflushedTurns = 0;
     return false;
   }
 

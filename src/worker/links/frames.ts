@@ -1,9 +1,16 @@
-/** What travels on a link. A peer is an executor's id, or the negative of it for that executor's acker. */
+/** What travels on a link from one executor to another. */
+import type { NewDeadLetter } from '../model/context.js';
 
-/** Each tuple has this many integers in `headers`: its destination, and its tree's owner and root. */
+/**
+ * Each tuple has three integers in `headers`: its destination, and then its lineage, which says what it came of.
+ * `source` is whoever started that, and `serial` tells it from the source's others: with acking, an executor and
+ * one of its tuple trees; with checkpoints, a spout task and one of its splits.
+ */
 export const HEADER_SIZE = 3;
-/** The root of a tuple that is not tracked. In place of an owner it has its origin, for event time. */
-export const NO_ROOT = 0;
+/** The source, and the serial, of a tuple that has no lineage. */
+export const UNTRACKED = 0;
+/** With checkpoints, the source of a dead letter that is being replayed. */
+export const REPLAYED = -1;
 
 const TASK_BITS = 15;
 
@@ -30,17 +37,43 @@ export interface TuplesFrame {
   readonly seedLow: number;
 }
 
-export interface AcksFrame {
-  readonly kind: 'acks';
-  /** Threes: a root, and the two halves of what to XOR into its tree. */
-  readonly xors: Int32Array;
-  readonly failures: readonly (readonly [root: number, reason: string])[];
+/**
+ * Every tuple sent has a random 64-bit edge id, which is XORed into its tree once when it is sent and once
+ * when it is done. Ids do not travel: both ends derive each half from a frame's seed and the tuple's index.
+ */
+export function edgeHalf(seed: number, index: number): number {
+  let bits = (seed + Math.imul(index, 0x9e3779b9)) | 0;
+  bits = Math.imul(bits ^ (bits >>> 16), 0x21f0aaad);
+  bits = Math.imul(bits ^ (bits >>> 15), 0x735a2d97);
+  return bits ^ (bits >>> 15);
 }
 
-/** Says that all the sender had to send before this wave of a drain has been sent. */
-export interface MarkFrame {
-  readonly kind: 'mark';
-  readonly wave: number;
+export interface AcksFrame {
+  readonly kind: 'acks';
+  /** Threes: a tree's serial, and the two halves of what to XOR into it. */
+  readonly xors: Int32Array;
+}
+
+/** Says that a bolt has failed a tuple of one of the receiver's trees. */
+export interface FailFrame {
+  readonly kind: 'fail';
+  readonly serial: number;
+  readonly reason: string;
+  /** Absent if the tuple is not at fault. */
+  readonly blame?: Blame | undefined;
+}
+
+/** What the owner of a tree needs to show a failed tuple, or to give up on it and ack its edge. */
+export interface Blame {
+  readonly letter: NewDeadLetter;
+  readonly task: number;
+  readonly edge: readonly [high: number, low: number];
+}
+
+/** Says that the sender has sent all that it had to before this step of a drain. */
+export interface DrainFrame {
+  readonly kind: 'drain';
+  readonly step: number;
 }
 
 /** Parts the tuples that belong in the checkpoint under way from those that do not. */
@@ -48,7 +81,34 @@ export interface BarrierFrame {
   readonly kind: 'barrier';
 }
 
-export type Frame = TuplesFrame | AcksFrame | MarkFrame | BarrierFrame;
+/** Says how far event time has come for the tuples that follow. */
+export interface WatermarksFrame {
+  readonly kind: 'watermarks';
+  readonly watermarks: readonly (readonly [route: number, Watermark])[];
+}
+
+/** How far one source's event time has come, over some of its splits. */
+export interface Watermark {
+  /** No tuple that keeps to its lag will be older. Infinity if none of the splits is being waited for. */
+  readonly bound: number;
+  /** The bound of the split that has come furthest. */
+  readonly reached: number;
+  /** Whether the splits that are not waited for are all idle or ended, and none is merely following. */
+  readonly idle: boolean;
+}
+
+/** Goes upstream, from a bolt with `time` to its spouts. */
+export interface FeedbackFrame {
+  readonly kind: 'feedback';
+  readonly route: number;
+  /** The highest times that have come from these splits since the last feedback. */
+  readonly times: readonly { readonly task: number; readonly split: number; readonly highest: number }[];
+  /** The bound of the bolt's spout that is furthest behind. */
+  readonly slowest: number;
+}
+
+export type Frame =
+  TuplesFrame | AcksFrame | FailFrame | DrainFrame | BarrierFrame | WatermarksFrame | FeedbackFrame;
 
 /** All of it is cumulative, so any one makes up for those lost before it. */
 export interface Credit {
@@ -86,12 +146,24 @@ function isBody(body: LinkMessage['body']): boolean {
 }
 
 function isFrame(frame: Frame | undefined): boolean {
-  if (frame?.kind === 'tuples') {
-    const { headers, values, weight, seedHigh, seedLow } = frame;
-    return headers instanceof Int32Array && Array.isArray(values) && whole(weight, seedHigh, seedLow);
+  switch (frame?.kind) {
+    case 'tuples': {
+      const { headers, values, weight, seedHigh, seedLow } = frame;
+      return headers instanceof Int32Array && Array.isArray(values) && whole(weight, seedHigh, seedLow);
+    }
+    case 'acks':
+      return frame.xors instanceof Int32Array;
+    case 'fail':
+      return whole(frame.serial);
+    case 'drain':
+      return whole(frame.step);
+    case 'watermarks':
+      return Array.isArray(frame.watermarks);
+    case 'feedback':
+      return Array.isArray(frame.times);
+    default:
+      return frame?.kind === 'barrier';
   }
-  if (frame?.kind === 'acks') return frame.xors instanceof Int32Array && Array.isArray(frame.failures);
-  return frame?.kind === 'barrier' || (frame?.kind === 'mark' && whole(frame.wave));
 }
 
 function whole(...numbers: number[]): boolean {

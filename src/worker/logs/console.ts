@@ -2,19 +2,19 @@ import { Console } from 'node:console';
 import { Writable } from 'node:stream';
 import type { Log } from '../../api/log.js';
 import type { LogLevel } from '../../cluster/log-messages.js';
-import type { Authors } from './authors.js';
+import type { LogContext } from './log-context.js';
 
 const MAX_MESSAGE_LENGTH = 16 * 1024;
 
 /** Makes a log line of each call of `console`, in the name of the task that made it. */
-export function captureConsole(log: Log, authors: Authors): void {
+export function captureConsole(log: Log, logContext: LogContext): void {
   const at = (level: LogLevel): Console =>
     new Console(
       new Writable({
         decodeStrings: false,
         write(text: string, _encoding, done) {
           const message = text.length > MAX_MESSAGE_LENGTH ? `${text.slice(0, MAX_MESSAGE_LENGTH)}…` : text;
-          log[level]({ ...authors.current() }, message.replace(/\n$/, ''));
+          log[level]({ ...logContext.current() }, message.replace(/\n$/, ''));
           done();
         },
       }),

@@ -2,7 +2,7 @@ import { BroadcastChannel, getEnvironmentData, setEnvironmentData } from 'node:w
 import { pino, type Logger } from 'pino';
 import type { Log } from '../../api/log.js';
 import type { LogLevel } from '../../cluster/log-messages.js';
-import { Authors } from './authors.js';
+import { LogContext } from './log-context.js';
 import { captureConsole } from './console.js';
 import { LogFile } from './log-file.js';
 
@@ -21,7 +21,7 @@ interface Shared {
 export class WorkerLog {
   readonly log: Log;
   readonly file: LogFile;
-  readonly authors = new Authors();
+  readonly logContext = new LogContext();
   private readonly root: Logger;
   private readonly levels = new BroadcastChannel(SHARED);
 
@@ -43,7 +43,7 @@ export class WorkerLog {
     this.file = new LogFile(path, STANDARD_ERROR, rotating);
     this.log = this.root = pino({ level, base: { pid: process.pid, ...bindings } }, this.file);
     // What a program prints is wanted at any level.
-    captureConsole(this.root.child({ console: true }, { level: 'debug' }), this.authors);
+    captureConsole(this.root.child({ console: true }, { level: 'debug' }), this.logContext);
     this.levels.onmessage = (message) => (this.root.level = (message as { data: string }).data);
     this.levels.unref();
   }

@@ -8,25 +8,27 @@ import { Stopwatch } from './stopwatch.js';
 const QUICK_MS = 0.005;
 const QUICK_RUN = 32;
 
-/** The tuple trees that a spout task started in one stint. They share a reading of the clock. */
+/** The tuple trees that a spout task started in one slice. They share a reading of the clock. */
 export interface Cohort {
   readonly startedAt: number;
   /** Those that are done, and have yet to be timed. */
   done: number;
 }
 
-/** What a task has to say of the present. */
-export type Levels = Pick<TaskReading, 'queued' | 'pending' | 'watermark' | 'stateBytes'>;
+/** The parts of a reading that are not running totals. */
+export type Levels = Pick<TaskReading, 'queued' | 'pending' | 'watermark' | 'stateBytes' | 'time'>;
 
 /**
- * One task's metrics. A tuple costs an increment. The clock is read for each stint, which is the task's part
- * of a turn, and what that shows is shared among the tuples of the stint.
+ * One task's metrics. A tuple costs an increment. The clock is read for each time slice, which is the task's part
+ * of a turn, and what that shows is shared among the tuples of the slice.
  */
 export class TaskMeter {
   executed = 0;
   emitted = 0;
   replayed = 0;
   readonly failures: Failures = { threw: 0, timedOut: 0, failed: 0, rejected: 0, lost: 0 };
+  /** In a bolt with `time`. `neededLagMs` would have covered every late tuple. */
+  readonly lateness = { late: 0, neededLagMs: 0, ahead: 0 };
   readonly own = new OwnMetrics();
   private readonly latency = new Histogram();
   private readonly busy = new Stopwatch();
@@ -44,13 +46,13 @@ export class TaskMeter {
     this.last = { at: clock.monotonic(), blockedMs: 0 };
   }
 
-  /** When the stint under way began. */
-  get stintFrom(): number {
+  /** When the slice under way began. */
+  get sliceFrom(): number {
     return this.busy.since;
   }
 
-  /** Whether a call of `execute` has returned in this stint. */
-  get stintExecuted(): boolean {
+  /** Whether a call of `execute` has returned in this slice. */
+  get sliceExecuted(): boolean {
     return this.executed > this.executedBefore;
   }
 
@@ -62,13 +64,13 @@ export class TaskMeter {
     this.last.blockedMs = executor.read(now);
   }
 
-  beginStint(now: number): void {
+  beginSlice(now: number): void {
     this.busy.set(now, 1);
     this.executedBefore = this.executed;
   }
 
   /** `occupancy` is the share of its concurrency that calls still under way take up. */
-  endStint(now: number, occupancy: number): void {
+  endSlice(now: number, occupancy: number): void {
     const ms = now - this.busy.since;
     const calls = this.executed - this.executedBefore;
     this.runningMs += ms;

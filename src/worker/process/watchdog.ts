@@ -1,4 +1,4 @@
-import type { Component } from '../tuples/component.js';
+import type { Component } from '../model/component.js';
 
 const DEFAULT_LIMIT_MS = 60_000;
 /** A bolt's timeout may be far shorter than a long garbage collection. */

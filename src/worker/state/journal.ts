@@ -1,12 +1,19 @@
 import type { StateKey } from '../../api/state.js';
-import { CannotTravel, copyOf } from '../tuples/snapshot.js';
-import type { Stored } from './segments.js';
-import type { Store } from './store.js';
+import { CannotTravel, copyOf } from '../codec/snapshot.js';
+import { undoInPlace } from './undo-in-place.js';
 
 /** The value of an entry that has been deleted. The entry stays until no stored segment has an older value. */
 export const ABSENT = Symbol('absent');
 /** A call that changes more than this is undone by a rollback. */
 const MAX_UNDO_LENGTH = 3 * 10_000;
+export const NO_COPIES = -1;
+
+/** What an entry needs of the store that it is in. */
+export interface EntryOwner {
+  readonly name: string;
+  assign(entry: Entry, value: unknown, expiresAt: number | undefined): void;
+  forget(entry: Entry): void;
+}
 
 export class Entry {
   value: unknown = ABSENT;
@@ -16,35 +23,40 @@ export class Entry {
   /** Whether it has to go into the next segment. */
   dirty = false;
   /** The segment that holds its last stored value. */
-  stored: Stored | undefined = undefined;
+  stored: { remove(entry: Entry): void } | undefined = undefined;
   storedWeight = 0;
 
   constructor(
-    readonly store: Store,
+    readonly store: EntryOwner,
     readonly key: StateKey,
   ) {}
 }
 
 /** What has changed in one task's state: since the last checkpoint, and in the current call. */
 export class Journal {
-  /** Whether objects are copied before a call gets them. That is slow, but lets the call be undone in place. */
-  careful = false;
+  /** Whether the call can be undone. Not once it has had an object, unless that was copied first. */
+  reversible = true;
+  /** Called before each change, once a call that timed out may still be running. It throws in that call. */
+  fence: (() => void) | undefined;
+  /** Objects up to this size are copied before a call gets them. That is slow, so it is off by default. */
+  private copyLimit = NO_COPIES;
   private readonly copied = new Set<Entry>();
   private dirty: Entry[] = [];
   /** The entries whose objects `prepare` has had. It may have kept them, so any call may change them. */
   private pinned: Entry[] = [];
   private called = false;
-  /** False once the call has had an object, which it may have changed in ways that nobody saw. */
-  private reversible = true;
   /** Threes: an entry, and the value and expiry that it had. */
   private readonly undos: unknown[] = [];
   private undoLength = 0;
 
-  beginCall(): void {
+  beginCall(copyLimit = NO_COPIES): void {
+    this.copyLimit = copyLimit;
     this.undoLength = 0;
-    this.reversible = this.pinned.length === 0;
-    this.called = true;
+    this.reversible = this.called = true;
     if (this.copied.size > 0) this.copied.clear();
+    if (this.pinned.length === 0) return;
+    if (copyLimit === NO_COPIES) this.reversible = false;
+    else for (const entry of this.pinned) if (entry.value !== ABSENT) this.lending(entry, true);
   }
 
   async pinning(prepare: () => Promise<void>): Promise<void> {
@@ -62,23 +74,29 @@ export class Journal {
     return dirty;
   }
 
-  /** Puts back what the call changed. False if that cannot be done. */
-  undoCall(): boolean {
-    if (!this.reversible) return false;
+  /** Puts back what the call is known to have changed, which is all of it if it is `reversible`. */
+  undoCall(): void {
     const { undos } = this;
     for (let at = this.undoLength - 3; at >= 0; at -= 3) {
       const entry = undos[at] as Entry;
-      entry.store.assign(entry, undos[at + 1], undos[at + 2] as number | undefined);
+      const former = undos[at + 1];
+      const value = former instanceof Pinned ? undoInPlace(former.object, former.copy) : former;
+      entry.store.assign(entry, value, undos[at + 2] as number | undefined);
     }
     this.undoLength = 0;
-    return true;
+  }
+
+  /** The entries that the call has changed, or may have. */
+  changedInCall(): Set<Entry> {
+    return new Set(Array.from({ length: this.undoLength / 3 }, (_, index) => this.undos[index * 3] as Entry));
   }
 
   /** Call before changing the entry. */
   changing(entry: Entry, former = entry.value): void {
+    this.fence?.();
     this.touch(entry);
     const at = this.undoLength;
-    if (at === MAX_UNDO_LENGTH) {
+    if (at >= MAX_UNDO_LENGTH && this.copyLimit === NO_COPIES) {
       this.reversible = false;
       return;
     }
@@ -89,10 +107,11 @@ export class Journal {
   }
 
   /** Call when users' code is given an entry's object. */
-  lending(entry: Entry): void {
-    if (this.careful && this.reversible && !this.copied.has(entry)) {
+  lending(entry: Entry, pinned = false): void {
+    if (entry.storedWeight <= this.copyLimit && this.reversible && !this.copied.has(entry)) {
       try {
-        this.changing(entry, copyOf(entry.value));
+        const copy = copyOf(entry.value);
+        this.changing(entry, pinned ? new Pinned(entry.value, copy) : copy);
         this.copied.add(entry);
       } catch (error) {
         if (!(error instanceof CannotTravel)) throw error;
@@ -103,6 +122,7 @@ export class Journal {
 
   /** Call when users' code has an entry's object, and may have changed it. */
   exposed(entry: Entry): void {
+    this.fence?.();
     this.touch(entry);
     if (this.reversible && !this.copied.has(entry)) this.reversible = false;
   }
@@ -112,4 +132,12 @@ export class Journal {
     entry.dirty = true;
     this.dirty.push(entry);
   }
+}
+
+/** An object that `prepare` has had, and what it held when a call began. */
+class Pinned {
+  constructor(
+    readonly object: unknown,
+    readonly copy: unknown,
+  ) {}
 }

@@ -3,8 +3,8 @@ import { MAX_STATE_DEPTH } from '../../api/limits.js';
 import { quote } from '../../api/names.js';
 import type { StateKey } from '../../api/state.js';
 import type { Segment, Stamp, StoreChanges } from '../../cluster/checkpoint-record.js';
-import { CannotTravel, Snapshot } from '../tuples/snapshot.js';
-import { ABSENT, type Entry, type Journal } from './journal.js';
+import { CannotTravel, Snapshot } from '../codec/snapshot.js';
+import { ABSENT, type Entry, type EntryOwner, type Journal } from './journal.js';
 import type { Store } from './store.js';
 
 /** Past this many, the smallest are merged. */
@@ -14,7 +14,7 @@ const LEAST_BUDGET = 32 * 1024;
 const DELETION_WEIGHT = 16;
 
 /** A stored segment, as its task remembers it. */
-export class Stored {
+export class StoredSegment {
   /** Those whose last word is here, and some that have moved on. */
   readonly entries: Entry[] = [];
   /** How many of them have no newer record in a later segment. */
@@ -23,7 +23,7 @@ export class Stored {
   /** The part of its weight that is current values. */
   liveWeight = 0;
   /** Only while it is being made. */
-  changes: Map<Store, StoreChanges> | undefined;
+  changes: Map<EntryOwner, StoreChanges> | undefined;
 
   constructor(readonly stamp: Stamp) {}
 
@@ -50,7 +50,7 @@ export class Stored {
  * unchanged entries into it as well, until an old segment holds nothing current, so no checkpoint writes it all.
  */
 export class Segments {
-  private chain: Stored[] = [];
+  private chain: StoredSegment[] = [];
   private readonly snapshot = new Snapshot(MAX_STATE_DEPTH);
 
   constructor(private readonly journal: Journal) {}
@@ -65,7 +65,7 @@ export class Segments {
 
   /** Call for each segment, oldest first. */
   restore(stamp: Stamp, segment: Segment, storeNamed: (name: string) => Store): void {
-    const stored = new Stored(stamp);
+    const stored = new StoredSegment(stamp);
     for (const { store: name, keys, values, weights, expiries, deleted } of segment) {
       const store = storeNamed(name);
       const put = (key: unknown, value: unknown, weight: number, expiresAt?: number): void => {
@@ -81,8 +81,8 @@ export class Segments {
 
   /** The next segment, or undefined if nothing has changed. */
   append(stamp: Stamp): Segment | undefined {
-    const next = new Stored(stamp);
-    const changes = (next.changes = new Map<Store, StoreChanges>());
+    const next = new StoredSegment(stamp);
+    const changes = (next.changes = new Map<EntryOwner, StoreChanges>());
     for (const entry of this.journal.takeDirty()) {
       // A deletion needs recording only while an older segment may hold a value.
       if (entry.value === ABSENT && !entry.stored) entry.store.forget(entry);
@@ -95,11 +95,11 @@ export class Segments {
     return [...changes.values()];
   }
 
-  private compact(next: Stored): void {
+  private compact(next: StoredSegment): void {
     const chain = this.chain.filter(({ current }) => current > 0);
     const excess = Math.max(0, chain.length - MAX_SEGMENTS);
     const limit = next.weight + Math.max(LEAST_BUDGET, next.weight) + excess * LEAST_BUDGET;
-    const empty = (segment: Stored, oldest: boolean): boolean => {
+    const empty = (segment: StoredSegment, oldest: boolean): boolean => {
       for (let entry; next.weight < limit && (entry = segment.entries.pop());) {
         if (entry.stored !== segment) continue;
         if (oldest && entry.value === ABSENT) {
@@ -122,7 +122,7 @@ export class Segments {
       chain.sort((a, b) => a.liveWeight - b.liveWeight).every((segment) => empty(segment, false));
   }
 
-  private record(entry: Entry, next: Stored): void {
+  private record(entry: Entry, next: StoredSegment): void {
     const { store, key, value, expiresAt } = entry;
     const { snapshot } = this;
     let changes = next.changes!.get(store);
@@ -135,20 +135,20 @@ export class Segments {
     else {
       if (expiresAt !== undefined) changes.expiries[changes.keys.length] = expiresAt;
       changes.keys.push(snapshot.take(key));
-      changes.values.push(this.copy(entry));
+      changes.values.push(savableCopy(entry, snapshot));
       changes.weights.push(snapshot.weight);
     }
     next.add(entry, snapshot.weight);
   }
+}
 
-  private copy({ store, key, value }: Entry): unknown {
-    try {
-      return this.snapshot.take(value);
-    } catch (error) {
-      if (!(error instanceof CannotTravel)) throw error;
-      throw fatal(
-        `the state "${store.name}" cannot be saved, as ${quote(key)} holds ${error.message}: store plain data`,
-      );
-    }
+/** A copy of the entry's value. If input may be why there can be none, the error is not a fatal one. */
+export function savableCopy({ store, key, value }: Entry, snapshot = new Snapshot(MAX_STATE_DEPTH)): unknown {
+  try {
+    return snapshot.take(value);
+  } catch (error) {
+    if (!(error instanceof CannotTravel)) throw error;
+    const message = `the state "${store.name}" cannot be saved, as ${quote(key)} holds ${error.message}: store plain data`;
+    throw error.inData ? new Error(message) : fatal(message);
   }
 }

@@ -98,6 +98,12 @@ export class Store implements State<StateKey, unknown> {
     return entry;
   }
 
+  /** Like `get`, for a reader that will not change the value. */
+  peek(key: StateKey): unknown {
+    const entry = this.find(key);
+    return entry && this.holds(entry) ? entry.value : undefined;
+  }
+
   /** Like `set`, but no part of the current call, and so not undone with it. */
   setForGood(key: StateKey, value: unknown): void {
     const entry = this.entryFor(key);

@@ -5,12 +5,12 @@ import type { StateOptions } from '../../api/state.js';
 import type { Chain, Stamp } from '../../cluster/checkpoint-record.js';
 import type { Checkpoints } from '../../cluster/checkpoints.js';
 import { encode } from '../../transport/codec.js';
-import { Journal } from './journal.js';
-import { Segments } from './segments.js';
+import { ABSENT, Journal } from './journal.js';
+import { savableCopy, Segments } from './segments.js';
 import { Store, type StateTime } from './store.js';
 
 /** The runtime keeps its own things in stores too. Users' names cannot start like these. */
-export type SystemStore = '__timers' | '__commits' | '__task';
+export type SystemStore = '__timers' | '__holds' | '__splits' | '__commits' | '__task';
 
 /** All that one task keeps in checkpoints. */
 export class TaskState {
@@ -41,6 +41,11 @@ export class TaskState {
     const store = this.store(checkName('state', name));
     if (ttl !== undefined) store.ttlMs = parseDuration(ttl, `the ttl of the state "${name}"`, MAX_WINDOW_MS);
     return store;
+  }
+
+  /** Throws if the call has left something that a checkpoint could not hold. */
+  checkCall(): void {
+    for (const entry of this.journal.changedInCall()) if (entry.value !== ABSENT) savableCopy(entry);
   }
 
   system(name: SystemStore): Store {

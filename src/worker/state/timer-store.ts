@@ -1,52 +1,27 @@
-import type { StateKey, Timer, Timers } from '../../api/state.js';
-import { quote } from '../../api/names.js';
+import type { StateKey, Timer } from '../../api/state.js';
 import { Heap } from '../../platform/heap.js';
-import type { StateTime, Store } from './store.js';
+import type { Store } from './store.js';
 
 interface Queued extends Timer {
   readonly order: number;
 }
 
-/** A task's timers. The store is the truth; the heap only finds the earliest, and may hold ones that are gone. */
-export class TimerStore implements Timers {
-  /** How long before its own time a timer's output may be. */
-  reachMs = 0;
-  slideMs: number | undefined;
+/** A time for each key. The store is the truth; the heap only finds the earliest, and may hold ones that are gone. */
+export class TimerStore {
   private readonly queue = new Heap<Queued>((a, b) => a.at < b.at || (a.at === b.at && a.order < b.order));
   private queued = 0;
 
-  constructor(
-    private readonly store: Store,
-    private readonly time: StateTime,
-    private readonly changed: (at: number) => void,
-  ) {
+  constructor(readonly store: Store) {
     this.rebuild();
   }
 
-  set(key: StateKey, when: number | Date): void {
-    const at = when instanceof Date ? when.getTime() : when;
-    if (!Number.isFinite(at))
-      throw new TypeError(`a timer was set for ${quote(when)}: give epoch milliseconds or a Date`);
-    if (this.get(key) === at) return;
+  set(key: StateKey, at: number): void {
     this.store.set(key, at);
     this.queue.push({ key, at, order: this.queued++ });
-    this.changed(at);
   }
 
   get(key: StateKey): number | undefined {
     return this.store.get(key) as number | undefined;
-  }
-
-  delete(key: StateKey): boolean {
-    return this.store.delete(key);
-  }
-
-  now(): number {
-    return this.time.now();
-  }
-
-  reachBack(ms: number): void {
-    if (ms > this.reachMs) this.reachMs = ms;
   }
 
   /** Call only between calls: one that is undone brings back the timers it replaced. */

@@ -4,7 +4,7 @@ import { join, resolve } from 'node:path';
 import { afterAll, beforeEach, expect } from 'vitest';
 import { culpritOf } from '../../../src/api/culprit.js';
 import { isFatal } from '../../../src/api/errors.js';
-import { takePosition } from '../../../src/worker/acking/stored-position.js';
+import { takePosition } from '../../../src/worker/codec/position.js';
 import { decode, encode } from '../../../src/transport/codec.js';
 
 export const folder = mkdtempSync(join(tmpdir(), 'natstorm-lines-'));

@@ -1,6 +1,6 @@
 import type { DeadLetter } from '../../../src/cluster/dead-letters.js';
 import type { TopologyRecord } from '../../../src/cluster/topology-record.js';
-import { positionOf } from '../../../src/worker/acking/stored-position.js';
+import { positionOf } from '../../../src/worker/codec/position.js';
 import type { Process } from '../world/process.js';
 import { Book } from './book.js';
 import type { Owner } from './lineage.js';

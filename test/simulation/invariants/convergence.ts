@@ -1,6 +1,6 @@
 import type { Cluster } from '../../../src/cluster/cluster.js';
 import { statusOf } from '../../../src/cluster/topology-status.js';
-import { positionOf } from '../../../src/worker/acking/stored-position.js';
+import { positionOf } from '../../../src/worker/codec/position.js';
 import { describe } from '../world/store.js';
 import type { World } from '../world/world.js';
 import type { Book } from './book.js';

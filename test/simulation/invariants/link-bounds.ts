@@ -1,8 +1,8 @@
 import type { TopologyRecord } from '../../../src/cluster/topology-record.js';
 import { decode } from '../../../src/transport/codec.js';
 import { HEADER_SIZE, parseLinkMessage } from '../../../src/worker/links/frames.js';
-import { MAX_WINDOW } from '../../../src/worker/links/receiver.js';
-import { LINK_WEIGHT_LIMIT } from '../../../src/worker/links/sender.js';
+import { MAX_WINDOW } from '../../../src/worker/links/links.js';
+import { LINK_WEIGHT_LIMIT } from '../../../src/worker/links/links.js';
 import type { Process } from '../world/process.js';
 import type { Observer, World } from '../world/world.js';
 

@@ -1,12 +1,11 @@
 import { Routine } from '../../../src/actors/routine.js';
 import { heartbeatStore } from '../../../src/cluster/cluster.js';
-import { HEARTBEAT_MS, workerBeatSchema } from '../../../src/cluster/heartbeats.js';
+import { HEARTBEAT_MS, workerBeatSchema, type HeartbeatStats } from '../../../src/cluster/heartbeats.js';
 import { Records } from '../../../src/cluster/records.js';
 import { FORMAT } from '../../../src/cluster/schema.js';
 import { sleep } from '../../../src/platform/clock.js';
 import type { Host, WorkerSpec, WorkerProcess } from '../../../src/supervisor/host.js';
 import { Supervisor } from '../../../src/supervisor/supervisor.js';
-import type { Vitals } from '../../../src/worker/crew/crew.js';
 import { Worker } from '../../../src/worker/worker.js';
 import { Process } from './process.js';
 import type { World } from './world.js';
@@ -94,11 +93,11 @@ export class Machine {
     process.onDeath(() => world.tell('workerEnded', process, spec));
     this.children.push(child);
     process.after(world.dice.scale(20, 500), async () => {
-      const pulse = this.startPulse(process);
+      const heartbeat = this.startHeartbeat(process);
       child.worker = new Worker(await world.join(process), {
         launch: { ...spec, codeFolder: '/code', lastWordsFile: '' },
         pid: process.pid,
-        pulse,
+        heartbeat,
         loadTopology: () => sleep(process, 10).then(() => world.load(this.code.get(spec.digest), process)),
       });
       await child.worker.exited;
@@ -109,19 +108,19 @@ export class Machine {
   }
 
   /** Stands in for a worker's heartbeat thread, which has a connection of its own. */
-  private startPulse(worker: Process): (vitals: Vitals) => void {
-    const thread = new Process(this.world, 'pulse', this.name);
+  private startHeartbeat(worker: Process): (stats: HeartbeatStats) => void {
+    const thread = new Process(this.world, 'heartbeat', this.name);
     worker.threads.push(thread);
     const transport = this.world.connect(thread);
-    let vitals: Vitals = { counts: [], stuck: [] };
+    let stats: HeartbeatStats = { counts: [], stuck: [] };
     let beats;
     const beating = new Routine(thread, 'send a heartbeat', HEARTBEAT_MS, async () => {
       const { bucket, ttlMs } = heartbeatStore('default', transport.clustered);
       beats ??= new Records(await transport.keyValue(bucket, { ttlMs }), 'worker', workerBeatSchema);
-      await beats.put(worker.token, { format: FORMAT, rssBytes: 0, ...vitals });
+      await beats.put(worker.token, { format: FORMAT, rssBytes: 0, ...stats });
     });
     transport.bus.onReconnect(() => beating.nudge());
     beating.nudge();
-    return (news) => (vitals = news);
+    return (news) => (stats = news);
   }
 }

@@ -1,14 +1,14 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { seededRandom } from '../../../src/platform/random.js';
-import { Acker } from '../../../src/worker/acking/acker.js';
+import { PendingTrees } from '../../../src/worker/delivery/acking/acker.js';
 
-function treesOf(acker: Acker) {
+function treesOf(acker: PendingTrees) {
   const outcomes: string[] = [];
   const open = (name: unknown) =>
     acker.open({
       done: () => outcomes.push(`${name} done`),
-      failed: (reason, lost) => outcomes.push(`${name} ${lost ? 'lost' : 'failed'}: ${reason}`),
+      failed: ({ reason, lost }) => outcomes.push(`${name} ${lost ? 'lost' : 'failed'}: ${reason}`),
     });
   return { outcomes, open };
 }
@@ -16,7 +16,7 @@ function treesOf(acker: Acker) {
 test('each tree is done exactly at its last ack, in whatever order the acks come', () => {
   const sizes = fc.array(fc.integer({ min: 1, max: 6 }), { maxLength: 200, size: 'max' });
   const property = fc.property(sizes, fc.nat(), (sizes, seed) => {
-    const [acker, random] = [new Acker(), seededRandom(seed)];
+    const [acker, random] = [new PendingTrees(), seededRandom(seed)];
     const { outcomes, open } = treesOf(acker);
     const acks = [];
     const expected: string[] = [];
@@ -39,13 +39,13 @@ test('each tree is done exactly at its last ack, in whatever order the acks come
     });
     while (acks.length > 0) ackOne();
     expect(outcomes).toEqual(expected);
-    expect(acker.pending).toBe(0);
+    expect(acker.size).toBe(0);
   });
   fc.assert(property, { seed: 1, numRuns: 40 });
 });
 
 test('both halves of an id count', () => {
-  const acker = new Acker();
+  const acker = new PendingTrees();
   const { outcomes, open } = treesOf(acker);
   const root = open('a');
   acker.xor(root, 1, 2);
@@ -56,17 +56,20 @@ test('both halves of an id count', () => {
 });
 
 test('a tree fails once, and its late acks and fails touch no later tree', () => {
-  const acker = new Acker();
+  const acker = new PendingTrees();
   const { outcomes, open } = treesOf(acker);
   const old = open('old');
-  const failure = { kind: 'acks', xors: Int32Array.of(old, 5, 5), failures: [[old, 'no']] };
+  function failOld() {
+    acker.remove(old)?.failed({ reason: 'no' });
+    acker.xor(old, 5, 5);
+  }
   acker.xor(old, 5, 5);
-  acker.apply(failure);
+  failOld();
   expect(outcomes.splice(0)).toEqual(['old failed: no']);
   for (let tree = 0; tree < 1000; tree++) {
     const root = open(tree);
     acker.xor(root, 5, 5);
-    acker.apply(failure);
+    failOld();
     expect(outcomes).toEqual([]);
     acker.xor(root, 5, 5);
     expect(outcomes.splice(0)).toEqual([`${tree} done`]);
@@ -74,11 +77,11 @@ test('a tree fails once, and its late acks and fails touch no later tree', () =>
 });
 
 test('abandoning fails the pending trees oldest first', () => {
-  const acker = new Acker();
+  const acker = new PendingTrees();
   const { outcomes, open } = treesOf(acker);
   for (let tree = 0; tree < 100; tree++) acker.xor(open(tree), tree % 30 === 0 ? 1 : 0, 0);
   outcomes.length = 0;
   acker.abandon('gone');
   expect(outcomes).toEqual([0, 30, 60, 90].map((tree) => `${tree} lost: gone`));
-  expect(acker.pending).toBe(0);
+  expect(acker.size).toBe(0);
 });

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Positions } from '../../../src/worker/acking/positions.js';
+import { Positions } from '../../../src/worker/delivery/acking/positions.js';
 
 test('the storable position is the latest cut with nothing pending before it', () => {
   const steps = fc.array(fc.tuple(fc.constantFrom('emit', 'ack', 'cut'), fc.nat()), {

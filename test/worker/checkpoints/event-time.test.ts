@@ -296,10 +296,10 @@ test.each([
   expect(starts(run, 'outer')).toEqual(expected);
 });
 
-test('a long window that stamps its last slide does not hold the next bolt back by its length', async () => {
+test('a long window that declares a short hold does not hold the next bolt back by its length', async () => {
   const sliding = windowedBolt({
     window: { length: '1h', slide: '2s' },
-    time,
+    time: { ...time, hold: '2s' },
     fields: ['at'],
     execute: ({ end }, out) => out.emit({ at: end - 2000 }),
   });

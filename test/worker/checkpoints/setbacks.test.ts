@@ -21,12 +21,12 @@ describe.each([
     return { rig, rows: out.rows, opens };
   }
 
-  test(`leaves nothing in state or output, and is ${rollsBack ? 'rolled back' : 'undone in place'}`, async () => {
+  test(`leaves nothing in state or output, and is ${rollsBack ? 'rolled back once' : 'undone in place'}`, async () => {
     let throws = 0;
     const { rig, rows, opens } = await start((n) => n === 7 && ++throws <= 2);
     expect(await rig.wait()).toMatchObject({ deadLetters: 0 });
     expect(rows).toEqual(counted(20));
-    expect(opens).toHaveLength(rollsBack ? 3 : 1);
+    expect(opens).toHaveLength(rollsBack ? 2 : 1);
   });
 
   test('makes one dead letter of each poison tuple, after retry.attempts', async () => {

@@ -3,8 +3,7 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { Checkpoints } from '../../../src/cluster/checkpoints.js';
 import { topologyRecordSchema } from '../../../src/cluster/topology-record.js';
-import { positionOf } from '../../../src/worker/acking/stored-position.js';
-import { fingerprintOf } from '../../../src/worker/checkpoints/setbacks.js';
+import { positionOf } from '../../../src/worker/codec/position.js';
 import { TaskState } from '../../../src/worker/state/task-state.js';
 
 const fixture = (name: string) =>
@@ -21,17 +20,17 @@ function checkpointsIn(blobs, change = (_bytes: Buffer) => {}) {
 
 test('a topology record of format 1 is read', () => {
   const record = topologyRecordSchema.parse(fixture('record-1'));
-  expect(record).toMatchObject(fixture('record-1'));
+  const stored = fixture('record-1');
+  // A rollback is now known by its place among a task's calls.
+  delete stored.setbacks[0].fingerprint;
+  expect(record).toMatchObject(stored);
   expect(record.positions.map(positionOf)).toEqual([{ offset: 12 }]);
-  expect(record.setbacks[0].fingerprint).toBe(fingerprintOf('count', { n: 3 }));
 });
 
 test('a checkpoint of format 1 is restored', async () => {
   const checkpoints = checkpointsIn(fixture('blobs-1'));
   const { chains, clocks } = await checkpoints.manifest([2, 3]);
-  expect(clocks).toMatchObject([
-    { component: 'count', watermark: 500, origins: [{ origin: 'source/0', highest: 600 }] },
-  ]);
+  expect(clocks).toMatchObject([{ component: 'count', watermark: 500 }]);
 
   let now = 1999;
   const state = new TaskState({ now: () => now, passed: () => now });
@@ -64,7 +63,7 @@ test('a blob of several parts comes back whole', async () => {
   const checkpoints = new Checkpoints(bucket, 'run1');
   const manifest = {
     chains: [],
-    clocks: [{ component: 'a', origins: [{ origin: 'x'.repeat(1_200_000), highest: 1 }] }],
+    clocks: [...Array.from({ length: 40_000 }, (_, n) => ({ component: `component-${n}`, watermark: 0.5 }))],
   };
   await checkpoints.putManifest([1, 1], manifest);
   expect([...parts.keys()]).toEqual([0, 1, 2].map((part) => `run1.1.1.manifest.${part}`));

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { HEADER_SIZE } from '../../../src/worker/links/frames.js';
-import { Receiver } from '../../../src/worker/links/receiver.js';
-import { LINK_WEIGHT_LIMIT, Sender } from '../../../src/worker/links/sender.js';
+import { Receiver } from '../../../src/worker/links/links.js';
+import { LINK_WEIGHT_LIMIT, Sender } from '../../../src/worker/links/links.js';
 
 const tuples = (id: number, weight: number) => ({
   kind: 'tuples',

@@ -83,11 +83,12 @@ async function compareWithMaps(seed: number) {
   for (let calls = 0; calls < 300; calls++) {
     const before = copy(model);
     saved.now += dice.pick([0, 0, 1, 3]);
-    const careful = (saved.state.journal.careful = dice.chance(0.3));
-    saved.state.journal.beginCall();
+    const careful = dice.chance(0.3);
+    saved.state.journal.beginCall(careful ? Infinity : undefined);
     const lent = range(dice.int(1, 4)).map(operate).includes(true) && !careful;
     if (dice.chance(0.1)) {
-      expect(saved.state.journal.undoCall()).toBe(!lent);
+      expect(saved.state.journal.reversible).toBe(!lent);
+      saved.state.journal.undoCall();
       if (lent) await rollBack();
       else model = before;
     }
@@ -174,7 +175,7 @@ test('an object kept from an earlier call is saved when it is set again, and tha
   saved.state.journal.beginCall();
   kept.n++;
   saved.open().set('key', kept);
-  expect(saved.state.journal.undoCall()).toBe(false);
+  expect(saved.state.journal.reversible).toBe(false);
   saved.save();
   await saved.restore();
   expect(saved.open().get('key')).toEqual({ n: 2 });

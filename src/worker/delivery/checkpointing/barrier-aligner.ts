@@ -1,0 +1,76 @@
+import type { Answer } from '../../../actors/actor-system.js';
+import { REPLAYED, UNTRACKED, type Frame } from '../../links/frames.js';
+import type { Epoch } from '../../links/inbox.js';
+import type { Receiver } from '../../links/links.js';
+import type { Outgoing } from '../../links/outbox.js';
+import { NOT_RUNNING } from '../../model/messages.js';
+import type { ExecutorTime } from '../../time/executor-time.js';
+import type { ExecutorDelivery, ExecutorPort } from '../delivery.js';
+import type { Participant, SnapshotWriter } from './snapshot-writer.js';
+
+/**
+ * One executor's part in checkpoints. What comes behind a barrier waits until that barrier has come on every link,
+ * and the tasks are done with all that came before it. Then they are saved, and the barrier goes on.
+ */
+export class BarrierAligner implements ExecutorDelivery {
+  readonly clean = true;
+  /** Credit bounds how many frames can wait here. */
+  private behind = new Map<Receiver, Frame[]>();
+  /** Replayed dead letters, each waiting until the sinks have written a checkpoint that is sure to hold its effects. */
+  private replays: { readonly checkpoint: number; readonly answer: (answer: Answer) => void }[] = [];
+
+  constructor(
+    private readonly executor: ExecutorPort,
+    private readonly participants: readonly Participant[],
+    private readonly writer: SnapshotWriter,
+    private readonly time: ExecutorTime,
+    /** The last checkpoint whose barrier has passed. */
+    private passed: number,
+  ) {}
+
+  get epoch(): Epoch {
+    return this.time.epoch;
+  }
+
+  intercept(frame: Frame, receiver: Receiver): boolean {
+    const waiting = this.behind.get(receiver);
+    if (waiting) waiting.push(frame);
+    else if (frame.kind === 'watermarks' || frame.kind === 'feedback')
+      this.time.receive(frame, receiver.peer);
+    else if (frame.kind !== 'barrier') return false;
+    else {
+      this.behind.set(receiver, []);
+      this.executor.schedule();
+    }
+    return true;
+  }
+
+  endTurn(): void {
+    const { executor, behind, participants, writer } = this;
+    const { begun = 0, written = 0 } = writer.order ?? {};
+    const aligned = begun > this.passed && behind.size === executor.upstream.length && !executor.hasQueued;
+    this.time.advance(aligned || executor.order.mode !== 'run');
+    while (this.replays[0] && this.replays[0].checkpoint <= written)
+      this.replays.shift()!.answer({ ok: true });
+    // Every task is asked, since asking is what has it flush.
+    if (!aligned || participants.filter((task) => !task.readyForBarrier()).length > 0) return;
+    this.passed = begun;
+    writer.save(participants);
+    if (writer.closed) return;
+    executor.sendDownstream({ kind: 'barrier' });
+    this.behind = new Map();
+    for (const [receiver, frames] of behind) for (const frame of frames) executor.receive(frame, receiver);
+  }
+
+  replay(destination: number, tuple: Outgoing): Promise<Answer> {
+    this.executor.outbox.sendToSelf(destination, tuple, REPLAYED, UNTRACKED);
+    const checkpoint = (this.writer.order?.begun ?? this.passed) + 2;
+    return new Promise((answer) => this.replays.push({ checkpoint, answer }));
+  }
+
+  close(): void {
+    this.writer.closed = true;
+    this.time.close();
+    for (const { answer } of this.replays.splice(0)) answer(NOT_RUNNING);
+  }
+}

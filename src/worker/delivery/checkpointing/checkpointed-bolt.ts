@@ -1,0 +1,239 @@
+import { LATE_STREAM, type Timer } from '../../../api/state.js';
+import type { Task } from '../../../api/task.js';
+import type { Stamp } from '../../../cluster/checkpoint-record.js';
+import type { Stuck } from '../../../cluster/heartbeats.js';
+import { codecOf, type Emission } from '../../codec/stream-codec.js';
+import { REPLAYED } from '../../links/frames.js';
+import type { InboundBatch } from '../../links/inbox.js';
+import type { Levels } from '../../metrics/task-meter.js';
+import type { CheckpointContext, NewDeadLetter } from '../../model/context.js';
+import { flows, type CheckpointOrder } from '../../model/messages.js';
+import type { TaskState } from '../../state/task-state.js';
+import type { Route } from '../../time/routes.js';
+import { TaskTime } from '../../time/task-time.js';
+import { TaskClock } from '../../time/task-timers.js';
+import { deadLetterOf, newDeadLetterId } from '../dead-letters.js';
+import type { Anchor, BoltDelivery, BoltPort, Call } from '../delivery.js';
+import { CallUndo } from './call-undo.js';
+import { PendingCommits } from './pending-commits.js';
+import type { RestorePoint } from './restore-point.js';
+import type { Participant, TaskSave } from './snapshot-writer.js';
+
+const FINISHED = 'finished';
+
+/** Gives one bolt task its state and timers, and saves them at each barrier with what it has yet to write. */
+export class CheckpointedBolt implements BoltDelivery, Participant {
+  readonly clean = true;
+  readonly outputBackedUp = false;
+  time!: TaskTime;
+  undo!: CallUndo;
+  private readonly clock: TaskClock;
+  private state!: TaskState;
+  private commits!: PendingCommits;
+  private atBarrier = false;
+
+  constructor(
+    readonly task: BoltPort,
+    private readonly from: RestorePoint,
+    private readonly routes: readonly Route[],
+    private readonly context: CheckpointContext,
+  ) {
+    this.clock = new TaskClock(context.platform.clock, task.component.built.time !== undefined);
+  }
+
+  get taskMembers(): BoltDelivery['taskMembers'] {
+    const { spec, definition } = this.task.component.built;
+    const state: Task['state'] = (name, options) => this.state.open(name, options) as never;
+    return { ...(spec.stateful && { state }), ...(definition.onTimer && { timers: this.time.timers }) };
+  }
+
+  get backedUp(): boolean {
+    const { executor } = this.task;
+    return !executor || this.commits.backedUp(executor.tasks.length, executor.order.mode !== 'run');
+  }
+
+  get interrupts(): boolean {
+    return this.time.timerMayBeDue || (this.commits.isFilling && this.backedUp);
+  }
+
+  get pausesTicks(): boolean {
+    return this.atBarrier;
+  }
+
+  get caughtUp(): boolean {
+    return this.commits.caughtUp;
+  }
+
+  async open(openHook: () => Promise<void>): Promise<void> {
+    const { task, from, clock, context } = this;
+    const { name, built } = task.component;
+    const { watermark = -Infinity, reachMs = 0 } =
+      (await from.manifest()).clocks.find(({ component }) => component === name) ?? {};
+    const state = (this.state = await from.stateOf(name, task.index, clock));
+    task.signal.throwIfAborted();
+    // A stored watermark that is ahead of the clock would make everything late, so the data sets it anew.
+    const isAhead =
+      context.capsTime && watermark > context.platform.clock.now() + (built.time?.maxAheadMs ?? 0);
+    clock.watermark = isAhead ? -Infinity : watermark;
+    task.finished = state.system('__task').has(FINISHED);
+    const isNewRun = from.checkpoint <= 1 && watermark === -Infinity;
+    this.time = new TaskTime(task, clock, state, this.routes, { isNewRun, reachMs }, context);
+    this.undo = new CallUndo(task, state, this.time.timers, from, context);
+    await state.journal.pinning(openHook);
+    this.commits = new PendingCommits(state.system('__commits'), task, context);
+    if (built.definition.commit) this.commits.writeTo(task, state.system('__task'), from.checkpoint);
+  }
+
+  invoke(call: Call): unknown {
+    return this.undo.begin(call, this.make);
+  }
+
+  returning(call: Call): void {
+    const { time } = this;
+    this.undo.check(call);
+    if (time.batches) time.returned(call, call.usesHolds);
+    if (call.isLate) this.passLate(call.batch!, call.index);
+  }
+
+  /** A tuple names the split that it came of, so that a timed bolt can tell the spout how far that split has come. */
+  send(emission: Emission, { batch, index }: Call, anchors?: readonly Anchor[]): void {
+    const outbox = this.task.executor?.outbox;
+    if (this.clock.eventTime) return outbox?.send(emission);
+    if (batch && !anchors && !this.time.batches)
+      return outbox?.send(emission, batch.source(index), batch.serial(index));
+    const { source, serial } = this.time.lineageOf(emission, anchors ?? []);
+    outbox?.send(emission, source, serial);
+  }
+
+  ack(batch: InboundBatch): void {
+    batch.epoch.unfinished--;
+  }
+
+  fail(batch: InboundBatch, index: number, reason: string, atFault: boolean): boolean {
+    return batch.receiver.closed || this.undo.fail(batch, index, reason, atFault);
+  }
+
+  async writeDeadLetter(letter: NewDeadLetter): Promise<void> {
+    this.commits.addLetter(letter);
+  }
+
+  dueTimer(): Timer | undefined {
+    const { task, clock } = this;
+    if (!clock.eventTime && !task.component.built.definition.onTimer) return undefined;
+    const timer = this.time.dueTimer();
+    if (!flows(task.executor?.order.mode) || task.finished || !task.component.built.definition.onTimer)
+      return undefined;
+    // Timers by the clock could keep a barrier or a drain waiting for ever.
+    return clock.ended || !(task.drained || (this.atBarrier && !clock.eventTime)) ? timer : undefined;
+  }
+
+  firedLastTimers(): boolean {
+    if (!this.clock.ended) this.time.endInput();
+    return !this.dueTimer();
+  }
+
+  follow(order: CheckpointOrder): void {
+    this.commits.follow(order);
+    this.undo.committed(order.committed);
+    this.task.wake();
+  }
+
+  readyForBarrier(): boolean {
+    const { task } = this;
+    this.atBarrier = true;
+    if (!this.commits.verified) return false;
+    // Results that are due belong in this checkpoint, so that sinks need not wait for the next.
+    if (this.clock.eventTime && !task.busy && this.dueTimer()) return false;
+    return task.settleHolds();
+  }
+
+  save(stamp: Stamp): TaskSave {
+    const { task, state, commits } = this;
+    const own = state.system('__task');
+    this.atBarrier = false;
+    commits.seal(stamp[0]);
+    if (task.finished && !own.has(FINISHED)) own.setForGood(FINISHED, true);
+    const segment = state.save(stamp, this.time.timers.pending.earliest()?.at);
+    this.undo.barrierPassed(stamp[0]);
+    task.wake();
+    return {
+      state,
+      segment,
+      watermark: task.id === task.executor!.id ? this.watermark : undefined,
+      unwritten: commits.unwritten,
+    };
+  }
+
+  rollBackToFind(error: unknown): boolean {
+    return this.undo.rollBackToFind(error);
+  }
+
+  stuck(): Stuck[] {
+    return this.commits.stuck ? [this.commits.stuck] : [];
+  }
+
+  skip(chosen: (stuck: Stuck) => boolean): Stuck[] {
+    return this.commits.skip(chosen);
+  }
+
+  levels(): Partial<Levels> {
+    const stateBytes = this.task.component.built.spec.stateful ? this.state.weight : undefined;
+    return { watermark: this.watermark, stateBytes, time: this.time.reading() };
+  }
+
+  stopped(): Promise<unknown> {
+    return this.commits.stopped;
+  }
+
+  sendWaiting(): true {
+    return true;
+  }
+
+  settle(): true {
+    return true;
+  }
+
+  private get watermark(): number | undefined {
+    return Number.isFinite(this.clock.watermark) ? this.clock.watermark : undefined;
+  }
+
+  private readonly make = (call: Call): unknown => {
+    const { task, clock } = this;
+    const { batch, index, timer } = call;
+    if (!batch) {
+      clock.current = timer?.at;
+      if (timer) this.time.timers.delete(timer.key);
+      return task.callHook(call);
+    }
+    const { commit, takesLate } = task.component.built.definition;
+    if (clock.eventTime) {
+      const complaint = this.time.enter(batch, index);
+      if (complaint) return call.reject(complaint);
+      // A late tuple that is replayed may have been counted in the windows that were open.
+      if (clock.current! < clock.watermark && (!takesLate || batch.source(index) === REPLAYED))
+        return void (call.isLate = true);
+    }
+    if (!commit) return task.callHook(call);
+    return this.commits.addTuple(batch.input(index), batch.read(index), batch.averageWeight);
+  };
+
+  private passLate(batch: InboundBatch, index: number): void {
+    const { task } = this;
+    const reason = this.time.countLate();
+    const stream = task.component.streams.find(({ name }) => name === LATE_STREAM)!;
+    const tuple = batch.read(index);
+    try {
+      if (stream.subscriptions.length > 0) {
+        const emission = codecOf(stream).emit({ tuple }, undefined, task.id);
+        task.countEmit(emission);
+        return task.executor?.outbox.send(emission);
+      }
+    } catch {
+      // Wrapping has taken it past a limit of size or depth, which a dead letter still allows.
+    }
+    task.meter.failures.rejected++;
+    this.commits.addLetter(
+      deadLetterOf(newDeadLetterId(this.context.platform), task, batch.input(index), tuple, reason),
+    );
+  }
+}

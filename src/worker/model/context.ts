@@ -1,0 +1,52 @@
+import type { RollbackCause } from '../../cluster/checkpoint-record.js';
+import type { BlobBucket } from '../../cluster/checkpoints.js';
+import type { DeadLetter } from '../../cluster/dead-letters.js';
+import type { ErrorReport } from '../../cluster/error-report.js';
+import type { Platform } from '../../platform/platform.js';
+import type { Activity } from './activity.js';
+import type { Stream } from './component.js';
+
+/** A dead letter, less what the worker adds. Storing one twice makes one. */
+export type NewDeadLetter = Omit<DeadLetter, 'format' | 'topology' | 'run'>;
+
+/** Sees every tuple that is sent, replays too. */
+export type SendListener = (stream: Stream, tuple: Record<string, unknown>) => void;
+
+/** The same for all of a worker's tasks. It is plain data, so that threads can have it too. */
+export interface WorkerSettings {
+  readonly run: string;
+  readonly folders: {
+    readonly submitted: string;
+    readonly code: string;
+    /** For notes of what sinks have written. */
+    readonly commits: string | undefined;
+  };
+  /** How long a call may keep throwing before the topology fails. */
+  readonly patienceMs: number;
+  /** Whether event time is kept from passing the clock. */
+  readonly capsTime: boolean;
+}
+
+/** What tasks and executors need of the worker around them. */
+export interface WorkerContext extends WorkerSettings {
+  readonly platform: Platform;
+  readonly activity: Activity;
+  readonly onSend?: SendListener | undefined;
+  /** Whether NATS can be reached. */
+  connected(): boolean;
+  /** Adds to the topology's errors. */
+  report(error: ErrorReport): void;
+  /** Fails the topology. */
+  fail(error: ErrorReport): void;
+  /** Resolves once the letter is stored, however long that takes. */
+  writeDeadLetter(letter: NewDeadLetter): Promise<void>;
+  /** Something that the coordinator waits for has happened. */
+  progressed(): void;
+}
+
+/** What checkpointing needs of it as well. */
+export interface CheckpointContext extends WorkerContext {
+  readonly blobs: BlobBucket;
+  /** Stops the tasks here at once, and has all tasks start again from the last checkpoint. */
+  rollBack(cause: RollbackCause): void;
+}

@@ -1,0 +1,129 @@
+import { MAX_TIME } from '../../api/event-time.js';
+import { quote } from '../../api/names.js';
+import type { StateKey, Timers } from '../../api/state.js';
+import type { Clock } from '../../platform/clock.js';
+import type { StateTime, Store } from '../state/store.js';
+import type { TaskState } from '../state/task-state.js';
+import { TimerStore } from '../state/timer-store.js';
+
+const REACH = 'reach';
+
+/** What time it is for one task of a bolt: in event time if the bolt has `time`, and otherwise by the clock. */
+export class TaskClock implements StateTime {
+  watermark = -Infinity;
+  /** The time of the timer being handled or, in event time, of the tuple. */
+  current: number | undefined;
+  /** Set at the end of input, when all timers are due. */
+  ended = false;
+
+  constructor(
+    private readonly clock: Clock,
+    readonly eventTime: boolean,
+  ) {}
+
+  now(): number {
+    return this.eventTime ? (this.current ?? this.watermark) : this.clock.now();
+  }
+
+  /** A timer reads state as of its own time, however overdue it is. */
+  asOf(): number {
+    return Math.min(this.now(), this.current ?? Infinity);
+  }
+
+  passed(): number {
+    return this.eventTime ? this.watermark : this.clock.now();
+  }
+}
+
+/** Behind `task.timers`. In event time it also knows how far the timers hold time back for the bolts downstream. */
+export class TaskTimers implements Timers {
+  /** Set by the windows in bundles of 0.1.0, with `reachBack`: how far apart they end. */
+  slideMs: number | undefined;
+  readonly pending: TimerStore;
+  /** For each timer, the time of the tuple or timer that set it. */
+  private readonly holds: TimerStore | undefined;
+  private readonly own: Store;
+  private reachMs: number | undefined;
+
+  constructor(
+    state: TaskState,
+    private readonly clock: TaskClock,
+    /** Whether a bolt downstream depends on when each timer was set. */
+    keepsHolds: boolean,
+    private readonly storedReachMs: number,
+    /** `at` is Infinity for a timer that is deleted. */
+    private readonly onChange: (key: StateKey, at: number) => void,
+  ) {
+    this.pending = new TimerStore(state.system('__timers'));
+    this.own = state.system('__task');
+    const holds = state.system('__holds');
+    if (!keepsHolds) {
+      holds.clear();
+      return;
+    }
+    this.holds = new TimerStore(holds);
+    // Nothing is known of a timer from before holds were kept, so time stays where it is until that has fired.
+    for (const [key, at] of this.pending.store)
+      if (!holds.has(key) && (at as number) <= MAX_TIME) this.holds.set(key, -Infinity);
+  }
+
+  /** Whether they belong to the windows of 0.1.0, which cannot do without any of them. */
+  get areWindows(): boolean {
+    return this.reachMs !== undefined;
+  }
+
+  set(key: StateKey, when: number | Date): void {
+    const at = when instanceof Date ? when.getTime() : when;
+    if (!Number.isFinite(at))
+      throw new TypeError(`a timer was set for ${quote(when)}: give epoch milliseconds or a Date`);
+    if (this.pending.get(key) === at) {
+      if (this.holds && this.now() < (this.holds.get(key) ?? -Infinity)) this.holds.set(key, this.now());
+      return;
+    }
+    this.pending.set(key, at);
+    if (at <= MAX_TIME && !this.areWindows) this.holds?.set(key, Math.min(at, this.clock.current ?? at));
+    this.onChange(key, at);
+  }
+
+  get(key: StateKey): number | undefined {
+    return this.pending.get(key);
+  }
+
+  delete(key: StateKey): boolean {
+    this.holds?.store.delete(key);
+    this.onChange(key, Infinity);
+    return this.pending.store.delete(key);
+  }
+
+  now(): number {
+    return this.clock.now();
+  }
+
+  watermark(): number {
+    return this.clock.ended && this.clock.eventTime ? Infinity : this.clock.passed();
+  }
+
+  /** By this the windows in bundles of 0.1.0 declare their hold. */
+  reachBack(ms: number): void {
+    if (ms <= (this.reachMs ?? -1)) return;
+    this.reachMs = Math.max(ms, this.storedReachMs, (this.own.get(REACH) as number | undefined) ?? 0);
+    this.own.setForGood(REACH, this.reachMs);
+  }
+
+  /** The latest time up to which all timers have fired. Call only between calls. */
+  firedThrough(): number {
+    const at = this.pending.earliest()?.at ?? Infinity;
+    return at > this.clock.watermark ? this.clock.watermark : at - 1;
+  }
+
+  /** The earliest time that a bolt with no `holdTime` may yet emit. Call only between calls. */
+  holdTime(declaredMs: number | undefined): number {
+    const { reachMs, slideMs } = this;
+    const fired = this.firedThrough();
+    const nextEnd = slideMs === undefined ? fired : (Math.floor(fired / slideMs) + 1) * slideMs;
+    if (reachMs !== undefined) return nextEnd - (declaredMs ?? reachMs);
+    return declaredMs === undefined
+      ? Math.min(fired, this.holds?.earliest()?.at ?? Infinity)
+      : fired - declaredMs;
+  }
+}
