@@ -1,5 +1,5 @@
 import { buildBlueprint } from '../../src/api/blueprint.js';
-import type { Placement, Slot } from '../../src/cluster/topology-record.js';
+import type { Placement, Slot } from '../../src/cluster/stores/topology-record.js';
 import { dealTasks, repair, schedule } from '../../src/nimbus/scheduling/scheduler.js';
 import { now } from '../measure/protocol.js';
 import type { Row } from '../row.js';

@@ -14,11 +14,11 @@ import type {
   TopologySummary,
   UnreadableTopology,
 } from '../client/topology-report.js';
-import type { DeadLetter } from '../cluster/dead-letters.js';
+import type { DeadLetter } from '../cluster/stores/dead-letters.js';
 import { NOTHING, showCpus } from '../cluster/demand.js';
 import { describeReport, type LoggedError } from '../cluster/error-report.js';
-import type { StorageReport } from '../cluster/storage-report.js';
-import { slotName } from '../cluster/topology-record.js';
+import type { StorageReport } from '../cluster/stores/storage-report.js';
+import { slotName } from '../cluster/stores/topology-record.js';
 import { table } from './table.js';
 import { findingLines, loadLines } from './watch-display.js';
 

@@ -5,7 +5,7 @@ import { toJson } from '../api/json.js';
 import type { LogLine } from '../client/log-line.js';
 import { amount, duration, percent } from '../client/metrics/quantities.js';
 import type { ComponentMetrics, MetricsReport, OwnMetric } from '../client/metrics/report.js';
-import type { TappedTuple } from '../cluster/watch-messages.js';
+import type { TappedTuple } from '../cluster/messages/watch.js';
 import { table } from './table.js';
 
 export function findingLines({ findings }: MetricsReport, flowing: boolean): string[] {

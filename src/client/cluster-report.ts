@@ -1,6 +1,6 @@
 import type { Cluster } from '../cluster/cluster.js';
-import type { NimbusBeat, SupervisorBeat } from '../cluster/heartbeats.js';
-import type { StorageReport } from '../cluster/storage-report.js';
+import type { NimbusBeat, SupervisorBeat } from '../cluster/stores/heartbeats.js';
+import type { StorageReport } from '../cluster/stores/storage-report.js';
 import { readStorage } from './reading.js';
 
 export type NimbusReport = Omit<NimbusBeat, 'format'>;

@@ -1,7 +1,7 @@
 import { maskText } from '../api/masking.js';
 import { checkName } from '../api/names.js';
 import type { Cluster } from '../cluster/cluster.js';
-import type { DeadLetter } from '../cluster/dead-letters.js';
+import type { DeadLetter } from '../cluster/stores/dead-letters.js';
 import { replayDeadLetters, type ReplayOptions, type ReplayResult } from './replay.js';
 
 /** Letters are kept by a topology's name, and outlive it. None of this needs Nimbus. */

@@ -1,9 +1,9 @@
 /** When each command's effect holds. Each throws once it never will. */
 
 import type { LoggedError } from '../cluster/error-report.js';
-import { FAILED_STARTS_LIMIT } from '../cluster/heartbeats.js';
-import type { TopologyRecord } from '../cluster/topology-record.js';
-import { statusOf } from '../cluster/topology-status.js';
+import { FAILED_STARTS_LIMIT } from '../cluster/stores/heartbeats.js';
+import type { TopologyRecord } from '../cluster/stores/topology-record.js';
+import { statusOf } from '../cluster/phase.js';
 import { CommandError, failed, killed, TopologyFailure } from './errors.js';
 
 /** The record, if it is still that of the run, and the run has neither failed nor been killed. */

@@ -1,7 +1,7 @@
 import { backoff } from '../actors/backoff.js';
 import type { Cluster } from '../cluster/cluster.js';
-import type { TopologyRecord } from '../cluster/topology-record.js';
-import { statusOf, type TopologyStatus } from '../cluster/topology-status.js';
+import type { TopologyRecord } from '../cluster/stores/topology-record.js';
+import { statusOf, type TopologyStatus } from '../cluster/phase.js';
 import { hasFault } from '../transport/transport.js';
 import { readWorkerBeats } from './reading.js';
 import { stuckTuples, type StuckTuple } from './stuck.js';

@@ -1,14 +1,14 @@
 export { Refusal } from '../actors/actor-system.js';
 export { toJson } from '../api/json.js';
-export type { DeadLetter } from '../cluster/dead-letters.js';
-export { countUpTo, type Distribution } from '../cluster/distribution.js';
+export type { DeadLetter } from '../cluster/stores/dead-letters.js';
+export { countUpTo, type Distribution } from '../cluster/messages/distribution.js';
 export type { ErrorReport, LoggedError } from '../cluster/error-report.js';
-export { LOG_LEVELS, type LogLevel } from '../cluster/log-messages.js';
-export type { Action } from '../cluster/nimbus-messages.js';
-export { UnreadableRecord } from '../cluster/records.js';
-export type { StorageReport } from '../cluster/storage-report.js';
-export type { TopologyStatus } from '../cluster/topology-status.js';
-export type { Failures, TappedTuple, TaskReading } from '../cluster/watch-messages.js';
+export { LOG_LEVELS, type LogLevel } from '../cluster/messages/logs.js';
+export type { Action } from '../cluster/messages/nimbus.js';
+export { UnreadableRecord } from '../cluster/stores/records.js';
+export type { StorageReport } from '../cluster/stores/storage-report.js';
+export type { TopologyStatus } from '../cluster/phase.js';
+export type { Failures, TappedTuple, TaskReading } from '../cluster/messages/watch.js';
 export type {
   Client,
   Completion,

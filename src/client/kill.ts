@@ -1,9 +1,9 @@
 import type { Cluster } from '../cluster/cluster.js';
-import type { Unwritten } from '../cluster/checkpoint-record.js';
-import type { NimbusRequest } from '../cluster/nimbus-messages.js';
-import { receiptFor } from '../cluster/receipts.js';
-import { isUnfinished, type TopologyRecord } from '../cluster/topology-record.js';
-import { statusOf } from '../cluster/topology-status.js';
+import type { Unwritten } from '../cluster/stores/checkpoint-record.js';
+import type { NimbusRequest } from '../cluster/messages/nimbus.js';
+import { receiptFor } from '../cluster/stores/receipts.js';
+import { isUnfinished, type TopologyRecord } from '../cluster/stores/topology-record.js';
+import { statusOf } from '../cluster/phase.js';
 import { follow, type WaitOptions } from './follow.js';
 import { askNimbus } from './nimbus-request.js';
 import { hasProcesses } from './reading.js';

@@ -1,5 +1,5 @@
 import { maskText } from '../api/masking.js';
-import { LOG_LEVELS, type LogChunk, type LogLevel } from '../cluster/log-messages.js';
+import { LOG_LEVELS, type LogChunk, type LogLevel } from '../cluster/messages/logs.js';
 import { maskValues } from './masking.js';
 
 export interface LogLine {

@@ -6,8 +6,8 @@ import {
   type LogCursor,
   type LogRequest,
   type SlotExtent,
-} from '../cluster/log-messages.js';
-import { slotName } from '../cluster/topology-record.js';
+} from '../cluster/messages/logs.js';
+import { slotName } from '../cluster/stores/topology-record.js';
 import { sleep } from '../platform/clock.js';
 import { CommandError } from './errors.js';
 import { linesOf, type LogLine } from './log-line.js';

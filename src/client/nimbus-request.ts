@@ -1,7 +1,7 @@
 import { backoff } from '../actors/backoff.js';
-import { eraseCheckpoints } from '../cluster/checkpoints.js';
+import { eraseCheckpoints } from '../cluster/stores/checkpoints.js';
 import type { Cluster } from '../cluster/cluster.js';
-import type { Accepted, NimbusRequest } from '../cluster/nimbus-messages.js';
+import type { Accepted, NimbusRequest } from '../cluster/messages/nimbus.js';
 import { sleep } from '../platform/clock.js';
 import { hasFault } from '../transport/transport.js';
 import { CommandError } from './errors.js';

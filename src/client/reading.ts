@@ -1,9 +1,9 @@
 import { checkName } from '../api/names.js';
 import type { Cluster } from '../cluster/cluster.js';
-import type { WorkerBeat } from '../cluster/heartbeats.js';
-import type { StorageReport } from '../cluster/storage-report.js';
-import type { Submission } from '../cluster/submission.js';
-import type { TopologyRecord } from '../cluster/topology-record.js';
+import type { WorkerBeat } from '../cluster/stores/heartbeats.js';
+import type { StorageReport } from '../cluster/stores/storage-report.js';
+import type { Submission } from '../cluster/stores/submission.js';
+import type { TopologyRecord } from '../cluster/stores/topology-record.js';
 import { hasFault } from '../transport/transport.js';
 import { CommandError, killed, NoSuchTopology } from './errors.js';
 

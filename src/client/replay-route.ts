@@ -1,7 +1,7 @@
 import { taskIds, type Graph } from '../api/graph.js';
 import { hashKey } from '../api/key-hash.js';
 import { quoteAll } from '../api/names.js';
-import type { DeadLetter } from '../cluster/dead-letters.js';
+import type { DeadLetter } from '../cluster/stores/dead-letters.js';
 import { CommandError } from './errors.js';
 
 export interface ReplayRoute {

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Graph } from '../api/graph.js';
 import { inGraphOrder } from '../api/validate.js';
-import type { DeadLetter } from '../cluster/dead-letters.js';
+import type { DeadLetter } from '../cluster/stores/dead-letters.js';
 import { encode } from '../transport/codec.js';
 
 /** Remembers the letters that were replayed, to recognise them among those that were stored meanwhile. */

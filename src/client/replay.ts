@@ -1,9 +1,9 @@
 import { backoff } from '../actors/backoff.js';
 import { maskText } from '../api/masking.js';
 import type { Cluster } from '../cluster/cluster.js';
-import type { DeadLetter } from '../cluster/dead-letters.js';
-import { isResumable, type TopologyRecord } from '../cluster/topology-record.js';
-import { statusOf } from '../cluster/topology-status.js';
+import type { DeadLetter } from '../cluster/stores/dead-letters.js';
+import { isResumable, type TopologyRecord } from '../cluster/stores/topology-record.js';
+import { statusOf } from '../cluster/phase.js';
 import { sleep } from '../platform/clock.js';
 import { messageOf } from '../platform/errors.js';
 import { Semaphore } from '../platform/semaphore.js';

@@ -1,8 +1,8 @@
 import { quote, quoteAll } from '../api/names.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { describeReport } from '../cluster/error-report.js';
-import { slotName, type WorkerAssignment } from '../cluster/topology-record.js';
-import type { WorkerRequest } from '../cluster/worker-requests.js';
+import { slotName, type WorkerAssignment } from '../cluster/stores/topology-record.js';
+import type { WorkerRequest } from '../cluster/messages/worker-requests.js';
 import { sleep } from '../platform/clock.js';
 import { hasFault } from '../transport/transport.js';
 import { CommandError } from './errors.js';

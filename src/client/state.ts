@@ -1,8 +1,8 @@
 import { isFatal } from '../api/errors.js';
 import { quote, quoteAll } from '../api/names.js';
 import type { StateKey } from '../api/state.js';
-import type { Chain, Stamp } from '../cluster/checkpoint-record.js';
-import { Checkpoints } from '../cluster/checkpoints.js';
+import type { Chain, Stamp } from '../cluster/stores/checkpoint-record.js';
+import { Checkpoints } from '../cluster/stores/checkpoints.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { sleep } from '../platform/clock.js';
 import { messageOf } from '../platform/errors.js';

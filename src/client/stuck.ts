@@ -1,5 +1,5 @@
-import { stuckId, type Stuck, type WorkerBeat } from '../cluster/heartbeats.js';
-import { slotName, type TopologyRecord } from '../cluster/topology-record.js';
+import { stuckId, type Stuck, type WorkerBeat } from '../cluster/stores/heartbeats.js';
+import { slotName, type TopologyRecord } from '../cluster/stores/topology-record.js';
 import { maskReport } from './masking.js';
 import { isGap } from './stuck-groups.js';
 

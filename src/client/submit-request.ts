@@ -4,7 +4,7 @@ import { checkName } from '../api/names.js';
 import { checkCount } from '../api/validate.js';
 import { digestOf, MAX_BUNDLE_BYTES } from '../bundle/format.js';
 import type { Cluster } from '../cluster/cluster.js';
-import type { CodeRequest, SubmitRequest } from '../cluster/nimbus-messages.js';
+import type { CodeRequest, SubmitRequest } from '../cluster/messages/nimbus.js';
 import { encode } from '../transport/codec.js';
 import { MAX_PAYLOAD_BYTES } from '../transport/transport.js';
 import { CommandError } from './errors.js';

@@ -1,7 +1,7 @@
 import { quote, quoteAll } from '../api/names.js';
 import type { Cluster } from '../cluster/cluster.js';
-import { statusOf } from '../cluster/topology-status.js';
-import { MAX_TAPPED_AT_ONCE, type TappedTuple } from '../cluster/watch-messages.js';
+import { statusOf } from '../cluster/phase.js';
+import { MAX_TAPPED_AT_ONCE, type TappedTuple } from '../cluster/messages/watch.js';
 import { sleep } from '../platform/clock.js';
 import { CommandError } from './errors.js';
 import { nothingIfUnreachable, readRecord, readSubmission } from './reading.js';

@@ -1,12 +1,16 @@
 import type { Guarantee } from '../api/graph.js';
 import { warningsOf } from '../api/validate.js';
-import type { CheckpointPointer, Unwritten } from '../cluster/checkpoint-record.js';
+import type { CheckpointPointer, Unwritten } from '../cluster/stores/checkpoint-record.js';
 import type { ErrorReport } from '../cluster/error-report.js';
-import type { Counts, WorkerBeat } from '../cluster/heartbeats.js';
-import type { LogLevel } from '../cluster/log-messages.js';
-import type { Submission } from '../cluster/submission.js';
-import { isResumable, type ExecutorAssignment, type TopologyRecord } from '../cluster/topology-record.js';
-import { statusOf, type TopologyStatus } from '../cluster/topology-status.js';
+import type { Counts, WorkerBeat } from '../cluster/stores/heartbeats.js';
+import type { LogLevel } from '../cluster/messages/logs.js';
+import type { Submission } from '../cluster/stores/submission.js';
+import {
+  isResumable,
+  type ExecutorAssignment,
+  type TopologyRecord,
+} from '../cluster/stores/topology-record.js';
+import { statusOf, type TopologyStatus } from '../cluster/phase.js';
 import { maskArgs, maskReport } from './masking.js';
 import { stuckTuples, type StuckTuple } from './stuck.js';
 

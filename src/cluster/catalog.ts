@@ -1,9 +1,9 @@
 import type { Cluster } from './cluster.js';
-import { UnreadableRecord, type Versioned } from './records.js';
-import type { Submission } from './submission.js';
-import type { Tombstone } from './tombstone.js';
-import { recordIn, type Stored } from './topologies.js';
-import { submissionsOf, type TopologyRecord } from './topology-record.js';
+import { UnreadableRecord, type Versioned } from './stores/records.js';
+import type { Submission } from './stores/submission.js';
+import type { Tombstone } from './stores/tombstone.js';
+import { recordIn, type Stored } from './stores/topologies.js';
+import { submissionsOf, type TopologyRecord } from './stores/topology-record.js';
 
 /** A daemon's picture of all topologies. A stale or unreadable record never takes anything out of it. */
 export class Catalog {

@@ -3,12 +3,12 @@ import { checkName } from '../api/names.js';
 import { GB } from '../api/size.js';
 import type { Platform } from '../platform/platform.js';
 import type { Bus, Transport } from '../transport/transport.js';
-import { Addresses } from './addresses.js';
-import { bundleStore, type BundleStore } from './bundle-store.js';
-import { CheckpointStore } from './checkpoint-store.js';
-import type { CheckpointBucket } from './checkpoints.js';
-import { DEAD_LETTER_STORE_BYTES, DeadLetters } from './dead-letters.js';
-import { ErrorLogs } from './error-logs.js';
+import { Addresses } from './messages/addresses.js';
+import { bundleStore, type BundleStore } from './stores/bundle-store.js';
+import { CheckpointStore } from './stores/checkpoint-store.js';
+import type { CheckpointBucket } from './stores/checkpoints.js';
+import { DEAD_LETTER_STORE_BYTES, DeadLetters } from './stores/dead-letters.js';
+import { ErrorLogs } from './stores/error-logs.js';
 import {
   nimbusBeatSchema,
   silenceLimitMs,
@@ -17,13 +17,13 @@ import {
   type NimbusBeat,
   type SupervisorBeat,
   type WorkerBeat,
-} from './heartbeats.js';
-import { leaseSchema, type Lease } from './lease-record.js';
-import { Records } from './records.js';
-import { StorageReporter } from './storage-report.js';
-import { Storage } from './storage.js';
-import { submissionSchema, type Submission } from './submission.js';
-import { Topologies } from './topologies.js';
+} from './stores/heartbeats.js';
+import { leaseSchema, type Lease } from './stores/lease-record.js';
+import { Records } from './stores/records.js';
+import { StorageReporter } from './stores/storage-report.js';
+import { Storage } from './stores/storage.js';
+import { submissionSchema, type Submission } from './stores/submission.js';
+import { Topologies } from './stores/topologies.js';
 
 export const DEFAULT_CLUSTER = 'default';
 const BUNDLE_STORE_BYTES = 4 * GB;

@@ -1,7 +1,7 @@
 import type { Graph } from '../api/graph.js';
 import type { Provision } from '../api/needs.js';
 import { showSize } from '../api/size.js';
-import type { ExecutorAssignment } from './topology-record.js';
+import type { ExecutorAssignment } from './stores/topology-record.js';
 
 export type Amount = Omit<Provision, 'tags'>;
 /** What each executor needs, for the components that need anything. */

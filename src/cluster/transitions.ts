@@ -1,10 +1,15 @@
-/** The ways in which a run's record changes. Each is a pure function, applied by compare-and-set. */
-import type { CheckpointPointer, Rollback, RollbackCause } from './checkpoint-record.js';
+/**
+ * Every way in which a run's record changes. Each is a pure function, applied by compare-and-set. Nimbus and the
+ * workers decide when, and `phase.ts` reads the result.
+ */
+import type { CheckpointPointer, Rollback, RollbackCause } from './stores/checkpoint-record.js';
 import type { ErrorReport } from './error-report.js';
-import { stuckId } from './heartbeats.js';
-import type { Launch } from './launch.js';
+import { stuckId } from './stores/heartbeats.js';
+import type { Launch } from './messages/launch.js';
+import { FORMAT } from './schema.js';
 import {
   assignmentOf,
+  DEFAULT_DRAIN_LIMIT_MS,
   sameSlot,
   slotName,
   startingPositions,
@@ -14,13 +19,120 @@ import {
   type StoredPosition,
   type TopologyRecord,
   type Version,
-} from './topology-record.js';
+  type WorkerAssignment,
+} from './stores/topology-record.js';
 
 export const MAX_ROLLBACKS = 100;
 /** A rollback is forgotten after this many checkpoints, and no longer shown after the smaller number. */
 export const CHECKPOINTS_REMEMBERED = 10;
 const CHECKPOINTS_SHOWN = 3;
 const MAX_MESSAGE_LENGTH = 500;
+
+// At an operator's request.
+
+type Run = Pick<TopologyRecord, 'name' | 'run' | 'submittedAt' | 'epoch'>;
+type Deployment = NonNullable<TopologyRecord['deployment']>;
+
+export function created(run: Run, version: Version, workers: Placement[]): TopologyRecord {
+  return {
+    format: FORMAT,
+    ...run,
+    ...version,
+    receipts: [],
+    wanted: 'active',
+    command: 0,
+    drainLimitMs: DEFAULT_DRAIN_LIMIT_MS,
+    workers,
+    generation: 0,
+    started: false,
+    positions: [],
+    setbacks: [],
+  };
+}
+
+/** Activates, deactivates or begins to kill a run. */
+export function commanded(
+  record: TopologyRecord,
+  wanted: TopologyRecord['wanted'],
+  drainLimitMs = DEFAULT_DRAIN_LIMIT_MS,
+): TopologyRecord {
+  // The workers take up a drain limit only with a new command.
+  const isNew = wanted !== record.wanted || drainLimitMs < record.drainLimitMs;
+  return { ...record, wanted, drainLimitMs, command: record.command + Number(isNew) };
+}
+
+export function killing(record: TopologyRecord, purge?: boolean, drainLimitMs?: number): TopologyRecord {
+  const remains = purge ? 'purged' : record.remains;
+  return { ...commanded(record, 'killed', drainLimitMs), move: undefined, remains };
+}
+
+/** Notes an update or a resume, ahead of its `movePlanned` or `resumed`. */
+export function deploying(
+  record: TopologyRecord,
+  deployment: Deployment,
+  drainLimitMs: number,
+): TopologyRecord {
+  return { ...record, deployment, drainLimitMs };
+}
+
+export function resumed(
+  record: TopologyRecord,
+  version: Version,
+  workers: Placement[],
+  submittedAt: number,
+): TopologyRecord {
+  const command = record.command + 1;
+  return {
+    ...switched(record, version, workers),
+    submittedAt,
+    wanted: 'active',
+    command,
+    remains: undefined,
+  };
+}
+
+// By Nimbus, as it reconciles.
+
+/** Takes these processes out of their slots. Each exits when it finds its token gone. */
+export function evicted(record: TopologyRecord, tokens: ReadonlySet<string>): TopologyRecord {
+  const mustGo = ({ token }: WorkerAssignment): boolean => token !== undefined && tokens.has(token);
+  if (!record.workers.some(mustGo)) return record;
+  const workers = record.workers.map((worker) => (mustGo(worker) ? vacated(worker) : worker));
+  return { ...record, workers, generation: record.generation + 1 };
+}
+
+/** Ends a kill whose drain the workers cannot see through. */
+export function killedUndrained(record: TopologyRecord): TopologyRecord {
+  return { ...record, outcome: { kind: 'killed' } };
+}
+
+/** What is left of a killed run whose processes are gone, so that it can be resumed. */
+export function kept(record: TopologyRecord): TopologyRecord {
+  const last = record.fallback
+    ? reverted(record, { message: 'it was killed before its new code had started' })
+    : record;
+  return {
+    ...last,
+    wanted: 'killed',
+    outcome: { kind: 'killed' },
+    remains: 'kept',
+    workers: [],
+    setbacks: [],
+    generation: record.generation + 1,
+  };
+}
+
+// By whoever finds that JetStream has lost writes.
+
+/** Evicts every process, in a generation later than `lostGeneration`, which some of them may have reached. */
+export function recovered(record: TopologyRecord, lostGeneration: number): TopologyRecord {
+  const generation = Math.max(record.generation, lostGeneration) + 1;
+  return { ...record, workers: record.workers.map(vacated), generation };
+}
+
+function vacated(worker: WorkerAssignment): WorkerAssignment {
+  return { ...worker, token: undefined, pid: undefined };
+}
 
 // Placement and code.
 
@@ -34,6 +146,19 @@ export function reassigned(record: TopologyRecord, placements: readonly Placemen
   return { ...record, workers, generation: record.generation + 1 };
 }
 
+/** Plans a move, or redirects the one under way; or makes it at once, if there is nothing to drain. */
+export function movePlanned(
+  record: TopologyRecord,
+  move: NonNullable<TopologyRecord['move']>,
+): TopologyRecord {
+  const planned = { ...record, move: { ...record.move, ...move } };
+  return needsDrain(record) ? planned : moved(planned);
+}
+
+export function needsDrain({ started, workers }: TopologyRecord): boolean {
+  return started && workers.some(({ token }) => token);
+}
+
 /** Carries out the planned move. */
 export function moved(record: TopologyRecord): TopologyRecord {
   const { move } = record;
@@ -43,7 +168,7 @@ export function moved(record: TopologyRecord): TopologyRecord {
 }
 
 /** Has new processes start on other code, and remembers the way back. */
-export function switched(record: TopologyRecord, version: Version, workers: Placement[]): TopologyRecord {
+function switched(record: TopologyRecord, version: Version, workers: Placement[]): TopologyRecord {
   const { submission, wantedWorkers, parallelism, started, outcome } = record;
   const placements = record.workers.map(({ supervisor, slot, executors }) => ({
     supervisor,

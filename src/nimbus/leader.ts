@@ -3,7 +3,7 @@ import { adapt } from '../actors/address.js';
 import { PassTimer } from '../actors/pass-timer.js';
 import { Catalog } from '../cluster/catalog.js';
 import type { Cluster } from '../cluster/cluster.js';
-import type { NimbusMessage } from '../cluster/nimbus-messages.js';
+import type { NimbusMessage } from '../cluster/messages/nimbus.js';
 import type { Cancel } from '../platform/clock.js';
 import type { Election } from './leadership/election.js';
 import { Term } from './leadership/term.js';

@@ -1,7 +1,7 @@
 import { Routine } from '../actors/routine.js';
 import { Catalog } from '../cluster/catalog.js';
 import type { Cluster } from '../cluster/cluster.js';
-import { HEARTBEAT_MS } from '../cluster/heartbeats.js';
+import { HEARTBEAT_MS } from '../cluster/stores/heartbeats.js';
 import { FORMAT } from '../cluster/schema.js';
 import { every, type Cancel } from '../platform/clock.js';
 import { hasFault } from '../transport/transport.js';

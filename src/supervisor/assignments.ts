@@ -2,7 +2,7 @@
 
 import type { Graph } from '../api/graph.js';
 import { amountOf, demandOf, type Amount } from '../cluster/demand.js';
-import { sameSlot, type Slot, type TopologyRecord } from '../cluster/topology-record.js';
+import { sameSlot, type Slot, type TopologyRecord } from '../cluster/stores/topology-record.js';
 import type { WorkerSpec } from './host.js';
 import type { Membership } from './slot.js';
 

@@ -1,6 +1,6 @@
 import { Routine } from '../actors/routine.js';
 import type { Catalog } from '../cluster/catalog.js';
-import { submissionsOf, type TopologyRecord } from '../cluster/topology-record.js';
+import { submissionsOf, type TopologyRecord } from '../cluster/stores/topology-record.js';
 import type { Platform } from '../platform/platform.js';
 import { isAssignedTo } from './assignments.js';
 import type { DiskRetention, Host, WorkerSpec } from './host.js';

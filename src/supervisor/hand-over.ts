@@ -2,8 +2,8 @@
 
 import { Routine } from '../actors/routine.js';
 import type { Cluster } from '../cluster/cluster.js';
-import { HEARTBEAT_MS, silenceLimitMs } from '../cluster/heartbeats.js';
-import { UnreadableRecord } from '../cluster/records.js';
+import { HEARTBEAT_MS, silenceLimitMs } from '../cluster/stores/heartbeats.js';
+import { UnreadableRecord } from '../cluster/stores/records.js';
 import { TransportError } from '../transport/transport.js';
 import { STOP_LIMIT_MS } from './slot.js';
 

@@ -1,7 +1,7 @@
 import { Refusal } from '../actors/actor-system.js';
 import { Routine } from '../actors/routine.js';
 import type { Cluster } from '../cluster/cluster.js';
-import { HEARTBEAT_MS, type SupervisorBeat } from '../cluster/heartbeats.js';
+import { HEARTBEAT_MS, type SupervisorBeat } from '../cluster/stores/heartbeats.js';
 import { sleep } from '../platform/clock.js';
 import { hasFault } from '../transport/transport.js';
 import type { Host } from './host.js';

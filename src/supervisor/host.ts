@@ -1,5 +1,5 @@
 import type { ErrorReport } from '../cluster/error-report.js';
-import type { Launch } from '../cluster/launch.js';
+import type { Launch } from '../cluster/messages/launch.js';
 import type { LogReader } from './log-reader.js';
 
 /** The part of a Launch that the supervisor decides; the host adds the paths. */

@@ -1,8 +1,8 @@
 import { digestOf } from '../bundle/format.js';
 import type { Catalog } from '../cluster/catalog.js';
 import type { Cluster } from '../cluster/cluster.js';
-import type { StoredBundle } from '../cluster/submission.js';
-import type { Slot, TopologyRecord, Version } from '../cluster/topology-record.js';
+import type { StoredBundle } from '../cluster/stores/submission.js';
+import type { Slot, TopologyRecord, Version } from '../cluster/stores/topology-record.js';
 import { neededIn } from './assignments.js';
 import type { Host, WorkerSpec } from './host.js';
 

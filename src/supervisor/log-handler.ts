@@ -1,6 +1,6 @@
 import type { Reply } from '../actors/actor-system.js';
 import { Mailbox } from '../actors/mailbox.js';
-import type { LogRequest } from '../cluster/log-messages.js';
+import type { LogRequest } from '../cluster/messages/logs.js';
 import { messageOf } from '../platform/errors.js';
 import type { LogReader } from './log-reader.js';
 

@@ -1,7 +1,7 @@
 import { open, type FileHandle } from 'node:fs/promises';
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
-import type { LogChunk, LogCursor, SlotExtent } from '../cluster/log-messages.js';
+import type { LogChunk, LogCursor, SlotExtent } from '../cluster/messages/logs.js';
 import type { Clock } from '../platform/clock.js';
 import { entriesOf, unlessMissing } from './disk.js';
 

@@ -7,7 +7,7 @@ import { dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
 import { GB, showSize } from '../api/size.js';
 import { errorReportSchema, type ErrorReport } from '../cluster/error-report.js';
-import { LAUNCH_VARIABLE, launchSchema, type Launch } from '../cluster/launch.js';
+import { LAUNCH_VARIABLE, launchSchema, type Launch } from '../cluster/messages/launch.js';
 import { overMemoryLimit } from '../cluster/memory-limit.js';
 import { FORMAT, format } from '../cluster/schema.js';
 import { every, type Cancel } from '../platform/clock.js';

@@ -1,8 +1,8 @@
 import type { Catalog } from '../cluster/catalog.js';
 import type { ErrorOutbox } from '../cluster/error-outbox.js';
 import { reportOf, type ErrorReport } from '../cluster/error-report.js';
-import { FAILED_STARTS_LIMIT } from '../cluster/heartbeats.js';
-import { slotName, type Slot, type TopologyRecord } from '../cluster/topology-record.js';
+import { FAILED_STARTS_LIMIT } from '../cluster/stores/heartbeats.js';
+import { slotName, type Slot, type TopologyRecord } from '../cluster/stores/topology-record.js';
 import type { Cancel } from '../platform/clock.js';
 import { messageOf } from '../platform/errors.js';
 import type { Platform } from '../platform/platform.js';

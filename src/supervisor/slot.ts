@@ -1,7 +1,7 @@
 /** The life of one slot, as a state machine with no I/O. `slot-driver.ts` feeds it and carries out its effects. */
 
 import { backoff } from '../actors/backoff.js';
-import { CLOSE_LIMIT_MS } from '../cluster/topology-record.js';
+import { CLOSE_LIMIT_MS } from '../cluster/stores/topology-record.js';
 import type { WorkerExit } from './host.js';
 
 /** How long a new process has to join its topology, by writing its token to the record. */

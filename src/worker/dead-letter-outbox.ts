@@ -1,7 +1,7 @@
 import { backoff } from '../actors/backoff.js';
 import type { Cluster } from '../cluster/cluster.js';
-import type { Stuck } from '../cluster/heartbeats.js';
-import type { Launch } from '../cluster/launch.js';
+import type { Stuck } from '../cluster/stores/heartbeats.js';
+import type { Launch } from '../cluster/messages/launch.js';
 import { FORMAT } from '../cluster/schema.js';
 import { sleep } from '../platform/clock.js';
 import { messageOf } from '../platform/errors.js';

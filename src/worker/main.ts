@@ -2,8 +2,8 @@
 import { loadBundle } from '../bundle/load.js';
 import { openCluster } from '../cluster/cluster.js';
 import { describeReport, type ErrorReport } from '../cluster/error-report.js';
-import { LAUNCH_VARIABLE, launchSchema } from '../cluster/launch.js';
-import { slotName } from '../cluster/topology-record.js';
+import { LAUNCH_VARIABLE, launchSchema } from '../cluster/messages/launch.js';
+import { slotName } from '../cluster/stores/topology-record.js';
 import { systemPlatform } from '../platform/platform.js';
 import { startThread } from '../platform/threads.js';
 import { inheritedTarget } from '../transport/nats/access.js';

@@ -1,16 +1,16 @@
 import type { Answer } from '../actors/actor-system.js';
 import type { Cluster } from '../cluster/cluster.js';
-import { stuckId } from '../cluster/heartbeats.js';
-import type { Launch } from '../cluster/launch.js';
-import { assignmentOf } from '../cluster/topology-record.js';
+import { stuckId } from '../cluster/stores/heartbeats.js';
+import type { Launch } from '../cluster/messages/launch.js';
+import { assignmentOf } from '../cluster/stores/topology-record.js';
 import { skippable, skipped } from '../cluster/transitions.js';
 import {
   MAX_ANSWER_BYTES,
   type ProcessUsage,
   type WatchRequest,
   type WorkerReading,
-} from '../cluster/watch-messages.js';
-import type { WorkerRequest } from '../cluster/worker-requests.js';
+} from '../cluster/messages/watch.js';
+import type { WorkerRequest } from '../cluster/messages/worker-requests.js';
 import { encode } from '../transport/codec.js';
 import type { ExecutorHost } from './host/executor-host.js';
 import { NOT_RUNNING } from './model/messages.js';

@@ -2,17 +2,22 @@ import { dirname, join } from 'node:path';
 import type { Actor, Reply } from '../actors/actor-system.js';
 import { adapt } from '../actors/address.js';
 import { Routine } from '../actors/routine.js';
-import type { RollbackCause } from '../cluster/checkpoint-record.js';
+import type { RollbackCause } from '../cluster/stores/checkpoint-record.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { ErrorOutbox } from '../cluster/error-outbox.js';
 import { reportOf, type ErrorReport } from '../cluster/error-report.js';
-import { HEARTBEAT_MS, type HeartbeatStats } from '../cluster/heartbeats.js';
-import type { Launch } from '../cluster/launch.js';
-import type { LogLevel } from '../cluster/log-messages.js';
-import type { Submission } from '../cluster/submission.js';
-import { assignmentOf, CLOSE_LIMIT_MS, slotName, type TopologyRecord } from '../cluster/topology-record.js';
+import { HEARTBEAT_MS, type HeartbeatStats } from '../cluster/stores/heartbeats.js';
+import type { Launch } from '../cluster/messages/launch.js';
+import type { LogLevel } from '../cluster/messages/logs.js';
+import type { Submission } from '../cluster/stores/submission.js';
+import {
+  assignmentOf,
+  CLOSE_LIMIT_MS,
+  slotName,
+  type TopologyRecord,
+} from '../cluster/stores/topology-record.js';
 import { failed, joined, rolledBack, stuckRollbacks } from '../cluster/transitions.js';
-import type { ProcessUsage, WatchRequest } from '../cluster/watch-messages.js';
+import type { ProcessUsage, WatchRequest } from '../cluster/messages/watch.js';
 import { every, finishesWithin, type Cancel } from '../platform/clock.js';
 import { messageOf } from '../platform/errors.js';
 import type { StartThread } from '../platform/threads.js';
@@ -282,7 +287,10 @@ export class Worker {
       if (workers[0]!.token === this.launch.token && workers.every(({ token }) => token)) {
         const finishers = built.components
           .filter(isBolt)
-          .filter(({ built: { definition } }) => definition.finish !== undefined || definition.onTimer !== undefined);
+          .filter(
+            ({ built: { definition } }) =>
+              definition.finish !== undefined || definition.onTimer !== undefined,
+          );
         const traits = { finishers: finishers.map(({ rank }) => rank), checkpointMs: built.checkpointMs };
         this.coordinator = new Coordinator(this.cluster, record, traits, {
           post: (event) => post({ type: 'coordinator', generation, event }),

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { slotName } from '../../src/cluster/topology-record.js';
+import { slotName } from '../../src/cluster/stores/topology-record.js';
 import { seededRandom } from '../../src/platform/random.js';
 import { Rig, runningCluster } from '../support/daemon-rig.js';
 import { chain } from '../support/graphs.js';

@@ -1,4 +1,4 @@
-import type { TopologyRecord } from '../../src/cluster/topology-record.js';
+import type { TopologyRecord } from '../../src/cluster/stores/topology-record.js';
 import type { Cancel } from '../../src/platform/clock.js';
 import { decode } from '../../src/transport/codec.js';
 import type { Dice } from './dice.js';

@@ -1,4 +1,4 @@
-import { silenceLimitMs } from '../../src/cluster/heartbeats.js';
+import { silenceLimitMs } from '../../src/cluster/stores/heartbeats.js';
 import { CHECKPOINT_FAULTS } from './ambush.js';
 import { planCheckpointed } from './checkpointed-plan.js';
 import type { Dice } from './dice.js';

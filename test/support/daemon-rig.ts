@@ -1,9 +1,9 @@
 import { expect } from 'vitest';
 import type { Provision } from '../../src/api/needs.js';
 import { openCluster, type Cluster } from '../../src/cluster/cluster.js';
-import { sameSlot, slotName, type TopologyRecord } from '../../src/cluster/topology-record.js';
+import { sameSlot, slotName, type TopologyRecord } from '../../src/cluster/stores/topology-record.js';
 import { moved } from '../../src/cluster/transitions.js';
-import { statusOf } from '../../src/cluster/topology-status.js';
+import { statusOf } from '../../src/cluster/phase.js';
 import { Nimbus } from '../../src/nimbus/nimbus.js';
 import { sleep, type Clock } from '../../src/platform/clock.js';
 import { seededRandom } from '../../src/platform/random.js';

@@ -1,7 +1,7 @@
 import { bolt, spout, topology } from 'natstorm';
 import { testTopology } from 'natstorm/testing';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { DeadLetters } from '../../src/cluster/dead-letters.js';
+import { DeadLetters } from '../../src/cluster/stores/dead-letters.js';
 import { LocalRig, NAME, range, sink, sorted } from '../support/local-rig.js';
 
 /** Emits the numbers below `count`, but rejects each tenth. */

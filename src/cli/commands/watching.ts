@@ -2,7 +2,7 @@ import { Argument, type Command } from 'commander';
 import { toJson } from '../../api/json.js';
 import type { LogOptions } from '../../client/logs.js';
 import type { TapOptions } from '../../client/tap.js';
-import type { LogLevel } from '../../cluster/log-messages.js';
+import type { LogLevel } from '../../cluster/messages/logs.js';
 import { wholeNumber, type JsonFlag } from '../options.js';
 import { outputClosed, print } from '../terminal.js';
 import { withClient } from '../with-client.js';

@@ -1,7 +1,11 @@
 import type { ComponentSpec } from '../../api/graph.js';
 import type { Cluster } from '../../cluster/cluster.js';
-import { slotName, type ExecutorAssignment, type WorkerAssignment } from '../../cluster/topology-record.js';
-import type { ProcessUsage, TaskReading, WorkerReading } from '../../cluster/watch-messages.js';
+import {
+  slotName,
+  type ExecutorAssignment,
+  type WorkerAssignment,
+} from '../../cluster/stores/topology-record.js';
+import type { ProcessUsage, TaskReading, WorkerReading } from '../../cluster/messages/watch.js';
 import { nothingIfUnreachable, readRecord, readSubmission, readWorkerBeats } from '../reading.js';
 
 const ANSWER_TIMEOUT_MS = 2000;

@@ -1,6 +1,6 @@
 import type { ComponentSpec, InputSpec } from '../../api/graph.js';
-import { combined, percentile, type Distribution } from '../../cluster/distribution.js';
-import { FAILURE_CAUSES, type Failures, type TaskReading } from '../../cluster/watch-messages.js';
+import { combined, percentile, type Distribution } from '../../cluster/messages/distribution.js';
+import { FAILURE_CAUSES, type Failures, type TaskReading } from '../../cluster/messages/watch.js';
 import { diagnose, type Finding } from './diagnosis.js';
 import type { Totals, WorkerTotals } from './reading.js';
 

@@ -6,7 +6,7 @@ import { quote, quoteAll } from '../../api/names.js';
 import type { Spout } from '../../api/spout.js';
 import { LATE_STREAM, type EventTime, type StateKey } from '../../api/state.js';
 import { topology, type Topology } from '../../api/topology.js';
-import type { DeadLetter } from '../../cluster/dead-letters.js';
+import type { DeadLetter } from '../../cluster/stores/dead-letters.js';
 import type { LoggedError } from '../../cluster/error-report.js';
 import type { MetricValues } from './metrics.js';
 import type { TestOptions } from './options.js';

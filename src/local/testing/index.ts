@@ -1,4 +1,4 @@
-export type { DeadLetter } from '../../cluster/dead-letters.js';
+export type { DeadLetter } from '../../cluster/stores/dead-letters.js';
 export type { LoggedError } from '../../cluster/error-report.js';
 export { testBolt, type BoltRun, type BoltTestOptions } from './bolt-run.js';
 export type { SendOptions } from './feed.js';

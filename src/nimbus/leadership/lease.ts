@@ -1,5 +1,5 @@
-import type { Lease } from '../../cluster/lease-record.js';
-import type { Versioned } from '../../cluster/records.js';
+import type { Lease } from '../../cluster/stores/lease-record.js';
+import type { Versioned } from '../../cluster/stores/records.js';
 
 /** How long a lease must go unrenewed before it is challenged. A clustered NATS needs time to elect. */
 export function leaseTermMs(clustered: boolean): number {

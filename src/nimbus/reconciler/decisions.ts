@@ -1,28 +1,28 @@
 /** What the reconciler decides about one topology: functions from its record to the next, with no I/O. */
 
 import type { ErrorReport } from '../../cluster/error-report.js';
-import { HEARTBEAT_MS } from '../../cluster/heartbeats.js';
+import { HEARTBEAT_MS } from '../../cluster/stores/heartbeats.js';
 import {
   CLOSE_LIMIT_MS,
   DEFAULT_DRAIN_LIMIT_MS,
-  isResumable,
   slotName,
   type Placement,
   type Slot,
   type TopologyRecord,
   type Version,
-} from '../../cluster/topology-record.js';
-import { moved, reassigned, reverted } from '../../cluster/transitions.js';
-import { isRetiring, type Health } from '../scheduling/health.js';
+} from '../../cluster/stores/topology-record.js';
 import {
-  reopenedWith,
-  grown,
-  holdsAny,
+  evicted,
+  killedUndrained,
+  moved,
+  movePlanned,
   needsDrain,
-  pinnedBolts,
-  withMove,
-  type SchedulingContext,
-} from '../scheduling/moves.js';
+  reassigned,
+  reverted,
+} from '../../cluster/transitions.js';
+import { phaseOf } from '../../cluster/phase.js';
+import { isRetiring, type Health } from '../scheduling/health.js';
+import { reopenedWith, grown, holdsAny, pinnedBolts, type SchedulingContext } from '../scheduling/moves.js';
 import { dealTasks, repair } from '../scheduling/scheduler.js';
 import { shortageOf } from '../scheduling/shortage.js';
 
@@ -30,12 +30,11 @@ export const BACKSTOP_MARGIN_MS = 5000;
 /** How long new code has to load, restore its state and prepare. */
 export const START_LIMIT_MS = 5 * 60_000;
 
-/** Names what the topology is in the middle of, so that the reconciler can time it and enforce its limit. */
-export function phaseOf({ outcome, wanted, move, fallback, submission, workers }: TopologyRecord): string {
-  if (outcome) return 'ended';
-  if (wanted === 'killed') return 'killing';
-  if (fallback && workers.length > 0) return `starting ${submission}`;
-  return move ? `move ${move.id}` : 'steady';
+/** Tells one phase from the next, even of the same kind, so that the reconciler can time it and enforce its limit. */
+export function phaseKey(record: TopologyRecord): string {
+  const phase = phaseOf(record);
+  if (phase.name === 'moving') return `moving ${phase.move}`;
+  return phase.name === 'deploying' ? `deploying ${phase.submission}` : phase.name;
 }
 
 /** The record with silent workers evicted, lost slots replaced and overdue drains ended. Undefined if unchanged. */
@@ -48,11 +47,11 @@ export function reconciled(
   const failure = failedStart(record, context.health, phaseAgeMs);
   if (failure) return reverted(record, failure);
   const overdue = phaseAgeMs >= record.drainLimitMs + CLOSE_LIMIT_MS + BACKSTOP_MARGIN_MS;
-  let next = evictSilent(record, context.health);
+  let next = evicted(record, context.health.silentWorkers);
   if (record.wanted === 'killed') {
     const allThere = next.workers.length > 0 && next.workers.every(({ token }) => token);
     // A run that never started has nothing to drain, and its workers may be crashing over and over.
-    if (overdue || !allThere || !record.started) next = { ...next, outcome: { kind: 'killed' } };
+    if (overdue || !allThere || !record.started) next = killedUndrained(next);
   } else {
     next = moveOffRetiringSlots(replaceLost(next, context), context);
     if ((overdue && record.move) || !needsDrain(next)) next = moved(next);
@@ -68,9 +67,9 @@ export function reconciled(
 
 /** Whether a killed topology has left no process behind, as far as anyone can tell. */
 export function isFullyStopped(record: TopologyRecord, health: Health, phaseAgeMs: number): boolean {
-  const { outcome, wanted, workers, run, remains } = record;
-  if (remains === 'kept') return false;
-  if (!outcome || (wanted !== 'killed' && outcome.kind !== 'killed')) return false;
+  const { workers, run } = record;
+  const phase = phaseOf(record);
+  if (phase.name !== 'ended' || phase.as !== 'killed') return false;
   // A process that has not joined may be too new for its supervisor's heartbeat.
   if (workers.some(({ token }) => !token) && phaseAgeMs < HEARTBEAT_MS) return false;
   return (
@@ -79,43 +78,15 @@ export function isFullyStopped(record: TopologyRecord, health: Health, phaseAgeM
   );
 }
 
-/** The record to keep of a killed topology, so that it can be resumed. Undefined if it cannot be. */
-export function withCheckpointOnly(record: TopologyRecord): TopologyRecord | undefined {
-  if (!isResumable(record)) return undefined;
-  const { fallback, generation } = record;
-  const last = fallback
-    ? reverted(record, { message: 'it was killed before its new code had started' })
-    : record;
-  return {
-    ...last,
-    wanted: 'killed',
-    outcome: { kind: 'killed' },
-    remains: 'kept',
-    workers: [],
-    setbacks: [],
-    generation: generation + 1,
-  };
-}
-
 /** Why new code has not started, if its workers crash or hang. Workers deal with other failures themselves. */
 function failedStart(record: TopologyRecord, { hosts }: Health, phaseAgeMs: number): ErrorReport | undefined {
-  if (!record.fallback || record.wanted === 'killed' || record.workers.length === 0) return undefined;
+  if (phaseOf(record).name !== 'deploying') return undefined;
   const failing = [...hosts.values()].flatMap(({ failing = [] }) => failing);
   const failure = failing.find(({ submission }) => submission === record.submission)?.error;
   if (failure || phaseAgeMs < START_LIMIT_MS) return failure;
   return {
     message: `its tasks were not ready within ${START_LIMIT_MS / 1000} s: look for an open or prepare that does not return`,
   };
-}
-
-function evictSilent(record: TopologyRecord, { silentWorkers }: Health): TopologyRecord {
-  if (!record.workers.some(({ token }) => token && silentWorkers.has(token))) return record;
-  const workers = record.workers.map((worker) =>
-    worker.token && silentWorkers.has(worker.token)
-      ? { ...worker, token: undefined, pid: undefined }
-      : worker,
-  );
-  return { ...record, workers, generation: record.generation + 1 };
 }
 
 function replaceLost(record: TopologyRecord, context: SchedulingContext): TopologyRecord {
@@ -168,7 +139,7 @@ function moveOffRetiringSlots(record: TopologyRecord, context: SchedulingContext
   if (!target.some(mustGo)) return record;
   const drainLimitMs = record.move ? record.drainLimitMs : DEFAULT_DRAIN_LIMIT_MS;
   const workers = repaired(record, target, record.move?.update ?? record, mustGo, context);
-  return workers ? withMove({ ...record, drainLimitMs }, workers, moveId) : record;
+  return workers ? movePlanned({ ...record, drainLimitMs }, { id: moveId, workers }) : record;
 }
 
 /** A slot is lost if it is another topology's, or has no process and nobody to start one. */

@@ -1,8 +1,8 @@
 import type { Cluster } from '../../cluster/cluster.js';
-import { silenceLimitMs, type SupervisorBeat } from '../../cluster/heartbeats.js';
-import { STALE_READ_MS } from '../../cluster/lost-writes.js';
-import { UnreadableRecord, type Records, type Versioned } from '../../cluster/records.js';
-import type { TopologyRecord } from '../../cluster/topology-record.js';
+import { silenceLimitMs, type SupervisorBeat } from '../../cluster/stores/heartbeats.js';
+import { STALE_READ_MS } from '../../cluster/stores/lost-writes.js';
+import { UnreadableRecord, type Records, type Versioned } from '../../cluster/stores/records.js';
+import type { TopologyRecord } from '../../cluster/stores/topology-record.js';
 import type { Health } from '../scheduling/health.js';
 import { Liveness } from './liveness.js';
 

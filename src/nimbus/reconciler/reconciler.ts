@@ -1,14 +1,20 @@
 import type { Catalog } from '../../cluster/catalog.js';
 import type { Cluster } from '../../cluster/cluster.js';
-import { isResumable, isUnfinished, slotName, type TopologyRecord } from '../../cluster/topology-record.js';
-import { statusOf } from '../../cluster/topology-status.js';
+import {
+  isResumable,
+  isUnfinished,
+  slotName,
+  type TopologyRecord,
+} from '../../cluster/stores/topology-record.js';
+import { statusOf } from '../../cluster/phase.js';
+import { kept } from '../../cluster/transitions.js';
 import { messageOf } from '../../platform/errors.js';
 import { hasFault } from '../../transport/transport.js';
 import { BALANCE_INTERVAL_MS, Balancer } from '../scheduling/balancer.js';
 import type { Health } from '../scheduling/health.js';
 import type { HeartbeatMonitor } from './heartbeat-monitor.js';
 import { Liveness } from './liveness.js';
-import { isFullyStopped, withCheckpointOnly, reconciled, phaseOf } from './decisions.js';
+import { isFullyStopped, phaseKey, reconciled } from './decisions.js';
 import type { SchedulingContext } from '../scheduling/moves.js';
 import { SlotAllocations } from '../scheduling/slot-allocations.js';
 import { SWEEP_INTERVAL_MS, type Sweeper } from './sweeper.js';
@@ -111,8 +117,8 @@ export class Reconciler {
     const { topologies, log } = this.cluster;
     if (isResumable(record)) {
       await this.term.write(record.name, (current) =>
-        current?.run === record.run && current.generation === record.generation
-          ? withCheckpointOnly(current)
+        current?.run === record.run && current.generation === record.generation && isResumable(current)
+          ? kept(current)
           : undefined,
       );
       return log.info({ topology: record.name }, 'kept the checkpoint of a killed topology');
@@ -127,7 +133,7 @@ export class Reconciler {
 
   private phaseAge(record: TopologyRecord): number {
     this.phaseTimes.resetSilence(this.monitor.countingSince);
-    return this.phaseTimes.observe(record.run, phaseOf(record), this.cluster.clock.monotonic());
+    return this.phaseTimes.observe(record.run, phaseKey(record), this.cluster.clock.monotonic());
   }
 
   /** An error in one topology is logged once, and does not hold up the others. */

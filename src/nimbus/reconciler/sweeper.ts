@@ -1,7 +1,7 @@
 import type { Catalog } from '../../cluster/catalog.js';
-import { checkpointedRuns, eraseCheckpoints } from '../../cluster/checkpoints.js';
+import { checkpointedRuns, eraseCheckpoints } from '../../cluster/stores/checkpoints.js';
 import type { Cluster } from '../../cluster/cluster.js';
-import { submissionsOf, type TopologyRecord } from '../../cluster/topology-record.js';
+import { submissionsOf, type TopologyRecord } from '../../cluster/stores/topology-record.js';
 
 export const SWEEP_INTERVAL_MS = 60_000;
 /** Long enough for a large bundle to be uploaded over a slow line, and then submitted. */

@@ -5,9 +5,9 @@ import { MAX_WORKERS } from '../../api/limits.js';
 import { checkCount, validateGraph } from '../../api/validate.js';
 import { digestOf, MAX_BUNDLE_BYTES } from '../../bundle/format.js';
 import type { Cluster } from '../../cluster/cluster.js';
-import type { CodeRequest } from '../../cluster/nimbus-messages.js';
+import type { CodeRequest } from '../../cluster/messages/nimbus.js';
 import { FORMAT } from '../../cluster/schema.js';
-import type { StoredBundle, Submission } from '../../cluster/submission.js';
+import type { StoredBundle, Submission } from '../../cluster/stores/submission.js';
 import { messageOf } from '../../platform/errors.js';
 import { encodeJson } from '../../transport/codec.js';
 

@@ -1,8 +1,8 @@
 import { Refusal } from '../../actors/actor-system.js';
 import { TopologyError } from '../../api/errors.js';
-import type { Action, NimbusRequest } from '../../cluster/nimbus-messages.js';
-import { receiptFor, withReceipt, type Receipt } from '../../cluster/receipts.js';
-import type { TopologyRecord } from '../../cluster/topology-record.js';
+import type { Action, NimbusRequest } from '../../cluster/messages/nimbus.js';
+import { receiptFor, withReceipt, type Receipt } from '../../cluster/stores/receipts.js';
+import type { TopologyRecord } from '../../cluster/stores/topology-record.js';
 import type { Term } from '../leadership/term.js';
 
 /**

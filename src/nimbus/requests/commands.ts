@@ -3,10 +3,15 @@ import { Refusal } from '../../actors/actor-system.js';
 import { MAX_WORKERS } from '../../api/limits.js';
 import { quote, quoteAll } from '../../api/names.js';
 import { checkCount, checkParallelism } from '../../api/validate.js';
-import type { CodeRequest, NimbusRequest, RebalanceRequest } from '../../cluster/nimbus-messages.js';
-import { DEFAULT_DRAIN_LIMIT_MS, isResumable, type TopologyRecord } from '../../cluster/topology-record.js';
+import type { CodeRequest, NimbusRequest, RebalanceRequest } from '../../cluster/messages/nimbus.js';
+import {
+  DEFAULT_DRAIN_LIMIT_MS,
+  isResumable,
+  type TopologyRecord,
+} from '../../cluster/stores/topology-record.js';
+import { commanded, killing, movePlanned } from '../../cluster/transitions.js';
 import { isRetiring } from '../scheduling/health.js';
-import { pinnedBolts, unrewindableSpouts, withMove, type SchedulingContext } from '../scheduling/moves.js';
+import { pinnedBolts, unrewindableSpouts, type SchedulingContext } from '../scheduling/moves.js';
 import { checkRecordFits } from './record-size.js';
 import { movedComponents, reschedule } from '../scheduling/rescheduler.js';
 import { dealTasks, placed } from '../scheduling/scheduler.js';
@@ -27,15 +32,11 @@ export function applyCommand(
   if (command.type !== 'kill') checkRunning(record);
   switch (command.type) {
     case 'activate':
-      return withWanted(record, 'active', record.drainLimitMs);
+      return commanded(record, 'active', record.drainLimitMs);
     case 'deactivate':
-      return withWanted(record, 'inactive', command.drainLimitMs);
+      return commanded(record, 'inactive', command.drainLimitMs);
     case 'kill':
-      return {
-        ...withWanted(record, 'killed', command.drainLimitMs),
-        move: undefined,
-        remains: command.purge ? 'purged' : record.remains,
-      };
+      return killing(record, command.purge, command.drainLimitMs);
     case 'log-level':
       return { ...record, logLevel: command.level };
     case 'rebalance':
@@ -56,16 +57,6 @@ export function checkNoMove({ name, move, fallback }: TopologyRecord): void {
   if (!move && !fallback) return;
   const busy = move && !move.update ? 'rebalanced' : fallback?.outcome ? 'resumed' : 'updated';
   throw new Refusal(`topology "${name}" is already being ${busy}: wait for that to end`);
-}
-
-function withWanted(
-  record: TopologyRecord,
-  wanted: TopologyRecord['wanted'],
-  drainLimitMs = DEFAULT_DRAIN_LIMIT_MS,
-): TopologyRecord {
-  // The workers take up a drain limit only with a new command.
-  const isNew = wanted !== record.wanted || drainLimitMs < record.drainLimitMs;
-  return { ...record, wanted, drainLimitMs, command: record.command + Number(isNew) };
 }
 
 function rebalanced(
@@ -140,9 +131,8 @@ function rebalanced(
       `a move reopens every task of a checkpointed topology, and bolt "${reopened}" has a finish hook and would lose what it has gathered: keep that in task.state, and submit the topology again`,
     );
   }
-  return withMove(
+  return movePlanned(
     { ...resized, drainLimitMs: request.drainLimitMs ?? DEFAULT_DRAIN_LIMIT_MS },
-    workers,
-    moveId,
+    { id: moveId, workers },
   );
 }

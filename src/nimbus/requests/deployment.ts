@@ -4,21 +4,20 @@ import type { Graph } from '../../api/graph.js';
 import { quoteAll } from '../../api/names.js';
 import { validateGraph } from '../../api/validate.js';
 import { demandOf } from '../../cluster/demand.js';
-import type { CodeRequest, SubmitRequest } from '../../cluster/nimbus-messages.js';
-import { FORMAT } from '../../cluster/schema.js';
-import type { Submission } from '../../cluster/submission.js';
+import type { CodeRequest, SubmitRequest } from '../../cluster/messages/nimbus.js';
+import type { Submission } from '../../cluster/stores/submission.js';
 import {
   DEFAULT_DRAIN_LIMIT_MS,
   isResumable,
   type Placement,
   type TopologyRecord,
   type Version,
-} from '../../cluster/topology-record.js';
-import { switched } from '../../cluster/transitions.js';
+} from '../../cluster/stores/topology-record.js';
+import { created, deploying, movePlanned, resumed } from '../../cluster/transitions.js';
 import { decodeJson, encodeJson } from '../../transport/codec.js';
 import { checkRunning, checkNoMove, noSuchTopology } from './commands.js';
 import { isRetiring } from '../scheduling/health.js';
-import { withMove, type SchedulingContext } from '../scheduling/moves.js';
+import { type SchedulingContext } from '../scheduling/moves.js';
 import { checkRecordFits } from './record-size.js';
 import { reschedule } from '../scheduling/rescheduler.js';
 import { dealTasks, schedule } from '../scheduling/scheduler.js';
@@ -92,7 +91,7 @@ export function planDeployment(
   if (submit.start === 'resume' && !submit.update)
     throw new Refusal(`there is no checkpoint of topology "${name}" to resume from: leave out --resume`);
   const isDone = record?.outcome?.kind === 'completed' && isUnchanged(withCountsOf(current, graph));
-  return submit.update && isDone ? { action: 'none' } : created(submit);
+  return submit.update && isDone ? { action: 'none' } : firstRollout(submit);
 }
 
 /** The record with the change begun. `ids` are those of the stored submission, and of a run should one be needed. */
@@ -111,34 +110,12 @@ export function deployed(
     workers.length === 0 ? shortageOf(executors, wantedWorkers, available, demand) : undefined;
   if (!record || action === 'create') {
     const workers = schedule(executors, wantedWorkers, available, demand);
-    return {
-      format: FORMAT,
-      name,
-      ...run,
-      ...version,
-      receipts: [],
-      wanted: 'active',
-      command: 0,
-      drainLimitMs: DEFAULT_DRAIN_LIMIT_MS,
-      workers,
-      shortage: shortageIn(workers),
-      generation: 0,
-      started: false,
-      positions: [],
-      setbacks: [],
-    };
+    return { ...created({ name, ...run }, version, workers), shortage: shortageIn(workers) };
   }
-  const noted = { ...record, drainLimitMs, deployment: { request: id, action, rewind } };
+  const noted = deploying(record, { request: id, action, rewind }, drainLimitMs);
   if (action === 'resume') {
-    const resumed = switched(noted, version, schedule(executors, wantedWorkers, available, demand));
-    return {
-      ...resumed,
-      shortage: shortageIn(resumed.workers),
-      submittedAt: run.submittedAt,
-      wanted: 'active',
-      command: record.command + 1,
-      remains: undefined,
-    };
+    const workers = schedule(executors, wantedWorkers, available, demand);
+    return { ...resumed(noted, version, workers, run.submittedAt), shortage: shortageIn(workers) };
   }
   const staying = wantedWorkers < record.workers.length ? 'open' : 'keep';
   const workers = reschedule({
@@ -153,10 +130,10 @@ export function deployed(
   });
   const shortage = shortageIn(workers);
   checkPlaced(record, workers, demand, shortage);
-  return withMove({ ...noted, shortage, move: { id: moveId, workers, update: version } }, workers, moveId);
+  return movePlanned({ ...noted, shortage }, { id: moveId, workers, update: version });
 }
 
-function created({ graph, workers }: SubmitRequest): Rollout {
+function firstRollout({ graph, workers }: SubmitRequest): Rollout {
   const parallelism = graph.components.map(({ name, parallelism }) => ({
     component: name,
     executors: parallelism,

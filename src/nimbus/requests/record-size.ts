@@ -1,6 +1,6 @@
 import { Refusal } from '../../actors/actor-system.js';
 import type { Graph } from '../../api/graph.js';
-import type { ExecutorAssignment } from '../../cluster/topology-record.js';
+import type { ExecutorAssignment } from '../../cluster/stores/topology-record.js';
 import { encodeJson } from '../../transport/codec.js';
 import { MAX_VALUE_BYTES } from '../../transport/limits.js';
 

@@ -2,10 +2,11 @@ import {
   DEFAULT_DRAIN_LIMIT_MS,
   type Placement,
   type TopologyRecord,
-} from '../../cluster/topology-record.js';
-import { statusOf } from '../../cluster/topology-status.js';
+} from '../../cluster/stores/topology-record.js';
+import { statusOf } from '../../cluster/phase.js';
+import { movePlanned } from '../../cluster/transitions.js';
 import { Capacity } from './capacity.js';
-import { immovableComponents, grown, holdsAny, withMove, type SchedulingContext } from './moves.js';
+import { immovableComponents, grown, holdsAny, type SchedulingContext } from './moves.js';
 import { placed } from './scheduler.js';
 import type { AvailableHost } from './slot-choice.js';
 
@@ -29,7 +30,10 @@ export class Balancer {
         const context = contextOf(record);
         const workers = plan(record, context);
         if (workers)
-          return withMove({ ...record, drainLimitMs: DEFAULT_DRAIN_LIMIT_MS }, workers, context.moveId);
+          return movePlanned(
+            { ...record, drainLimitMs: DEFAULT_DRAIN_LIMIT_MS },
+            { id: context.moveId, workers },
+          );
       }
       return undefined;
     };

@@ -1,6 +1,6 @@
 import type { Provision } from '../../api/needs.js';
 import { plus, type Amount, type Demand } from '../../cluster/demand.js';
-import type { ExecutorAssignment } from '../../cluster/topology-record.js';
+import type { ExecutorAssignment } from '../../cluster/stores/topology-record.js';
 import type { AvailableHost } from './slot-choice.js';
 
 /** Allows for the rounding of floats, so that ten executors of 0.1 cores fit in one core. */

@@ -4,7 +4,7 @@ import {
   type ExecutorAssignment,
   type Placement,
   type Slot,
-} from '../../cluster/topology-record.js';
+} from '../../cluster/stores/topology-record.js';
 import { HostChoice, type HostProblem } from './host-choice.js';
 import type { AvailableHost } from './slot-choice.js';
 import { taskLocations, type TaskLocation } from './task-locations.js';

@@ -1,5 +1,5 @@
-import type { SupervisorBeat } from '../../cluster/heartbeats.js';
-import type { Slot } from '../../cluster/topology-record.js';
+import type { SupervisorBeat } from '../../cluster/stores/heartbeats.js';
+import type { Slot } from '../../cluster/stores/topology-record.js';
 
 /** What the heartbeats say. A supervisor or worker counts as alive unless it is listed as silent. */
 export interface Health {

@@ -1,6 +1,6 @@
 import type { Provision } from '../../api/needs.js';
 import type { Demand } from '../../cluster/demand.js';
-import type { ExecutorAssignment } from '../../cluster/topology-record.js';
+import type { ExecutorAssignment } from '../../cluster/stores/topology-record.js';
 import { Capacity } from './capacity.js';
 import type { AvailableHost } from './slot-choice.js';
 import { byComponent } from './spread.js';

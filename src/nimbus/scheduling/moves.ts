@@ -1,6 +1,5 @@
 import type { Graph } from '../../api/graph.js';
-import { type Placement, type TopologyRecord } from '../../cluster/topology-record.js';
-import { moved } from '../../cluster/transitions.js';
+import { type Placement, type TopologyRecord } from '../../cluster/stores/topology-record.js';
 import type { Health } from './health.js';
 import { reschedule } from './rescheduler.js';
 import { dealTasks } from './scheduler.js';
@@ -42,16 +41,6 @@ export function reopenedWith(components: Set<string>, graph: Graph | undefined):
 
 export function holdsAny({ executors }: Placement, components: ReadonlySet<string>): boolean {
   return executors.some(({ component }) => components.has(component));
-}
-
-/** Plans a move, or redirects the one under way; or makes it at once, if there is nothing to drain. */
-export function withMove(record: TopologyRecord, workers: Placement[], id: string): TopologyRecord {
-  const planned = { ...record, move: { ...record.move, id, workers } };
-  return needsDrain(record) ? planned : moved(planned);
-}
-
-export function needsDrain({ started, workers }: TopologyRecord): boolean {
-  return started && workers.some(({ token }) => token);
 }
 
 /** An assignment with more of the workers that the topology lacks, if there can be one. */

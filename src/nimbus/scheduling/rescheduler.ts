@@ -4,7 +4,7 @@ import {
   type ExecutorAssignment,
   type Placement,
   type Slot,
-} from '../../cluster/topology-record.js';
+} from '../../cluster/stores/topology-record.js';
 import { usableHosts } from './capacity.js';
 import { placed, schedule, settled } from './scheduler.js';
 import { chooseSlots, type AvailableHost } from './slot-choice.js';

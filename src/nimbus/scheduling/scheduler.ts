@@ -1,6 +1,11 @@
 import { taskIds, type Graph } from '../../api/graph.js';
 import { NO_DEMAND } from '../../cluster/demand.js';
-import type { ExecutorAssignment, Placement, Slot, TopologyRecord } from '../../cluster/topology-record.js';
+import type {
+  ExecutorAssignment,
+  Placement,
+  Slot,
+  TopologyRecord,
+} from '../../cluster/stores/topology-record.js';
 import { usableHosts } from './capacity.js';
 import { fitted, type Fitting } from './fitting.js';
 import { chooseSlots, type AvailableHost } from './slot-choice.js';

@@ -2,7 +2,7 @@ import { Refusal } from '../../actors/actor-system.js';
 import { quoteAll } from '../../api/names.js';
 import type { Provision } from '../../api/needs.js';
 import { showAmount, type Demand } from '../../cluster/demand.js';
-import type { ExecutorAssignment, Placement, TopologyRecord } from '../../cluster/topology-record.js';
+import type { ExecutorAssignment, Placement, TopologyRecord } from '../../cluster/stores/topology-record.js';
 import { Capacity } from './capacity.js';
 import { HostChoice } from './host-choice.js';
 import type { AvailableHost } from './slot-choice.js';

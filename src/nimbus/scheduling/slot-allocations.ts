@@ -1,8 +1,8 @@
 import type { Graph } from '../../api/graph.js';
 import { MAX_WORKERS } from '../../api/limits.js';
 import { amountOf, demandOf, NOTHING, plus, type Amount, type Demand } from '../../cluster/demand.js';
-import type { SupervisorBeat } from '../../cluster/heartbeats.js';
-import type { Placement, Slot, TopologyRecord, Version } from '../../cluster/topology-record.js';
+import type { SupervisorBeat } from '../../cluster/stores/heartbeats.js';
+import type { Placement, Slot, TopologyRecord, Version } from '../../cluster/stores/topology-record.js';
 import type { AvailableHost } from './slot-choice.js';
 
 type SubmissionRef = Pick<Version, 'submission'>;

@@ -1,5 +1,5 @@
 import type { Provision } from '../../api/needs.js';
-import { slotName, type Slot } from '../../cluster/topology-record.js';
+import { slotName, type Slot } from '../../cluster/stores/topology-record.js';
 
 /** What one supervisor has to offer a topology. */
 export interface AvailableHost {

@@ -1,4 +1,4 @@
-import type { ExecutorAssignment } from '../../cluster/topology-record.js';
+import type { ExecutorAssignment } from '../../cluster/stores/topology-record.js';
 
 interface Share {
   /** How many of the component's executors every worker gets. */

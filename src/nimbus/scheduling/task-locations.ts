@@ -1,4 +1,4 @@
-import { slotName, type Placement } from '../../cluster/topology-record.js';
+import { slotName, type Placement } from '../../cluster/stores/topology-record.js';
 
 export interface TaskLocation {
   readonly supervisor: string;

@@ -1,4 +1,4 @@
-import type { TopologyRecord } from '../../cluster/topology-record.js';
+import type { TopologyRecord } from '../../cluster/stores/topology-record.js';
 import type { CheckpointOrder, TaskSnapshot } from '../model/messages.js';
 import type { WorkerReports } from './worker-reports.js';
 

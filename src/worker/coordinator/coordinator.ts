@@ -1,11 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
 import { backoff } from '../../actors/backoff.js';
 import { Routine } from '../../actors/routine.js';
-import { sumUnwritten, type EventClock, type Manifest, type Stamp } from '../../cluster/checkpoint-record.js';
-import { sweepCheckpoints } from '../../cluster/checkpoints.js';
+import {
+  sumUnwritten,
+  type EventClock,
+  type Manifest,
+  type Stamp,
+} from '../../cluster/stores/checkpoint-record.js';
+import { sweepCheckpoints } from '../../cluster/stores/checkpoints.js';
 import type { Cluster } from '../../cluster/cluster.js';
 import { reportOf, type ErrorReport } from '../../cluster/error-report.js';
-import { taskTest, type StoredPosition, type TopologyRecord } from '../../cluster/topology-record.js';
+import { taskTest, type StoredPosition, type TopologyRecord } from '../../cluster/stores/topology-record.js';
 import { advanced, checkpointed, type Transition } from '../../cluster/transitions.js';
 import { sleep, type Cancel } from '../../platform/clock.js';
 import { messageOf } from '../../platform/errors.js';

@@ -1,11 +1,11 @@
 import type { Cluster } from '../../cluster/cluster.js';
-import type { Launch } from '../../cluster/launch.js';
+import type { Launch } from '../../cluster/messages/launch.js';
 import {
   assignmentOf,
   CLOSE_LIMIT_MS,
   sameSlot,
   type TopologyRecord,
-} from '../../cluster/topology-record.js';
+} from '../../cluster/stores/topology-record.js';
 import { finishesWithin } from '../../platform/clock.js';
 import type { ExecutorHost } from '../host/executor-host.js';
 import { workerAddress, type CheckpointOrder, type Order, type Report } from '../model/messages.js';

@@ -1,5 +1,5 @@
 import { backoff } from '../../actors/backoff.js';
-import { CLOSE_LIMIT_MS, type Outcome, type TopologyRecord } from '../../cluster/topology-record.js';
+import { CLOSE_LIMIT_MS, type Outcome, type TopologyRecord } from '../../cluster/stores/topology-record.js';
 import type { Transition } from '../../cluster/transitions.js';
 import { versionOf, type CheckpointOrder, type Order, type Report } from '../model/messages.js';
 import { CheckpointCycle, type SavedCheckpoint } from './checkpoint-cycle.js';

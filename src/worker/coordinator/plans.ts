@@ -1,5 +1,6 @@
 /** A run's lifecycle: what the coordinator works towards, and the steps that lead there. */
-import type { TopologyRecord } from '../../cluster/topology-record.js';
+import { phaseOf } from '../../cluster/phase.js';
+import type { TopologyRecord } from '../../cluster/stores/topology-record.js';
 import type { Transition } from '../../cluster/transitions.js';
 
 export type Goal = 'run' | 'pause' | 'move' | 'complete' | 'kill' | 'close';
@@ -47,8 +48,9 @@ export type Flow = 'none' | 'flowing' | 'paused';
 /** `ended` says that every spout task has run out of input. */
 export function goalOf(record: TopologyRecord, ended: boolean): Goal {
   if (record.closing) return 'close';
-  if (record.wanted === 'killed') return 'kill';
-  if (record.move) return 'move';
+  const { name } = phaseOf(record);
+  if (name === 'killing') return 'kill';
+  if (name === 'moving') return 'move';
   if (record.wanted === 'inactive') return 'pause';
   return ended ? 'complete' : 'run';
 }

@@ -1,6 +1,6 @@
 import type { BuiltBolt } from '../../api/blueprint.js';
-import type { Stuck } from '../../cluster/heartbeats.js';
-import type { TaskReading } from '../../cluster/watch-messages.js';
+import type { Stuck } from '../../cluster/stores/heartbeats.js';
+import type { TaskReading } from '../../cluster/messages/watch.js';
 import type { Cancel } from '../../platform/clock.js';
 import type { BoltDelivery, BoltHook, Delivery } from '../delivery/delivery.js';
 import { HeldTuples } from '../delivery/held-tuples.js';

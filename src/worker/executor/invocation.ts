@@ -2,7 +2,7 @@ import { fatal } from '../../api/errors.js';
 import type { EmitOptions, Held, Origin, Output } from '../../api/output.js';
 import type { Culprit } from '../../api/culprit.js';
 import type { Timer } from '../../api/state.js';
-import type { Stuck } from '../../cluster/heartbeats.js';
+import type { Stuck } from '../../cluster/stores/heartbeats.js';
 import { messageOf } from '../../platform/errors.js';
 import { Emission, MAX_UNSENT_WEIGHT, tooMuchUnsent, type StreamCodec } from '../codec/stream-codec.js';
 import { deadLetterOfRecord } from '../delivery/dead-letters.js';

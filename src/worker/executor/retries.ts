@@ -1,7 +1,7 @@
 import { culpritOf } from '../../api/culprit.js';
 import { waitAskedBy } from '../../api/retry-after.js';
 import { describeTuple, reportOf } from '../../cluster/error-report.js';
-import type { Stuck } from '../../cluster/heartbeats.js';
+import type { Stuck } from '../../cluster/stores/heartbeats.js';
 import { reportThrow, retryDelayMs } from '../model/retry.js';
 import type { CallsUnderWay } from './calls-under-way.js';
 import type { Failure, Invocation, InvocationTask } from './invocation.js';

@@ -3,7 +3,7 @@ import { culpritOf, type Culprit } from '../../api/culprit.js';
 import { fatal } from '../../api/errors.js';
 import type { SpoutEmitOptions, SpoutOutput } from '../../api/output.js';
 import { describeTuple, reportOf } from '../../cluster/error-report.js';
-import { stuckAgain, type Stuck } from '../../cluster/heartbeats.js';
+import { stuckAgain, type Stuck } from '../../cluster/stores/heartbeats.js';
 import { finishesWithin } from '../../platform/clock.js';
 import { messageOf } from '../../platform/errors.js';
 import { takePosition, type Offset } from '../codec/position.js';

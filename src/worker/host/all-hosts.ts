@@ -1,6 +1,6 @@
 import type { ErrorReport } from '../../cluster/error-report.js';
-import type { HeartbeatStats } from '../../cluster/heartbeats.js';
-import type { ExecutorAssignment, StoredPosition } from '../../cluster/topology-record.js';
+import type { HeartbeatStats } from '../../cluster/stores/heartbeats.js';
+import type { ExecutorAssignment, StoredPosition } from '../../cluster/stores/topology-record.js';
 import type { Progress } from '../model/messages.js';
 import type { ExecutorHost, HostAnswers, HostCommand, HostQuery } from './executor-host.js';
 

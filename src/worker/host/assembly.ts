@@ -1,7 +1,7 @@
 import { buildBlueprint } from '../../api/blueprint.js';
 import { TopologyError } from '../../api/errors.js';
 import type { Cluster } from '../../cluster/cluster.js';
-import type { Submission } from '../../cluster/submission.js';
+import type { Submission } from '../../cluster/stores/submission.js';
 import { componentsOf, type Component } from '../model/component.js';
 import type { CheckpointContext } from '../model/context.js';
 import { graphDifference } from '../model/graph-difference.js';

@@ -1,9 +1,13 @@
 import type { Answer } from '../../actors/actor-system.js';
 import type { ErrorReport } from '../../cluster/error-report.js';
-import type { HeartbeatStats } from '../../cluster/heartbeats.js';
-import type { ExecutorAssignment, StoredPosition, TopologyRecord } from '../../cluster/topology-record.js';
-import type { TappedTuple, TapRequest, TaskReading } from '../../cluster/watch-messages.js';
-import type { WorkerRequest } from '../../cluster/worker-requests.js';
+import type { HeartbeatStats } from '../../cluster/stores/heartbeats.js';
+import type {
+  ExecutorAssignment,
+  StoredPosition,
+  TopologyRecord,
+} from '../../cluster/stores/topology-record.js';
+import type { TappedTuple, TapRequest, TaskReading } from '../../cluster/messages/watch.js';
+import type { WorkerRequest } from '../../cluster/messages/worker-requests.js';
 import type { CheckpointOrder, Order, Progress } from '../model/messages.js';
 
 export type HostCommand =

@@ -1,7 +1,11 @@
 import type { Guarantee } from '../../api/graph.js';
 import type { ErrorReport } from '../../cluster/error-report.js';
-import { stuckId, type HeartbeatStats } from '../../cluster/heartbeats.js';
-import type { ExecutorAssignment, StoredPosition, TopologyRecord } from '../../cluster/topology-record.js';
+import { stuckId, type HeartbeatStats } from '../../cluster/stores/heartbeats.js';
+import type {
+  ExecutorAssignment,
+  StoredPosition,
+  TopologyRecord,
+} from '../../cluster/stores/topology-record.js';
 import { sleep } from '../../platform/clock.js';
 import { Acking } from '../delivery/acking/acking.js';
 import { Checkpointing } from '../delivery/checkpointing/checkpointing.js';

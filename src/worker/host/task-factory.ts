@@ -5,7 +5,7 @@ import type { Guarantee } from '../../api/graph.js';
 import { quote } from '../../api/names.js';
 import { assetPath } from '../../bundle/load.js';
 import { reportOf } from '../../cluster/error-report.js';
-import { startingPositions, type TopologyRecord } from '../../cluster/topology-record.js';
+import { startingPositions, type TopologyRecord } from '../../cluster/stores/topology-record.js';
 import { positionOf } from '../codec/position.js';
 import type { Delivery } from '../delivery/delivery.js';
 import { BoltTask } from '../executor/bolt-task.js';

@@ -1,7 +1,7 @@
 import { backoff } from '../../actors/backoff.js';
 import { isFatal } from '../../api/errors.js';
 import { reportOf, type ErrorReport } from '../../cluster/error-report.js';
-import { stuckAgain, type Stuck } from '../../cluster/heartbeats.js';
+import { stuckAgain, type Stuck } from '../../cluster/stores/heartbeats.js';
 import { finishesWithin, sleep } from '../../platform/clock.js';
 import type { TaskRunner } from '../executor/task-runner.js';
 import type { Component } from '../model/component.js';

@@ -1,7 +1,7 @@
 import { Console } from 'node:console';
 import { Writable } from 'node:stream';
 import type { Log } from '../../api/log.js';
-import type { LogLevel } from '../../cluster/log-messages.js';
+import type { LogLevel } from '../../cluster/messages/logs.js';
 import type { LogContext } from './log-context.js';
 
 const MAX_MESSAGE_LENGTH = 16 * 1024;

@@ -1,7 +1,7 @@
 import { BroadcastChannel, getEnvironmentData, setEnvironmentData } from 'node:worker_threads';
 import { pino, type Logger } from 'pino';
 import type { Log } from '../../api/log.js';
-import type { LogLevel } from '../../cluster/log-messages.js';
+import type { LogLevel } from '../../cluster/messages/logs.js';
 import { LogContext } from './log-context.js';
 import { captureConsole } from './console.js';
 import { LogFile } from './log-file.js';

@@ -1,4 +1,4 @@
-import type { Counts } from '../../cluster/heartbeats.js';
+import type { Counts } from '../../cluster/stores/heartbeats.js';
 import type { Clock } from '../../platform/clock.js';
 import { Taps } from './taps.js';
 import { TaskMeter } from './task-meter.js';

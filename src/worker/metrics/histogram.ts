@@ -1,4 +1,4 @@
-import { bucketOf, distributionOf, type Distribution } from '../../cluster/distribution.js';
+import { bucketOf, distributionOf, type Distribution } from '../../cluster/messages/distribution.js';
 
 export class Histogram {
   private readonly counts = new Map<number, number>();

@@ -2,7 +2,7 @@ import { fatal } from '../../api/errors.js';
 import { MAX_METRICS, MAX_NAME_LENGTH } from '../../api/limits.js';
 import type { Counter, Gauge, Histogram, Metrics } from '../../api/metrics.js';
 import { quote } from '../../api/names.js';
-import type { OwnReading } from '../../cluster/watch-messages.js';
+import type { OwnReading } from '../../cluster/messages/watch.js';
 import { Histogram as Buckets } from './histogram.js';
 
 /** Prometheus takes no others. */

@@ -1,5 +1,5 @@
 import { performance } from 'node:perf_hooks';
-import type { ProcessUsage } from '../../cluster/watch-messages.js';
+import type { ProcessUsage } from '../../cluster/messages/watch.js';
 
 export function processUsage(): ProcessUsage {
   const { user, system } = process.cpuUsage();

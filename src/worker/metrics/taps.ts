@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 import { Refusal } from '../../actors/actor-system.js';
-import type { TappedTuple, TapRequest } from '../../cluster/watch-messages.js';
+import type { TappedTuple, TapRequest } from '../../cluster/messages/watch.js';
 import { sleep, type Clock } from '../../platform/clock.js';
 import { encode } from '../../transport/codec.js';
 import type { StreamCodec } from '../codec/stream-codec.js';

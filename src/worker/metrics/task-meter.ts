@@ -1,4 +1,4 @@
-import type { Failures, TaskReading } from '../../cluster/watch-messages.js';
+import type { Failures, TaskReading } from '../../cluster/messages/watch.js';
 import type { Clock } from '../../platform/clock.js';
 import { Histogram } from './histogram.js';
 import { OwnMetrics } from './own-metrics.js';

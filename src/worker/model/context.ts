@@ -1,6 +1,6 @@
-import type { RollbackCause } from '../../cluster/checkpoint-record.js';
-import type { BlobBucket } from '../../cluster/checkpoints.js';
-import type { DeadLetter } from '../../cluster/dead-letters.js';
+import type { RollbackCause } from '../../cluster/stores/checkpoint-record.js';
+import type { BlobBucket } from '../../cluster/stores/checkpoints.js';
+import type { DeadLetter } from '../../cluster/stores/dead-letters.js';
 import type { ErrorReport } from '../../cluster/error-report.js';
 import type { Platform } from '../../platform/platform.js';
 import type { Activity } from './activity.js';

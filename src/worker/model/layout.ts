@@ -1,4 +1,4 @@
-import type { ExecutorAssignment, Placement } from '../../cluster/topology-record.js';
+import type { ExecutorAssignment, Placement } from '../../cluster/stores/topology-record.js';
 
 /** Links grow with the square of the executors, and those in one event loop gain nothing by links of their own. */
 const MOST_APART = 4;

@@ -1,12 +1,12 @@
 import { z } from 'zod';
 import type { Answer } from '../../actors/actor-system.js';
 import type { Address } from '../../actors/address.js';
-import type { Addresses } from '../../cluster/addresses.js';
-import { chainSchema } from '../../cluster/checkpoint-record.js';
+import type { Addresses } from '../../cluster/messages/addresses.js';
+import { chainSchema } from '../../cluster/stores/checkpoint-record.js';
 import { errorReportSchema } from '../../cluster/error-report.js';
 import { count, name, parser } from '../../cluster/schema.js';
-import { storedPositionSchema } from '../../cluster/topology-record.js';
-import { workerRequestSchema } from '../../cluster/worker-requests.js';
+import { storedPositionSchema } from '../../cluster/stores/topology-record.js';
+import { workerRequestSchema } from '../../cluster/messages/worker-requests.js';
 
 /** What every worker should be doing now. It replaces all orders before it, so any can be lost or repeated. */
 const orderSchema = z.object({

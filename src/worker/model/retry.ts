@@ -2,7 +2,7 @@ import { backoff } from '../../actors/backoff.js';
 import type { RetryPolicy } from '../../api/build-component.js';
 import { isFatal } from '../../api/errors.js';
 import { waitAskedBy } from '../../api/retry-after.js';
-import type { Stuck } from '../../cluster/heartbeats.js';
+import type { Stuck } from '../../cluster/stores/heartbeats.js';
 import type { WorkerContext } from './context.js';
 
 /** The wait before a call that has failed this often is made again. */

@@ -1,9 +1,9 @@
 import { Worker as Thread } from 'node:worker_threads';
 import { heartbeatStore, type Cluster } from '../../cluster/cluster.js';
-import { HEARTBEAT_MS, type HeartbeatStats, type WorkerBeat } from '../../cluster/heartbeats.js';
-import type { Launch } from '../../cluster/launch.js';
+import { HEARTBEAT_MS, type HeartbeatStats, type WorkerBeat } from '../../cluster/stores/heartbeats.js';
+import type { Launch } from '../../cluster/messages/launch.js';
 import { FORMAT } from '../../cluster/schema.js';
-import { slotName } from '../../cluster/topology-record.js';
+import { slotName } from '../../cluster/stores/topology-record.js';
 import type { NatsTarget } from '../../transport/nats/access.js';
 import type { Activity } from '../model/activity.js';
 import type { Suspect } from './watchdog.js';

@@ -2,7 +2,7 @@ import { fatal } from '../../api/errors.js';
 import { MAX_STATE_DEPTH } from '../../api/limits.js';
 import { quote } from '../../api/names.js';
 import type { StateKey } from '../../api/state.js';
-import type { Segment, Stamp, StoreChanges } from '../../cluster/checkpoint-record.js';
+import type { Segment, Stamp, StoreChanges } from '../../cluster/stores/checkpoint-record.js';
 import { CannotTravel, Snapshot } from '../codec/snapshot.js';
 import { ABSENT, type Entry, type EntryOwner, type Journal } from './journal.js';
 import type { Store } from './store.js';

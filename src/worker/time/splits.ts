@@ -1,4 +1,4 @@
-import type { SlowestSplit, TimeReading } from '../../cluster/watch-messages.js';
+import type { SlowestSplit, TimeReading } from '../../cluster/messages/watch.js';
 import type { Emission } from '../codec/stream-codec.js';
 import type { FeedbackFrame, Watermark } from '../links/frames.js';
 import type { WorkerContext } from '../model/context.js';

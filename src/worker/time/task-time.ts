@@ -2,7 +2,7 @@ import type { BuiltBolt } from '../../api/blueprint.js';
 import { MAX_TIME } from '../../api/event-time.js';
 import { quote } from '../../api/names.js';
 import type { StateKey, Timer } from '../../api/state.js';
-import type { TimeReading } from '../../cluster/watch-messages.js';
+import type { TimeReading } from '../../cluster/messages/watch.js';
 import type { Cancel } from '../../platform/clock.js';
 import type { Emission } from '../codec/stream-codec.js';
 import { valueOf } from '../codec/unflatten.js';

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { GB } from '../../../src/api/size.js';
 import { amountOf } from '../../../src/cluster/demand.js';
-import { slotName } from '../../../src/cluster/topology-record.js';
+import { slotName } from '../../../src/cluster/stores/topology-record.js';
 import { movedComponents, reschedule } from '../../../src/nimbus/scheduling/rescheduler.js';
 import { repair, schedule } from '../../../src/nimbus/scheduling/scheduler.js';
 import { shortageOf } from '../../../src/nimbus/scheduling/shortage.js';

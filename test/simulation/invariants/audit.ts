@@ -1,5 +1,5 @@
-import type { DeadLetter } from '../../../src/cluster/dead-letters.js';
-import type { TopologyRecord } from '../../../src/cluster/topology-record.js';
+import type { DeadLetter } from '../../../src/cluster/stores/dead-letters.js';
+import type { TopologyRecord } from '../../../src/cluster/stores/topology-record.js';
 import { positionOf } from '../../../src/worker/codec/position.js';
 import type { Process } from '../world/process.js';
 import { Book } from './book.js';

@@ -1,5 +1,5 @@
 import type { Cluster } from '../../../src/cluster/cluster.js';
-import { statusOf } from '../../../src/cluster/topology-status.js';
+import { statusOf } from '../../../src/cluster/phase.js';
 import { positionOf } from '../../../src/worker/codec/position.js';
 import { describe } from '../world/store.js';
 import type { World } from '../world/world.js';

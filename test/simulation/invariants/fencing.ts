@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { TopologyRecord } from '../../../src/cluster/topology-record.js';
+import type { TopologyRecord } from '../../../src/cluster/stores/topology-record.js';
 import type { Trace } from '../trace.js';
 import type { Process } from '../world/process.js';
 import type { Observer } from '../world/world.js';

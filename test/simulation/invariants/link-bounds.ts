@@ -1,4 +1,4 @@
-import type { TopologyRecord } from '../../../src/cluster/topology-record.js';
+import type { TopologyRecord } from '../../../src/cluster/stores/topology-record.js';
 import { decode } from '../../../src/transport/codec.js';
 import { HEADER_SIZE, parseLinkMessage } from '../../../src/worker/links/frames.js';
 import { MAX_WINDOW } from '../../../src/worker/links/links.js';

@@ -1,4 +1,4 @@
-import { sameSlot, slotName, type TopologyRecord } from '../../../src/cluster/topology-record.js';
+import { sameSlot, slotName, type TopologyRecord } from '../../../src/cluster/stores/topology-record.js';
 import type { WorkerSpec } from '../../../src/supervisor/host.js';
 import type { Process } from '../world/process.js';
 import type { Observer, World } from '../world/world.js';

@@ -1,4 +1,4 @@
-import type { TopologyRecord } from '../../../src/cluster/topology-record.js';
+import type { TopologyRecord } from '../../../src/cluster/stores/topology-record.js';
 import { decode } from '../../../src/transport/codec.js';
 import type { Process } from '../world/process.js';
 import type { Observer, World } from '../world/world.js';

@@ -1,7 +1,11 @@
 import { Routine } from '../../../src/actors/routine.js';
 import { heartbeatStore } from '../../../src/cluster/cluster.js';
-import { HEARTBEAT_MS, workerBeatSchema, type HeartbeatStats } from '../../../src/cluster/heartbeats.js';
-import { Records } from '../../../src/cluster/records.js';
+import {
+  HEARTBEAT_MS,
+  workerBeatSchema,
+  type HeartbeatStats,
+} from '../../../src/cluster/stores/heartbeats.js';
+import { Records } from '../../../src/cluster/stores/records.js';
 import { FORMAT } from '../../../src/cluster/schema.js';
 import { sleep } from '../../../src/platform/clock.js';
 import type { Host, WorkerSpec, WorkerProcess } from '../../../src/supervisor/host.js';

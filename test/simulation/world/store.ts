@@ -1,7 +1,7 @@
-import type { Submission } from '../../../src/cluster/submission.js';
-import { recordIn } from '../../../src/cluster/topologies.js';
-import { slotName, type TopologyRecord } from '../../../src/cluster/topology-record.js';
-import { statusOf } from '../../../src/cluster/topology-status.js';
+import type { Submission } from '../../../src/cluster/stores/submission.js';
+import { recordIn } from '../../../src/cluster/stores/topologies.js';
+import { slotName, type TopologyRecord } from '../../../src/cluster/stores/topology-record.js';
+import { statusOf } from '../../../src/cluster/phase.js';
 import { decode, decodeJson } from '../../../src/transport/codec.js';
 import type { Entry } from '../../../src/transport/transport.js';
 import type { Process } from './process.js';

@@ -1,6 +1,6 @@
 import { openCluster, type Cluster } from '../../../src/cluster/cluster.js';
-import type { DeadLetter } from '../../../src/cluster/dead-letters.js';
-import type { TopologyRecord } from '../../../src/cluster/topology-record.js';
+import type { DeadLetter } from '../../../src/cluster/stores/dead-letters.js';
+import type { TopologyRecord } from '../../../src/cluster/stores/topology-record.js';
 import { Nimbus } from '../../../src/nimbus/nimbus.js';
 import { sleep } from '../../../src/platform/clock.js';
 import { SimulatedClock } from '../../../src/platform/simulated-clock.js';

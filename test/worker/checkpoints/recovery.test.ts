@@ -3,7 +3,7 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { warningsOf } from '../../../src/api/validate.js';
 import { buildBlueprint } from '../../../src/api/blueprint.js';
 import { topology } from '../../../src/api/topology.js';
-import { Topologies } from '../../../src/cluster/topologies.js';
+import { Topologies } from '../../../src/cluster/stores/topologies.js';
 import { Nimbus } from '../../../src/nimbus/nimbus.js';
 import { LocalRig, NAME, never, numbers, range, sorted } from '../../support/local-rig.js';
 import { counted, counter, paced, table } from './stages.js';

@@ -1,8 +1,8 @@
 // Later releases must read what this one stored. For a new format, add fixtures and keep these.
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { Checkpoints } from '../../../src/cluster/checkpoints.js';
-import { topologyRecordSchema } from '../../../src/cluster/topology-record.js';
+import { Checkpoints } from '../../../src/cluster/stores/checkpoints.js';
+import { topologyRecordSchema } from '../../../src/cluster/stores/topology-record.js';
 import { positionOf } from '../../../src/worker/codec/position.js';
 import { TaskState } from '../../../src/worker/state/task-state.js';
 

@@ -1,5 +1,5 @@
 import { describeTuple } from '../../../cluster/error-report.js';
-import type { Stuck } from '../../../cluster/heartbeats.js';
+import type { Stuck } from '../../../cluster/stores/heartbeats.js';
 import type { Emission } from '../../codec/stream-codec.js';
 import type { Blame } from '../../links/frames.js';
 import type { InboundBatch } from '../../links/inbox.js';

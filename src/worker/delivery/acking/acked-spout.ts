@@ -1,7 +1,7 @@
 import { fatal } from '../../../api/errors.js';
 import type { SpoutEmitOptions } from '../../../api/output.js';
-import type { Stuck } from '../../../cluster/heartbeats.js';
-import type { StoredPosition } from '../../../cluster/topology-record.js';
+import type { Stuck } from '../../../cluster/stores/heartbeats.js';
+import type { StoredPosition } from '../../../cluster/stores/topology-record.js';
 import type { Clock } from '../../../platform/clock.js';
 import { storedPosition } from '../../codec/position.js';
 import { MAX_UNSENT_WEIGHT, tooMuchUnsent, type Emission } from '../../codec/stream-codec.js';

@@ -1,4 +1,4 @@
-import type { StoredPosition } from '../../../cluster/topology-record.js';
+import type { StoredPosition } from '../../../cluster/stores/topology-record.js';
 import type { BoltPort, Delivery, ExecutorPort, SpoutPort, TaskPort } from '../delivery.js';
 import { AckedBolt } from './acked-bolt.js';
 import { AckedSpout } from './acked-spout.js';

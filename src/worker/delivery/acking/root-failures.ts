@@ -1,6 +1,6 @@
 import type { RetryPolicy } from '../../../api/build-component.js';
 import { describeTuple } from '../../../cluster/error-report.js';
-import type { Stuck } from '../../../cluster/heartbeats.js';
+import type { Stuck } from '../../../cluster/stores/heartbeats.js';
 import type { Blame } from '../../links/frames.js';
 import type { NewDeadLetter } from '../../model/context.js';
 import { failureMessage } from '../../model/retry.js';

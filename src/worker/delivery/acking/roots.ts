@@ -1,4 +1,4 @@
-import type { Stuck } from '../../../cluster/heartbeats.js';
+import type { Stuck } from '../../../cluster/stores/heartbeats.js';
 import type { Emission } from '../../codec/stream-codec.js';
 import type { Blame } from '../../links/frames.js';
 import type { Cohort } from '../../metrics/task-meter.js';

@@ -1,5 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import type { Rollback, RollbackCause } from '../../../cluster/checkpoint-record.js';
+import type { Rollback, RollbackCause } from '../../../cluster/stores/checkpoint-record.js';
 import { reportOf } from '../../../cluster/error-report.js';
 import { CHECKPOINTS_REMEMBERED, MAX_ROLLBACKS } from '../../../cluster/transitions.js';
 import type { InboundBatch } from '../../links/inbox.js';

@@ -1,7 +1,7 @@
 import { LATE_STREAM, type Timer } from '../../../api/state.js';
 import type { Task } from '../../../api/task.js';
-import type { Stamp } from '../../../cluster/checkpoint-record.js';
-import type { Stuck } from '../../../cluster/heartbeats.js';
+import type { Stamp } from '../../../cluster/stores/checkpoint-record.js';
+import type { Stuck } from '../../../cluster/stores/heartbeats.js';
 import { codecOf, type Emission } from '../../codec/stream-codec.js';
 import { REPLAYED } from '../../links/frames.js';
 import type { InboundBatch } from '../../links/inbox.js';

@@ -1,8 +1,8 @@
 import { fatal } from '../../../api/errors.js';
 import type { SpoutEmitOptions } from '../../../api/output.js';
-import type { Stamp } from '../../../cluster/checkpoint-record.js';
+import type { Stamp } from '../../../cluster/stores/checkpoint-record.js';
 import { reportOf } from '../../../cluster/error-report.js';
-import type { Stuck } from '../../../cluster/heartbeats.js';
+import type { Stuck } from '../../../cluster/stores/heartbeats.js';
 import { storedPosition, type Offset } from '../../codec/position.js';
 import { MAX_UNSENT_WEIGHT, tooMuchUnsent, type Emission } from '../../codec/stream-codec.js';
 import type { Levels } from '../../metrics/task-meter.js';

@@ -1,5 +1,5 @@
-import type { Stuck } from '../../../cluster/heartbeats.js';
-import type { TopologyRecord } from '../../../cluster/topology-record.js';
+import type { Stuck } from '../../../cluster/stores/heartbeats.js';
+import type { TopologyRecord } from '../../../cluster/stores/topology-record.js';
 import type { Component } from '../../model/component.js';
 import type { CheckpointContext } from '../../model/context.js';
 import type { CheckpointOrder } from '../../model/messages.js';

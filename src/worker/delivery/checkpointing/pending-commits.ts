@@ -1,7 +1,7 @@
 import { culpritOf, type Culprit } from '../../../api/culprit.js';
 import type { CommitBatch, SinkId } from '../../../api/state.js';
 import { describeTuple, reportOf } from '../../../cluster/error-report.js';
-import { stuckAgain, type Stuck } from '../../../cluster/heartbeats.js';
+import { stuckAgain, type Stuck } from '../../../cluster/stores/heartbeats.js';
 import { finishesWithin, sleep } from '../../../platform/clock.js';
 import { messageOf } from '../../../platform/errors.js';
 import { encode } from '../../../transport/codec.js';

@@ -1,6 +1,6 @@
-import type { Manifest, Rollback } from '../../../cluster/checkpoint-record.js';
-import { Checkpoints, type BlobBucket } from '../../../cluster/checkpoints.js';
-import type { TopologyRecord } from '../../../cluster/topology-record.js';
+import type { Manifest, Rollback } from '../../../cluster/stores/checkpoint-record.js';
+import { Checkpoints, type BlobBucket } from '../../../cluster/stores/checkpoints.js';
+import type { TopologyRecord } from '../../../cluster/stores/topology-record.js';
 import { sleep, type Clock } from '../../../platform/clock.js';
 import { TransportError } from '../../../transport/transport.js';
 import type { StateTime } from '../../state/store.js';

@@ -1,9 +1,9 @@
 import { backoff } from '../../../actors/backoff.js';
 import { isFatal } from '../../../api/errors.js';
-import type { Stamp } from '../../../cluster/checkpoint-record.js';
-import { Checkpoints } from '../../../cluster/checkpoints.js';
+import type { Stamp } from '../../../cluster/stores/checkpoint-record.js';
+import { Checkpoints } from '../../../cluster/stores/checkpoints.js';
 import { reportOf } from '../../../cluster/error-report.js';
-import { stuckAgain, type Stuck } from '../../../cluster/heartbeats.js';
+import { stuckAgain, type Stuck } from '../../../cluster/stores/heartbeats.js';
 import { sleep } from '../../../platform/clock.js';
 import { messageOf } from '../../../platform/errors.js';
 import type { CheckpointContext } from '../../model/context.js';

@@ -1,6 +1,6 @@
 import { reportOf, type ErrorReport } from '../../../cluster/error-report.js';
-import type { HeartbeatStats } from '../../../cluster/heartbeats.js';
-import type { StoredPosition } from '../../../cluster/topology-record.js';
+import type { HeartbeatStats } from '../../../cluster/stores/heartbeats.js';
+import type { StoredPosition } from '../../../cluster/stores/topology-record.js';
 import { every, finishesWithin, type Cancel } from '../../../platform/clock.js';
 import type { StartThread, Thread } from '../../../platform/threads.js';
 import { decode, encode } from '../../../transport/codec.js';

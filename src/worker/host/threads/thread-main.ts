@@ -3,7 +3,7 @@ import { workerData } from 'node:worker_threads';
 import { ActorSystem } from '../../../actors/actor-system.js';
 import { buildBlueprint } from '../../../api/blueprint.js';
 import { loadBundle } from '../../../bundle/load.js';
-import { Addresses } from '../../../cluster/addresses.js';
+import { Addresses } from '../../../cluster/messages/addresses.js';
 import { every } from '../../../platform/clock.js';
 import { systemLog } from '../../../platform/log.js';
 import { systemPlatform } from '../../../platform/platform.js';

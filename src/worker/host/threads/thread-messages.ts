@@ -1,9 +1,9 @@
 import type { Graph } from '../../../api/graph.js';
 import type { Args } from '../../../api/topology.js';
-import type { RollbackCause } from '../../../cluster/checkpoint-record.js';
+import type { RollbackCause } from '../../../cluster/stores/checkpoint-record.js';
 import type { ErrorReport } from '../../../cluster/error-report.js';
-import type { HeartbeatStats } from '../../../cluster/heartbeats.js';
-import type { StoredPosition } from '../../../cluster/topology-record.js';
+import type { HeartbeatStats } from '../../../cluster/stores/heartbeats.js';
+import type { StoredPosition } from '../../../cluster/stores/topology-record.js';
 import type { Entry } from '../../../transport/transport.js';
 import type { WorkerSettings } from '../../model/context.js';
 import type { Progress } from '../../model/messages.js';

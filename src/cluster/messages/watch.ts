@@ -1,0 +1,128 @@
+/** What anyone who may watch a cluster can ask of its workers and supervisors. None of it changes anything. */
+
+import { z } from 'zod';
+import type { Distribution } from './distribution.js';
+import { count, name } from '../schema.js';
+
+/** An answer is cut here, well inside one NATS message. */
+export const MAX_ANSWER_BYTES = 768 * 1024;
+export const MAX_TAPPED_AT_ONCE = 1000;
+export const MAX_TAP_MS = 1000;
+
+export const watchRequestSchema = z.discriminatedUnion('type', [
+  /** Answers with a WorkerReading of the tasks whose ids are above `after`. */
+  z.object({ type: z.literal('metrics'), after: count.default(0) }),
+  /** Answers, after `ms`, with the first tuples that the component emitted or executed meanwhile. */
+  z.object({
+    type: z.literal('tap'),
+    component: name,
+    side: z.enum(['in', 'out']),
+    limit: count.min(1).max(MAX_TAPPED_AT_ONCE),
+    ms: count.max(MAX_TAP_MS),
+  }),
+]);
+export type WatchRequest = z.infer<typeof watchRequestSchema>;
+export type TapRequest = Extract<WatchRequest, { type: 'tap' }>;
+
+export const FAILURE_CAUSES = ['threw', 'timedOut', 'failed', 'rejected', 'lost'] as const;
+export type Failures = Record<(typeof FAILURE_CAUSES)[number], number>;
+
+export type OwnReading =
+  | { readonly name: string; readonly kind: 'counter' | 'gauge'; readonly value: number }
+  | { readonly name: string; readonly kind: 'histogram'; readonly values: Distribution };
+
+/** For one timed bolt: the split of a spout task that is furthest behind. */
+export interface SlowestSplit {
+  readonly bolt: string;
+  /** Empty if the spout names none. */
+  readonly split: string;
+  /** Its highest time, less the lag. Undefined before any. */
+  readonly watermark?: number | undefined;
+  /** How long that has stood still. */
+  readonly stillMs: number;
+  /**
+   * - `reading`: its tuples are coming.
+   * - `quiet`: it has emitted nothing for a while.
+   * - `unseen`: it emits, but no time comes of that: its tuples do not reach the bolt, or not as its own.
+   * - `finite`: no lag is stated, so it is read to its end first.
+   * - `following`: it is caught up and quiet, as are all of the task's splits.
+   */
+  readonly why: 'reading' | 'quiet' | 'unseen' | 'finite' | 'following';
+}
+
+/** A task's part in event time. */
+export interface TimeReading {
+  /** Tuples whose time was too far ahead to move anything. */
+  readonly ahead: number;
+  /** In a timed bolt: its late tuples, and the lag that would have covered them all. */
+  readonly late?: number;
+  readonly neededLagMs?: number;
+  /** In a timed bolt: the spout or timed bolt that is furthest behind, and how long the watermark has stood. */
+  readonly waitsFor?: string | undefined;
+  readonly stillMs?: number;
+  /** In a timed bolt: the time of its next timer or window. */
+  readonly nextTimer?: number | undefined;
+  /** In any bolt: how long the oldest watermark has waited for tuples that are queued, held or batched here. */
+  readonly holdingMs?: number;
+  /** In a spout. It has none once it has ended, or while it is idle. */
+  readonly splits?: readonly SlowestSplit[];
+  /** In a spout: whether it reads no more until slower sources have caught up. */
+  readonly heldBack?: boolean;
+}
+
+/** One task's totals, since it first started in its worker's process. */
+export interface TaskReading {
+  readonly task: number;
+  readonly component: string;
+  readonly executed: number;
+  readonly emitted: number;
+  readonly replayed: number;
+  readonly failures: Readonly<Failures>;
+  /** These three add up to the task's age. */
+  readonly busyMs: number;
+  readonly blockedMs: number;
+  readonly idleMs: number;
+  /** The part of `busyMs` in which it had the event loop, and was not awaiting. */
+  readonly runningMs: number;
+  /** A bolt's calls of `execute`; a spout's tuple trees, from emit to done. */
+  readonly latencyMs: Distribution;
+  /** Tuples waiting for it. */
+  readonly queued: number;
+  /** Tuple trees that it has started, and that are not done. */
+  readonly pending: number;
+  /** Its component's cap, in tuples a second. */
+  readonly rateLimit?: number | undefined;
+  readonly lag?: number | undefined;
+  readonly watermark?: number | undefined;
+  readonly time?: TimeReading | undefined;
+  readonly stateBytes?: number | undefined;
+  readonly own: readonly OwnReading[];
+}
+
+export interface ProcessUsage {
+  readonly rssBytes: number;
+  /** Of all its threads. */
+  readonly cpuMs: number;
+  /** How long its main event loop has been at work, and waiting. */
+  readonly activeMs: number;
+  readonly idleMs: number;
+}
+
+export interface WorkerReading {
+  readonly usage?: ProcessUsage | undefined;
+  /** In order of id. */
+  readonly tasks: readonly TaskReading[];
+  /** Whether there may be further tasks to ask for. */
+  readonly more: boolean;
+}
+
+export interface TappedTuple {
+  readonly at: number;
+  readonly task: number;
+  /** The component that emitted it, and on which stream. */
+  readonly from: string;
+  readonly stream: string;
+  /** One too large to show whole has the start of it, as text, in `preview`. */
+  readonly tuple?: Record<string, unknown> | undefined;
+  readonly preview?: string | undefined;
+}

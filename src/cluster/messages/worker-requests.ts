@@ -1,0 +1,17 @@
+import { z } from 'zod';
+import { count, name } from '../schema.js';
+
+/** What an operator's client may ask of a worker. */
+export const workerRequestSchema = z.discriminatedUnion('type', [
+  /** Gives up on the stuck tuples with these ids. Answers with the ids that were still stuck; `id` makes it safe to repeat. */
+  z.object({ type: z.literal('skip'), id: name, stuck: z.array(z.string()) }),
+  /** Gives a dead letter to a task again. Answers once it, and all that came of it, has been processed. */
+  z.object({
+    type: z.literal('replay'),
+    task: count,
+    /** An index into the component's inputs. */
+    input: count,
+    tuple: z.record(z.string(), z.unknown()),
+  }),
+]);
+export type WorkerRequest = z.infer<typeof workerRequestSchema>;

@@ -1,0 +1,167 @@
+import { z } from 'zod';
+import { checkpointPointerSchema, rollbackSchema } from './checkpoint-record.js';
+import { errorReportSchema } from '../error-report.js';
+import { LOG_LEVELS } from '../messages/logs.js';
+import { receiptSchema } from './receipts.js';
+import { count, format, name } from '../schema.js';
+
+export const DEFAULT_DRAIN_LIMIT_MS = 60_000;
+/** How long tasks and resources get to close, after the drain. */
+export const CLOSE_LIMIT_MS = 20_000;
+
+const slotSchema = z.object({ supervisor: name, slot: count });
+export type Slot = z.infer<typeof slotSchema>;
+
+/** An executor is known by its first task's id. */
+const executorSchema = z.object({ component: name, tasks: z.array(count).min(1) });
+export type ExecutorAssignment = z.infer<typeof executorSchema>;
+
+const placementSchema = slotSchema.extend({ executors: z.array(executorSchema) });
+export type Placement = z.infer<typeof placementSchema>;
+
+const workerSchema = placementSchema.extend({
+  /** The one process that may act for this slot. Absent until a process has joined. */
+  token: name.optional(),
+  pid: count.optional(),
+});
+export type WorkerAssignment = z.infer<typeof workerSchema>;
+
+export const storedPositionSchema = z.object({
+  component: name,
+  index: count,
+  /** msgpack, in base64. Absent for a spout with no `position`. */
+  value: z.string().optional(),
+  ended: z.boolean(),
+});
+export type StoredPosition = z.infer<typeof storedPositionSchema>;
+
+const outcomeSchema = z.discriminatedUnion('kind', [
+  z.object({ kind: z.literal('completed') }),
+  z.object({ kind: z.literal('killed') }),
+  z.object({ kind: z.literal('failed'), error: errorReportSchema }),
+]);
+export type Outcome = z.infer<typeof outcomeSchema>;
+
+/** What an update replaces. */
+const versionSchema = z.object({
+  /** The key of its Submission. */
+  submission: name,
+  wantedWorkers: count,
+  parallelism: z.array(z.object({ component: name, executors: count })),
+});
+export type Version = z.infer<typeof versionSchema>;
+
+/** All that changes about a run of a topology, in one key, so that one compare-and-set fences everything. */
+export const topologyRecordSchema = z.object({
+  format,
+  name,
+  /** Tells it from a tombstone. */
+  erased: z.literal(false).optional(),
+  run: name,
+  ...versionSchema.shape,
+  submittedAt: z.number(),
+
+  // Written by Nimbus.
+  /** The lease of the last Nimbus to write. One with an older lease may not. */
+  epoch: count,
+  /** Of the latest requests under this name, those to earlier runs included. */
+  receipts: z.array(receiptSchema),
+  wanted: z.enum(['active', 'inactive', 'killed']),
+  /** Rises whenever `wanted` changes, or its drain is cut shorter. */
+  command: count,
+  /** Absent unless the operator has set one. */
+  logLevel: z.enum(LOG_LEVELS).optional(),
+  /** How long the current drain may take, before its work is left to be replayed. */
+  drainLimitMs: z.number(),
+  /** Empty while there is no slot. The first one coordinates the rest. */
+  workers: z.array(workerSchema),
+  /** Why it has no place, while its executors' needs cannot be met. */
+  shortage: z.string().optional(),
+  /** A planned move. Its slots are reserved; the coordinator drains, then makes it the assignment. */
+  move: z
+    .object({ id: name, workers: z.array(placementSchema), update: versionSchema.optional() })
+    .optional(),
+  /** The latest update or resume. It has an error if its code did not start. */
+  deployment: z
+    .object({
+      request: z.string(),
+      action: z.enum(['update', 'resume']),
+      /** The spouts whose positions the new code starts without. */
+      rewind: z.array(name).optional(),
+      error: errorReportSchema.optional(),
+    })
+    .optional(),
+  /** `kept` once a killed run's processes are gone and only its checkpoint is left; `purged` if that is to go too. */
+  remains: z.enum(['kept', 'purged']).optional(),
+
+  // Written by workers, too.
+  /** Rises whenever `workers` changes, tokens included. Links start afresh, and pending trees replay. */
+  generation: count,
+  /** Whether tuples may have flowed. From then on, a failed `prepare` is retried and lost locals matter. */
+  started: z.boolean(),
+  /** What to go back to, until new code has started. Meanwhile no position or checkpoint is stored. */
+  fallback: versionSchema
+    .extend({ workers: z.array(placementSchema), started: z.boolean(), outcome: outcomeSchema.optional() })
+    .optional(),
+  /** The last generation and command that every worker has carried out. */
+  reached: z.object({ generation: count, command: count }).optional(),
+  positions: z.array(storedPositionSchema),
+  /** The last committed checkpoint. `positions` are its positions. */
+  checkpoint: checkpointPointerSchema.optional(),
+  setbacks: z.array(rollbackSchema),
+  /** Set when the work is over and the tasks are being closed, so that a new generation opens none. */
+  closing: z.enum(['completed', 'killed']).optional(),
+  /** Set with `closing` by a kill whose drain saw every tuple through. */
+  drained: z.boolean().optional(),
+  /** Once set, the workers close their tasks and exit, and only a resume starts them again. */
+  outcome: outcomeSchema.optional(),
+});
+export type TopologyRecord = z.infer<typeof topologyRecordSchema>;
+
+export function slotName({ supervisor, slot }: Slot): string {
+  return `${supervisor}:${slot}`;
+}
+
+export function sameSlot(a: Slot, b: Slot): boolean {
+  return a.supervisor === b.supervisor && a.slot === b.slot;
+}
+
+/** The worker whose process has this token, if the record is of its run. */
+export function assignmentOf(
+  record: TopologyRecord,
+  { run, token }: { run: string; token: string },
+): WorkerAssignment | undefined {
+  return record.run === run ? record.workers.find((worker) => worker.token === token) : undefined;
+}
+
+/** The positions that spouts open with. Those of rewound spouts are kept only until the new code has started. */
+export function startingPositions({ positions, fallback, deployment }: TopologyRecord): StoredPosition[] {
+  return positions.filter(({ component }) => !(fallback && deployment?.rewind?.includes(component)));
+}
+
+/** Whether the run has ended with a checkpoint that is worth going on from. */
+export function isResumable({ outcome, checkpoint, remains }: TopologyRecord): boolean {
+  return (
+    checkpoint !== undefined && outcome !== undefined && outcome.kind !== 'completed' && remains !== 'purged'
+  );
+}
+
+/** For a run that has ended: whether it may have left tuples under way. */
+export function isUnfinished({ started, drained, outcome }: TopologyRecord): boolean {
+  return started && !drained && outcome?.kind !== 'completed';
+}
+
+/** The current one, and those of an update that is under way. */
+export function submissionsOf({ submission, move, fallback }: TopologyRecord): string[] {
+  return [submission, move?.update?.submission, fallback?.submission].filter((id) => id !== undefined);
+}
+
+/** Tells whether the workers have a task, which after an update need not be so for all that stored something. */
+export function taskTest({
+  workers,
+}: TopologyRecord): (task: { component: string; index: number }) => boolean {
+  const counts = new Map<string, number>();
+  for (const { component, tasks } of workers.flatMap(({ executors }) => executors))
+    counts.set(component, (counts.get(component) ?? 0) + tasks.length);
+  return ({ component, index }) => index < (counts.get(component) ?? 0);
+}
