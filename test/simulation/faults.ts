@@ -68,7 +68,7 @@ export const HARSH_FAULTS: Record<string, Fault> = {
     const victim = dice.pick([
       leader(world),
       someWorker(world, dice),
-      dice.pick(world.living('supervisor', 'pulse')),
+      dice.pick(world.living('supervisor', 'heartbeat')),
     ]);
     const hits = (process) => process === victim || victim?.threads.includes(process);
     return { ...partition(world, dice, hits), hit: victim?.name };

@@ -19,9 +19,9 @@ export class Fencing implements Observer {
     this.leaseWriters.set(revision, writer);
   }
 
-  told(process: Process, subject: string, message): void {
-    if (subject.endsWith('.coordinator')) this.working.add(process);
-    else if (subject.includes('.orders.')) this.led.set(process, message.generation);
+  told(process: Process, _subject: string, message): void {
+    if (message.type === 'report') this.working.add(process);
+    else if (message.type === 'order') this.led.set(process, message.generation);
   }
 
   recordWritten(writer: Process, before: TopologyRecord | undefined, after: TopologyRecord): void {

@@ -5,7 +5,7 @@ import type { Platform } from '../../../src/platform/platform.js';
 import type { Random } from '../../../src/platform/random.js';
 import type { World } from './world.js';
 
-export type Role = 'nimbus' | 'supervisor' | 'worker' | 'pulse' | 'client';
+export type Role = 'nimbus' | 'supervisor' | 'worker' | 'heartbeat' | 'client';
 
 /** One process or thread. All that it does starts from its clock, so stopping the clock stops it. */
 export class Process implements Platform, Clock {
