@@ -19,6 +19,8 @@ export class DeliveryOrder {
     const hooks = this.plan.spouts.find(({ name }) => name === sender.component)?.hooks;
     const disturbed = tuple.fails > 0 || generation === undefined || generation !== tuple.generation;
     if (tuple.parents.length === 0 && hooks !== 'ack and fail' && disturbed) return;
+    // A tuple with several anchors is a root too. It is sent again for a bolt that counts how often it fails it.
+    if (tuple.parents.length > 1 && tuple.countedFails > 0) return;
 
     const { concurrency, inputs } = this.plan.bolts.find(({ name }) => name === owner.component);
     const keyed = inputs.find(({ from }) => from === sender.component).grouping === 'byFields';

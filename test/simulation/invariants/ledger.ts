@@ -1,7 +1,7 @@
 import type { DeadLetter } from '../../../src/cluster/stores/dead-letters.js';
 import type { TopologyRecord } from '../../../src/cluster/stores/topology-record.js';
 import { positionOf } from '../../../src/worker/codec/position.js';
-import type { TopologyPlan } from '../topology-plan.js';
+import type { BoltPlan, TopologyPlan } from '../topology-plan.js';
 import type { Process } from '../world/process.js';
 import type { World } from '../world/world.js';
 import { Book } from './book.js';
@@ -113,7 +113,7 @@ export class Ledger extends Book {
   failed(execution: Execution): void {
     this.end(execution, 'failed');
     this.fails++;
-    noteFail(execution.tuple);
+    noteFail(execution.tuple, this.boltOf(execution.owner.component).attempts !== undefined);
   }
 
   acked(owner: Owner, number: number): void {
@@ -156,13 +156,20 @@ export class Ledger extends Book {
     if (this.world.store.planOf(run) !== this.plan.id) return;
     const tuple = this.tuples[id];
     const task = `${component}[${taskIndex}]`;
+    // A tuple that is failed is given up on only at a limit of attempts, or by the `skip` that poison brings.
+    const { attempts, mishaps } = this.boltOf(component);
+    const causes = ['threw', 'rejected', ...(attempts || mishaps.includes('poison') ? ['failed'] : [])];
     const cause = tuple.executions.find(
-      ({ owner, outcome }) => owner.name === task && (outcome === 'threw' || outcome === 'rejected'),
+      ({ owner, outcome }) => owner.name === task && causes.includes(outcome),
     );
     this.world.trace.note('store', `has a dead letter for #${id} from ${task}`);
     this.world.trace.saw('dead letter');
     if (!cause) return this.violate('no tuple lost', `${task} made a dead letter of #${id} for no reason`);
     tuple.buriedBy.add(cause.reader);
+  }
+
+  private boltOf(component: string): BoltPlan {
+    return this.plan.bolts.find(({ name }) => name === component);
   }
 
   private emitted(sender: Owner, parents: Tuple[]): Tuple {
@@ -172,7 +179,17 @@ export class Ledger extends Book {
       return input ? [name] : [];
     });
     const [id, generation] = [this.tuples.length, this.generationOf(sender.process)];
-    const tuple = { id, sender, readers, parents, generation, executions: [], buriedBy: new Set(), fails: 0 };
+    const tuple = {
+      id,
+      sender,
+      readers,
+      parents,
+      generation,
+      executions: [],
+      buriedBy: new Set(),
+      fails: 0,
+      countedFails: 0,
+    };
     this.tuples.push(tuple);
     return tuple;
   }

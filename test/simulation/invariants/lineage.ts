@@ -24,6 +24,8 @@ export interface Tuple {
   number?: number;
   /** How often a bolt has failed it, or a tuple that came of it. */
   fails: number;
+  /** How many of those were by a bolt with a limit of attempts. */
+  countedFails: number;
   /** The generation it was emitted in, unless the workers were changing. */
   readonly generation: number | undefined;
   /** Emitted by a call that then threw. */
@@ -54,7 +56,8 @@ export function isDone(tuple: Tuple): boolean {
   ));
 }
 
-export function noteFail(tuple: Tuple): void {
+export function noteFail(tuple: Tuple, counted: boolean): void {
   tuple.fails++;
-  tuple.parents.forEach(noteFail);
+  if (counted) tuple.countedFails++;
+  for (const parent of tuple.parents) noteFail(parent, counted);
 }

@@ -1,8 +1,7 @@
 import type { TopologyRecord } from '../../../src/cluster/stores/topology-record.js';
 import { decode } from '../../../src/transport/codec.js';
 import { HEADER_SIZE, parseLinkMessage } from '../../../src/worker/links/frames.js';
-import { MAX_WINDOW } from '../../../src/worker/links/links.js';
-import { LINK_WEIGHT_LIMIT } from '../../../src/worker/links/links.js';
+import { LINK_WEIGHT_LIMIT, MAX_WINDOW } from '../../../src/worker/links/links.js';
 import type { Process } from '../world/process.js';
 import type { Observer, World } from '../world/world.js';
 
@@ -47,16 +46,16 @@ export class LinkBounds implements Observer {
     link.weight += frame.weight;
     link.tuples += frame.headers.length / HEADER_SIZE;
     const overdraft = link.tuples - link.tuplesGranted;
-    if (overdraft > link.overdraft) this.violate(link, `was sent ${overdraft} tuples beyond its credit`);
+    if (overdraft > link.overdraft()) this.violate(link, `was sent ${overdraft} tuples beyond its credit`);
   }
 
   private link(run: string, generation: number, from: number, to: number) {
     const name = `from executor ${from} to ${to} in generation ${generation} of run ${run}`;
     if (!this.links.has(name)) {
-      const overdraft = this.overdraft(run, generation, from, to);
       this.links.set(name, {
         name,
-        overdraft,
+        // Only a link that carries tuples has one.
+        overdraft: () => this.overdraft(run, generation, from, to),
         sequence: 0,
         tuples: 0,
         tuplesGranted: 1,
