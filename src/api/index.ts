@@ -46,3 +46,4 @@ export {
   type TopologyBuilder,
   type TopologyOptions,
 } from './topology.js';
+export { PreciseDate } from './precise-date.js';

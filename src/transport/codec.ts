@@ -1,4 +1,5 @@
-import { Packr } from 'msgpackr';
+import { addExtension, Packr } from 'msgpackr';
+import { PreciseDate } from '../api/precise-date.js';
 
 export { decodeJson, encodeJson } from './json.js';
 
@@ -11,6 +12,14 @@ const packr = new Packr({
   writeFunction: () => {
     throw new TypeError('a function cannot be encoded');
   },
+});
+
+// Checkpoints and dead letters are stored with this type number, so it cannot change.
+addExtension({
+  Class: PreciseDate,
+  type: 1,
+  write: (date: PreciseDate) => [date.getTime(), date.microseconds],
+  read: ([epochMs, microseconds]: [number, number]) => new PreciseDate(epochMs, microseconds),
 });
 
 export function encode(value: unknown): Uint8Array {

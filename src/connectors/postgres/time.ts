@@ -1,4 +1,5 @@
 /** Dates and timestamps, to and from PostgreSQL's text. Those without a zone are in UTC, so that every host agrees. */
+import { PreciseDate } from '../../api/index.js';
 
 /** The last time that a Date can hold. It stands for `infinity`, and its negative for `-infinity`. */
 const END_OF_TIME = 8.64e15;
@@ -23,15 +24,15 @@ export function parseTime(text: string): Date | undefined {
   const micros = Number(fraction.padEnd(6, '0'));
   const ms = midnight + (secondsOf(hour, minute, second) - offset) * 1000 + Math.floor(micros / 1000);
   if (!(Math.abs(ms) < END_OF_TIME)) return undefined;
-  return new Date(ms);
+  return micros % 1000 === 0 ? new Date(ms) : new PreciseDate(ms, micros % 1000);
 }
 
 function secondsOf(hours = '0', minutes = '0', seconds = '0'): number {
   return Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds);
 }
 
-/** Takes epoch milliseconds. PostgreSQL refuses the text for what is no time. */
-export function timeText(ms: number): string {
+/** `microseconds` come on top of the epoch milliseconds. PostgreSQL refuses the text for what is no time. */
+export function timeText(ms: number, microseconds = 0): string {
   if (Math.abs(ms) === END_OF_TIME || Math.abs(ms) === Infinity) return ms > 0 ? 'infinity' : '-infinity';
   const date = new Date(ms);
   const year = date.getUTCFullYear();
@@ -39,5 +40,6 @@ export function timeText(ms: number): string {
   // JavaScript has a year 0, and puts a sign before the years that do not fit four digits.
   const yearText = String(year < 1 ? 1 - year : year).padStart(4, '0');
   const monthToMs = date.toISOString().slice(-20, -1);
-  return `${yearText}${monthToMs}Z${year < 1 ? ' BC' : ''}`;
+  const finer = microseconds ? String(microseconds).padStart(3, '0') : '';
+  return `${yearText}${monthToMs}${finer}Z${year < 1 ? ' BC' : ''}`;
 }

@@ -1,4 +1,5 @@
 import { toJson } from '../../api/json.js';
+import { PreciseDate } from '../../api/index.js';
 import { timeText } from './time.js';
 import type { ValueType } from './value-type.js';
 
@@ -12,6 +13,7 @@ export function textOf(value: unknown, type: ValueType): string | null {
     return timeText(Number(value));
   // eslint-disable-next-line @typescript-eslint/no-base-to-string -- a number, a bigint or a boolean
   if (typeof value !== 'object') return String(value);
+  if (value instanceof PreciseDate) return timeText(value.getTime(), value.microseconds);
   if (value instanceof Date) return timeText(value.getTime());
   if (value instanceof Uint8Array) return `\\x${Buffer.from(value).toString('hex')}`;
   if (Array.isArray(value) || value instanceof Set || ArrayBuffer.isView(value)) {

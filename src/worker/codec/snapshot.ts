@@ -1,4 +1,5 @@
 import { MAX_STATE_DEPTH, MAX_VALUE_DEPTH } from '../../api/limits.js';
+import { PreciseDate } from '../../api/precise-date.js';
 
 export const NUMBER_WEIGHT = 9;
 export const HEADER_WEIGHT = 6;
@@ -75,6 +76,7 @@ export class Snapshot {
       this.weight += bytes.byteLength;
       return Buffer.isBuffer(bytes) ? Buffer.from(bytes) : bytes.slice();
     }
+    if (value instanceof PreciseDate) return new PreciseDate(value.getTime(), value.microseconds);
     throw new CannotTravel(`an instance of ${value.constructor?.name || 'a class'}`);
   }
 

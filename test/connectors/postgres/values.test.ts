@@ -4,6 +4,8 @@ import { postgresLookup, postgresPool, postgresSink } from 'natstorm/postgres';
 import { testBolt, testTopology } from 'natstorm/testing';
 import pg from 'pg';
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test, vi } from 'vitest';
+import { copy } from '../../../src/operators/windows/copy.js';
+import { decode, encode } from '../../../src/transport/codec.js';
 import { numbers, range } from '../../support/local-rig.js';
 import { TestPostgres } from '../../support/postgres-server.js';
 
@@ -24,7 +26,11 @@ const or = (arbitrary, ...edges) => fc.oneof(arbitrary, fc.constantFrom(...edges
 const year = fc.oneof(int(1, 120), int(1800, 2100), int(1, 4700)).map((n) => `${n}`.padStart(4, '0'));
 const day = text`${year}-${int(1, 12)}-${int(1, 28)}`;
 const era = fc.constantFrom('', '', ' BC');
-const fraction = int(0, 999).map((n) => `${n}`.padStart(3, '0'));
+const fraction = or(
+  int(0, 999_999).map((n) => `${n}`.padStart(6, '0')),
+  '5',
+  '000001',
+);
 const clock = text`${int(0, 23)}:${int(0, 59)}:${int(0, 59)}.${fraction}`;
 // The clocks of Berlin and New York skip the last two.
 const edges = [
@@ -172,6 +178,18 @@ test.each(['date', 'timestamp'])(
     ]);
   },
 );
+
+test('a time keeps its microseconds when it is stored or copied, until it is changed', async () => {
+  const [time] = await select('select $1::timestamptz as v', [{ text: '1969-12-31 23:59:59.000045Z' }]);
+  const rounded = copy(time);
+  rounded.setUTCMilliseconds(0);
+  const inputs = [time, decode(encode(time)), copy(time), rounded].map((at) => ({ at }));
+  expect(time).toEqual(new Date(-1000));
+  expect(await select('select $1::timestamp::text as v', inputs)).toEqual([
+    ...Array(3).fill('1969-12-31 23:59:59.000045'),
+    '1969-12-31 23:59:59',
+  ]);
+});
 
 test.each(['json', 'jsonb'])('an integer in %s is never rounded', async (type) => {
   const docs = ['{"id": 9007199254740992}', '{"id": 9007199254740993}'].map((doc) => ({ doc }));
