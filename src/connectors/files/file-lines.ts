@@ -25,6 +25,6 @@ export function stripedLines(path: string, encoding: Encoding, stripeBytes: numb
     fields: ['line'],
     encoding,
     stripeBytes,
-    take: (out, reader) => out.emit({ line: reader.takeLine() }),
+    take: (out, reader, splits) => splits.emit(out, { line: reader.takeLine() }),
   }) as Spout<Line>;
 }

@@ -34,7 +34,7 @@ export function jsonLines<Tuple extends object = Record<string, unknown>>(
     fields,
     encoding: new Encoding(options.encoding ?? 'utf-8'),
     stripeBytes: STRIPE_BYTES,
-    take(out, reader) {
+    take(out, reader, splits) {
       const { offset } = reader;
       // Trimming also drops the byte order marks of files that were joined with cat.
       const text = reader.takeLine().trim();
@@ -46,7 +46,7 @@ export function jsonLines<Tuple extends object = Record<string, unknown>>(
         return reject(out, reader, offset, text, (error as Error).message);
       }
       try {
-        return out.emit(tuple);
+        return splits.emit(out, tuple);
       } catch (error) {
         return reject(out, reader, offset, text, `cannot be a tuple: ${(error as Error).message}`);
       }

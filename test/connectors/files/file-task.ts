@@ -17,14 +17,23 @@ afterAll(() => rmSync(folder, { recursive: true }));
 
 /** Drives one task as the runtime does, until it ends or has emitted `limit` lines. */
 export async function runTask(spout, options = {}) {
-  const { index = 0, count = 1, position, limit = Infinity, onOpen, onLine, skip } = options;
+  const { index = 0, count = 1, position, limit = Infinity, onOpen, onLine, onEmit, skip } = options;
   const resolvePath = (name) => resolve(folder, name);
   const self = await spout.open({ index, count, position, component: 'lines', resolvePath });
   const [lines, letters, stops] = [[], [], []];
   let ended = false;
   let waits = 0;
+  const splits = new Set(spout.splits(self));
   const out = {
-    emit: ({ line }) => void lines.push(line),
+    emit({ line }, { split }) {
+      lines.push(line);
+      splits.add(split);
+      onEmit?.(line, split, splits);
+    },
+    endSplit(split) {
+      splits.delete(split);
+      if (splits.size === 0) throw new Error('no split is left to hold time');
+    },
     reject: (reason, record) => void letters.push({ reason, ...record }),
     end: () => void (ended = true),
   };
@@ -48,7 +57,8 @@ export async function runTask(spout, options = {}) {
         throw new Error('a call must give one line or letter, or end');
       onLine?.(lines.length);
     }
-    return { lines, letters, stops, waits, position: decode(encode(takePosition(spout.position(self)))) };
+    const reached = decode(encode(takePosition(spout.position(self))));
+    return { lines, letters, stops, waits, splits: [...splits], position: reached };
   } finally {
     await spout.close(self);
   }
