@@ -156,7 +156,7 @@ export class BoltRun<Input, Tuple, Streams> {
   /** Oldest first. */
   async deadLetters(): Promise<DeadLetter[]> {
     const letters = await this.run.deadLetters();
-    return letters.map((letter) => ({ ...letter, tuple: opened(letter.tuple) }));
+    return letters.map((letter) => (letter.input ? { ...letter, tuple: opened(letter.tuple) } : letter));
   }
 
   /** The distinct errors so far, each with its count. */

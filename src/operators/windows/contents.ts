@@ -1,23 +1,19 @@
-import type { Task } from '../../api/task.js';
-import { Shelf } from './shelf.js';
+import { copy } from './copy.js';
+import type { Store, WindowState } from './window-state.js';
 
 /** A checkpoint rewrites the chunks that have changed, and no others. */
 const CHUNK_TUPLES = 64;
 
-/** A stretch of one key's tuples. `keep` says that a later window needs it too. */
-export interface PaneUse {
-  readonly id: string;
-  readonly keep: boolean;
-}
-
-/** How the tuples in panes are stored, and what a window made of panes holds. */
-export interface Contents {
-  /** True if this began the pane. */
-  add(pane: string, time: number, tuple: unknown): boolean;
-  /** Empties a later pane into an earlier one. */
-  absorb(earlier: string, later: string): void;
-  /** Takes panes in order. What it returns shares nothing with those that are kept. */
-  read(panes: readonly PaneUse[]): { tuples: unknown[] } | { value: unknown };
+/** How a part is stored, which is a stretch of one key's tuples: those in a pane, or in a session. */
+export interface Contents<Part = unknown> {
+  /** Returns the part with this tuple in it. `part` is undefined for the first. */
+  add(part: Part | undefined, time: number, tuple: unknown): Part;
+  /** Makes one part of two, which are used up. */
+  merge(earlier: Part, later: Part): Part;
+  /** The tuples or the value of a window with these parts. It shares nothing with them. */
+  read(parts: readonly Part[]): unknown;
+  /** Removes what the part refers to. */
+  drop(part: Part): void;
 }
 
 /** Folds a window's tuples into one value, which must be plain data. */
@@ -29,75 +25,80 @@ export interface Aggregate<Input, Value> {
   readonly merge?: (earlier: NoInfer<Value>, later: NoInfer<Value>) => NoInfer<Value>;
 }
 
-type Timed = [time: number, tuple: unknown];
+export type Timed = [time: number, tuple: unknown];
 
-/** Keeps every tuple, once. */
-export class TupleLists implements Contents {
-  private readonly tails: Shelf<{ chunks: number; items: Timed[] }>;
-  private readonly chunks: Shelf<Timed[]>;
+interface Chunk {
+  readonly items: Timed[];
+  /** The id of the full chunk before this one. */
+  readonly previous?: number;
+}
 
-  constructor(task: Task) {
-    this.tails = new Shelf(task.state('window-tails'));
-    this.chunks = new Shelf(task.state('window-chunks'));
+/** Keeps every tuple, once. A part is the last of a chain of chunks. */
+export class TupleLists implements Contents<Chunk> {
+  private readonly fullChunks: Store<number, Chunk>;
+
+  constructor(private readonly state: WindowState) {
+    this.fullChunks = state.store('tuples');
   }
 
-  add(pane: string, time: number, tuple: unknown): boolean {
-    const tail = this.tails.get(pane);
-    if (!tail) this.tails.set(pane, { chunks: 0, items: [[time, tuple]] });
-    else if (tail.items.push([time, tuple]) === CHUNK_TUPLES) {
-      this.chunks.set(`${tail.chunks++}#${pane}`, tail.items);
-      tail.items = [];
-    }
-    return !tail;
+  add(part: Chunk | undefined, time: number, tuple: unknown): Chunk {
+    if (!part) return { items: [[time, tuple]] };
+    if (part.items.push([time, tuple]) < CHUNK_TUPLES) return part;
+    const previous = this.state.next('chunks');
+    this.fullChunks.set(previous, part);
+    return { items: [], previous };
   }
 
-  absorb(earlier: string, later: string): void {
-    for (const [time, tuple] of this.itemsOf([{ id: later, keep: false }])) this.add(earlier, time, tuple);
+  merge(earlier: Chunk, later: Chunk): Chunk {
+    const items = this.itemsOf(later);
+    this.drop(later);
+    return items.reduce((part, [time, tuple]) => this.add(part, time, tuple), earlier);
   }
 
-  read(panes: readonly PaneUse[]): { tuples: unknown[] } {
-    const items = this.itemsOf(panes).sort((a, b) => a[0] - b[0]);
-    return { tuples: items.map((item) => item[1]) };
+  read(parts: readonly Chunk[]): unknown[] {
+    const items = parts.length === 1 ? this.itemsOf(parts[0]!) : parts.flatMap((part) => this.itemsOf(part));
+    return items.sort((a, b) => a[0] - b[0]).map((item) => copy(item[1]));
   }
 
-  private itemsOf(panes: readonly PaneUse[]): Timed[] {
+  drop(part: Chunk): void {
+    for (const { previous } of this.chainOf(part))
+      if (previous !== undefined) this.fullChunks.delete(previous);
+  }
+
+  private itemsOf(part: Chunk): Timed[] {
     const items: Timed[] = [];
-    for (const { id, keep } of panes) {
-      const tail = this.tails.read(id, keep);
-      for (let chunk = 0; chunk < tail.chunks; chunk++)
-        items.push(...this.chunks.read(`${chunk}#${id}`, keep));
-      items.push(...tail.items);
-    }
+    for (const chunk of this.chainOf(part)) items.push(...chunk.items);
     return items;
+  }
+
+  /** Oldest first. */
+  private chainOf(part: Chunk): Chunk[] {
+    const chain = [part];
+    while (part.previous !== undefined) chain.push((part = this.fullChunks.peek(part.previous)!));
+    return chain.reverse();
   }
 }
 
-/** Keeps one value for each pane. */
+/** A part is one value of the user's aggregate. */
 export class RunningValues implements Contents {
-  private readonly values: Shelf<unknown>;
+  constructor(private readonly aggregate: Aggregate<unknown, unknown>) {}
 
-  constructor(
-    task: Task,
-    private readonly aggregate: Aggregate<unknown, unknown>,
-  ) {
-    this.values = new Shelf(task.state('window-values'));
+  add(part: unknown, _time: number, tuple: unknown): unknown {
+    const { aggregate } = this;
+    return returned('add', aggregate.add(part === undefined ? aggregate.initial() : part, tuple));
   }
 
-  add(pane: string, _time: number, tuple: unknown): boolean {
-    const { values, aggregate } = this;
-    const begins = !values.has(pane);
-    values.set(pane, returned('add', aggregate.add(begins ? aggregate.initial() : values.get(pane), tuple)));
-    return begins;
+  merge(earlier: unknown, later: unknown): unknown {
+    return returned('merge', this.aggregate.merge!(earlier, later));
   }
 
-  absorb(earlier: string, later: string): void {
-    this.values.set(earlier, this.read([earlier, later].map((id) => ({ id, keep: false }))).value);
+  read(parts: readonly unknown[]): unknown {
+    let value = copy(parts[0]);
+    for (let index = 1; index < parts.length; index++) value = this.merge(value, copy(parts[index]));
+    return value;
   }
 
-  read(panes: readonly PaneUse[]): { value: unknown } {
-    const values = panes.map(({ id, keep }) => this.values.read(id, keep));
-    return { value: values.reduce((a, b) => returned('merge', this.aggregate.merge!(a, b))) };
-  }
+  drop(): void {}
 }
 
 function returned(hook: string, value: unknown): unknown {

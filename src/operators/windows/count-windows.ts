@@ -1,56 +1,89 @@
-import type { State } from '../../api/state.js';
-import type { Task } from '../../api/task.js';
+import type { StateKey } from '../../api/state.js';
 import type { Contents } from './contents.js';
-import { copy } from './copy.js';
-import { firstEnd, paneStart, type Stride } from './shape.js';
-import type { WindowKey } from './window-key.js';
+import { EvenGrid } from './grid.js';
+import type { Store, WindowState } from './window-state.js';
 import type { Closed, Windows } from './windows.js';
 
+/** Past all times, so only the end of input fires its timer. The windows that are not full end then. */
+const END_OF_INPUT = 9e15;
+
+interface Pane {
+  /** Where in the count it starts. */
+  readonly place: number;
+  /** When its first tuple came. */
+  readonly time: number;
+  /** The key of its part. */
+  readonly id: number;
+}
+
+/** One key's tuples. */
 interface Run {
-  readonly key: WindowKey;
   seen: number;
-  /** Each starts at a place in the count. */
-  panes: { readonly place: number; readonly time: number }[];
+  readonly panes: Pane[];
   lastTime: number;
 }
 
 /** Tumbling and sliding windows over each key's tuples, in order of arrival. */
 export class CountWindows implements Windows {
-  private readonly runs: State<string, Run>;
+  private readonly runs: Store<StateKey, Run>;
+  private readonly parts: Store<number, unknown>;
+  private readonly grid: EvenGrid;
 
   constructor(
-    task: Task,
-    private readonly stride: Stride,
+    private readonly state: WindowState,
+    private readonly stride: { readonly length: number; readonly slide: number },
     private readonly contents: Contents,
   ) {
-    this.runs = task.state('window-open');
+    this.runs = state.store('counts');
+    this.parts = state.store('parts');
+    this.grid = new EvenGrid(stride.length, stride.slide);
+    state.timers.set(END_OF_INPUT, END_OF_INPUT);
   }
 
-  add(key: WindowKey, time: number, tuple: unknown): Closed | undefined {
-    const { length, slide } = this.stride;
-    let run = this.runs.get(key.id);
-    if (!run) this.runs.set(key.id, (run = { key: copy(key), seen: 0, panes: [], lastTime: time }));
-    const place = paneStart(this.stride, run.seen);
-    if (this.contents.add(`${place}@${key.id}`, run.seen, tuple)) run.panes.push({ place, time });
+  add(key: StateKey, time: number, tuple: unknown): Closed | undefined {
+    const { grid, contents, parts } = this;
+    let run = this.runs.get(key);
+    if (!run) this.runs.set(key, (run = { seen: 0, panes: [], lastTime: time }));
+    const place = grid.paneStart(run.seen);
+    if (place === run.seen) run.panes.push({ place, time, id: this.state.next('parts') });
+    const { id } = run.panes.at(-1)!;
+    parts.set(id, contents.add(parts.get(id), run.seen, tuple));
     run.lastTime = Math.max(run.lastTime, time);
-    const end = firstEnd(this.stride, run.seen++);
-    return run.seen === end ? this.close(run, end + slide - length) : undefined;
+    const end = grid.firstEnd(run.seen++);
+    return run.seen === end ? this.take(key, run, grid.startOf(grid.firstEnd(end))) : undefined;
   }
 
-  *rest(): Iterable<Closed> {
-    for (const run of this.runs.values()) {
-      const closed = this.close(run, Infinity);
-      if (run.seen % this.stride.slide > 0) yield closed;
-      // These have all been in a window already, and are read only to remove them.
-      else this.contents.read(closed.panes);
+  /** Takes over a key's tuples that were stored in another form. */
+  adopt(key: StateKey, run: Omit<Run, 'panes'>, panes: (Omit<Pane, 'id'> & { part: unknown })[]): void {
+    const stored = panes.map(({ place, time, part }) => {
+      const id = this.state.next('parts');
+      this.parts.set(id, part);
+      return { place, time, id };
+    });
+    this.runs.set(key, { ...run, panes: stored });
+  }
+
+  keysEndingAt(): StateKey[] {
+    const keys: StateKey[] = [];
+    for (const key of [...this.runs.keys()]) {
+      if (this.runs.peek(key)!.seen % this.stride.slide > 0) keys.push(key);
+      // These tuples have all been in a window already.
+      else for (const part of this.close(key).parts) this.contents.drop(part);
     }
+    return keys;
   }
 
-  private close(run: Run, keepFrom: number): Closed {
-    const { key, panes, lastTime } = run;
-    run.panes = panes.filter(({ place }) => place >= keepFrom);
-    if (run.panes.length === 0) this.runs.delete(key.id);
-    const uses = panes.map(({ place }) => ({ id: `${place}@${key.id}`, keep: place >= keepFrom }));
-    return { start: panes[0]!.time, end: lastTime + 1, key: copy(key.value), panes: uses };
+  close(key: StateKey): Closed {
+    return this.take(key, this.runs.peek(key)!, Infinity);
+  }
+
+  private take(key: StateKey, run: Run, keepFrom: number): Closed {
+    const { panes, lastTime } = run;
+    const parts = panes.map(({ id }) => this.parts.peek(id));
+    const kept = panes.filter(({ place }) => place >= keepFrom);
+    for (const { place, id } of panes) if (place < keepFrom) this.parts.delete(id);
+    if (kept.length === 0) this.runs.delete(key);
+    else this.runs.set(key, { ...run, panes: kept });
+    return { start: panes[0]!.time, end: lastTime + 1, parts, spent: panes.length - kept.length };
   }
 }

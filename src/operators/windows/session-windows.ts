@@ -1,77 +1,172 @@
-import type { State, Timer } from '../../api/state.js';
-import type { Task } from '../../api/task.js';
+import { Heap } from '../../api/heap.js';
+import type { StateKey } from '../../api/state.js';
 import type { Contents } from './contents.js';
-import { copy } from './copy.js';
-import type { WindowKey } from './window-key.js';
-import type { Closed, Windows, WindowTimers } from './windows.js';
+import type { Store, WindowState } from './window-state.js';
+import type { Closed, Windows } from './windows.js';
+
+/** Sessions that ended up to this time may have been given without a record of it. */
+const UNRECORDED_UP_TO = 'unrecorded';
 
 interface Session {
   start: number;
   end: number;
-  readonly pane: string;
+  /** The key of its part. */
+  readonly id: number;
 }
 
+/** One key's sessions. */
 interface Sessions {
-  readonly key: WindowKey;
   /** In order, and apart. */
   readonly list: Session[];
   /** How many at the front have closed. They are removed in bulk, since a backlog makes the list long. */
-  closed: number;
+  readonly closed: number;
+  /** A tuple from before this time may belong to a session that has been given. */
+  readonly floor: number;
+  /** The end at which the key is entered: no later than its first session's. A tuple that extends that leaves it be. */
+  due: number;
 }
 
-/** Each key has one timer, due no later than its first session's end. A tuple that extends a session leaves it be. */
+interface Start {
+  readonly key: StateKey;
+  readonly start: number;
+}
+
+/** Session windows. In event time, a key is remembered for a gap after its last session, to tell late tuples by. */
 export class SessionWindows implements Windows {
-  private readonly byKey: State<string, Sessions>;
-  private readonly timers: WindowTimers;
+  private readonly byKey: Store<StateKey, Sessions>;
+  private readonly parts: Store<number, unknown>;
+  /** The start of each key's first session, among some that are gone. It is made once the earliest is asked for. */
+  private starts: Heap<Start> | undefined;
 
   constructor(
-    task: Task,
+    private readonly state: WindowState,
     private readonly gap: number,
     private readonly contents: Contents,
   ) {
-    this.byKey = task.state('window-open');
-    this.timers = task.timers as WindowTimers;
-    this.timers.reachBack(gap);
+    this.byKey = state.store('sessions');
+    this.parts = state.store('parts');
   }
 
-  add(key: WindowKey, time: number, tuple: unknown): undefined {
-    let sessions = this.byKey.get(key.id);
-    if (!sessions) this.byKey.set(key.id, (sessions = { key: copy(key), list: [], closed: 0 }));
-    const { list } = sessions;
+  add(key: StateKey, time: number, tuple: unknown, watermark: number): 'late' | undefined {
+    const { contents, parts } = this;
     const end = time + this.gap;
-    const index = firstEndingAfter(sessions, time);
-    let session = list[index];
-    if (!session || session.start >= end) {
-      list.splice(index, 0, (session = { start: time, end, pane: `${time}@${key.id}` }));
-      if (end < (this.timers.get(key.id) ?? Infinity)) this.timers.set(key.id, end);
-    }
-    this.contents.add(session.pane, time, tuple);
+    const known = this.byKey.get(key) ?? this.noSessions(watermark);
+    const { list } = known;
+    const index = firstEndingAfter(known, time);
+    const session = list[index] && list[index].start < end ? list[index] : undefined;
+    if (time < watermark && (time < known.floor || (session?.end ?? end) <= watermark)) return 'late';
+    if (!session) return void this.insert(key, known, index, time, end, contents.add(undefined, time, tuple));
+
+    let part = contents.add(parts.get(session.id), time, tuple);
+    if (time < session.start) this.starts?.push({ key, start: time });
     session.start = Math.min(session.start, time);
     session.end = Math.max(session.end, end);
-
     const next = list[index + 1];
     if (next && next.start < end) {
-      this.contents.absorb(session.pane, next.pane);
+      part = contents.merge(part, parts.get(next.id));
+      this.remove(next);
       session.end = next.end;
       list.splice(index + 1, 1);
     }
-    this.timers.reachBack(session.end - session.start);
+    parts.set(session.id, part);
+    return undefined;
   }
 
-  onTimer({ key: id, at }: Timer): Closed | undefined {
-    const sessions = this.byKey.get(id as string)!;
-    const { list, key } = sessions;
-    const { start, end, pane } = list[sessions.closed]!;
-    if (end > at) return void this.timers.set(id, end);
+  /** Takes over a session that was stored in another form. Call for each key's in order. */
+  adopt(key: StateKey, start: number, end: number, part: unknown): void {
+    const known = this.byKey.get(key) ?? this.noSessions(-Infinity);
+    this.insert(key, known, known.list.length, start, end, part);
+  }
 
-    const next = list[++sessions.closed];
-    if (next) this.timers.set(id, next.end);
-    else this.byKey.delete(key.id);
-    if (sessions.closed * 2 >= list.length) {
-      list.splice(0, sessions.closed);
-      sessions.closed = 0;
+  /** Says that any key may have had a session which ended by this time. */
+  assumeGivenUpTo(time: number): void {
+    this.state.numbers.set(UNRECORDED_UP_TO, time);
+  }
+
+  keysEndingAt(end: number): StateKey[] {
+    const keys: StateKey[] = [];
+    for (const key of this.state.enteredAt<StateKey>(end)) {
+      if (this.byKey.peek(key)?.due !== end) continue;
+      const known = this.byKey.get(key)!;
+      const first = known.list[known.closed];
+      if (!first) this.byKey.delete(key);
+      else if (first.end > end) this.enter(key, known, first.end);
+      else {
+        keys.push(key);
+        const next = known.list[known.closed + 1]?.end ?? (this.state.eventTime ? end + this.gap : Infinity);
+        this.enter(key, known, next);
+      }
     }
-    return { start, end, key: copy(key.value), panes: [{ id: pane, keep: false }] };
+    return keys;
+  }
+
+  close(key: StateKey): Closed {
+    const { list, closed: before, due } = this.byKey.peek(key)!;
+    const session = list[before]!;
+    const { start, end } = session;
+    const parts = [this.parts.peek(session.id)];
+    this.remove(session);
+    const closed = before + 1;
+    const rest = closed * 2 >= list.length ? { list: list.slice(closed), closed: 0 } : { list, closed };
+    if (due === Infinity) this.byKey.delete(key);
+    else this.byKey.set(key, { ...rest, floor: end, due });
+    if (list[closed]) this.starts?.push({ key, start: list[closed].start });
+    return { start, end, parts, spent: 1 };
+  }
+
+  earliestStart(watermark: number): number {
+    let { starts } = this;
+    if (!starts || starts.size > 2 * this.byKey.size + 1024) {
+      starts = this.starts = new Heap<Start>((a, b) => a.start < b.start);
+      for (const key of this.byKey.keys()) {
+        const start = this.firstStartOf(key);
+        if (start !== undefined) starts.push({ key, start });
+      }
+    }
+    while (starts.first && this.firstStartOf(starts.first.key) !== starts.first.start) starts.removeFirst();
+    return Math.min(watermark - this.gap, starts.first?.start ?? Infinity);
+  }
+
+  earliestEnd(watermark: number): number {
+    return watermark;
+  }
+
+  /** A key that is not remembered has had no session for a gap. */
+  private noSessions(watermark: number): Sessions {
+    const floor = Math.max(watermark - this.gap, this.state.numbers.get(UNRECORDED_UP_TO) ?? -Infinity);
+    return { list: [], closed: 0, floor, due: Infinity };
+  }
+
+  private insert(
+    key: StateKey,
+    known: Sessions,
+    index: number,
+    start: number,
+    end: number,
+    part: unknown,
+  ): void {
+    const id = this.state.next('parts');
+    known.list.splice(index, 0, { start, end, id });
+    this.byKey.set(key, known);
+    this.parts.set(id, part);
+    this.state.retain(id);
+    if (index === known.closed) this.starts?.push({ key, start });
+    if (end < known.due) this.enter(key, known, end);
+  }
+
+  private remove({ id }: Session): void {
+    this.parts.delete(id);
+    this.state.release(id);
+  }
+
+  private enter(key: StateKey, known: Sessions, due: number): void {
+    known.due = due;
+    if (due < Infinity) this.state.enter(due, key);
+  }
+
+  private firstStartOf(key: StateKey): number | undefined {
+    const known = this.byKey.peek(key);
+    return known?.list[known.closed]?.start;
   }
 }
 

@@ -1,59 +1,132 @@
-import type { State, Timer } from '../../api/state.js';
-import type { Task } from '../../api/task.js';
+import type { StateKey } from '../../api/state.js';
 import type { Contents } from './contents.js';
-import { copy } from './copy.js';
-import { firstEnd, paneStart, type Stride } from './shape.js';
-import type { WindowKey } from './window-key.js';
-import type { Closed, Windows, WindowTimers } from './windows.js';
+import type { Grid } from './grid.js';
+import type { Store, WindowState } from './window-state.js';
+import type { Closed, Windows } from './windows.js';
 
-interface Open {
-  readonly key: WindowKey;
-  /** Where its panes start. */
-  readonly panes: number[];
+/** Each key's part of one pane. */
+type Parts = Store<StateKey, unknown>;
+
+interface Pane {
+  readonly start: number;
+  /** The number of its store. A task cannot remove a store, so that of a finished pane is used again. */
+  readonly slot: number;
+}
+
+/** A pane in the window that is being closed. */
+interface ClosingPane {
+  readonly parts: Parts;
+  /** Whether a later window holds it too. */
+  readonly kept: boolean;
 }
 
 /**
- * Tumbling and sliding windows. A pane is entered only in the first window that holds it, which hands it on to
- * the next as it closes. So a tuple costs the same however many windows overlap, and empty ones cost nothing.
+ * Tumbling and sliding windows. A pane is a store, with an entry for each key. It is entered only at the end of the
+ * first window that holds it, which hands it on to the next. So a tuple costs the same however many windows
+ * overlap, and empty ones cost nothing.
  */
 export class TimeWindows implements Windows {
-  /** Each has a timer of the same name. */
-  private readonly open: State<string, Open>;
-  private readonly timers: WindowTimers;
+  /** By the start of each pane. */
+  private readonly slots: Store<number, number>;
+  /** A stack, by place in it. */
+  private readonly freeSlots: Store<number, number>;
+  private readonly stores: Parts[] = [];
+  /** For the end that is being closed, the panes that each key is in. State has all that is needed to make it again. */
+  private index: { end: number; start: number; byKey: Map<StateKey, ClosingPane[]> } | undefined;
 
   constructor(
-    task: Task,
-    private readonly stride: Stride,
+    private readonly state: WindowState,
+    private readonly grid: Grid,
     private readonly contents: Contents,
   ) {
-    this.open = task.state('window-open');
-    this.timers = task.timers as WindowTimers;
-    this.timers.reachBack(stride.length);
-    this.timers.slideMs = stride.slide;
+    this.slots = state.store('panes');
+    this.freeSlots = state.store('free-panes');
+    for (let slot = 0; slot < (state.numbers.get('slots') ?? 0); slot++) this.partsIn(slot);
   }
 
-  add(key: WindowKey, time: number, tuple: unknown): undefined {
-    const pane = paneStart(this.stride, time);
-    if (this.contents.add(`${pane}@${key.id}`, time, tuple))
-      this.enter(key, firstEnd(this.stride, time), [pane]);
+  add(key: StateKey, time: number, tuple: unknown, watermark: number): 'late' | undefined {
+    const { grid } = this;
+    const late = time < watermark && grid.firstEnd(time) <= watermark;
+    if (late && time < this.earliestStart(watermark)) return 'late';
+    const start = grid.paneStart(time);
+    const slot = this.slots.get(start);
+    if (slot === undefined) {
+      // Users' code runs first, while a throw can still be undone.
+      const part = this.contents.add(undefined, time, tuple);
+      this.addPane(start, grid.firstEnd(Math.max(time, watermark))).set(key, part);
+    } else {
+      const parts = this.stores[slot]!;
+      parts.set(key, this.contents.add(parts.get(key), time, tuple));
+    }
+    return late ? 'late' : undefined;
   }
 
-  onTimer({ key: id, at: end }: Timer): Closed {
-    const { length, slide } = this.stride;
-    const { key, panes } = this.open.get(id as string)!;
-    const start = end - length;
-    const keeps = (pane: number): boolean => pane >= start + slide;
-    this.open.delete(id as string);
-    panes.sort((a, b) => a - b);
-    if (panes.some(keeps)) this.enter(key, end + slide, panes.filter(keeps));
-    const uses = panes.map((pane) => ({ id: `${pane}@${key.id}`, keep: keeps(pane) }));
-    return { start, end, key: key.value, panes: uses };
+  /** Adds an empty pane, whose first window ends at `end`. */
+  addPane(start: number, end: number): Parts {
+    const { state, slots, freeSlots } = this;
+    const top = freeSlots.size - 1;
+    const slot = freeSlots.get(top) ?? state.next('slots');
+    freeSlots.delete(top);
+    if (!slots.has(start)) slots.set(start, slot);
+    state.enter(end, { start, slot } satisfies Pane);
+    state.retain(slot);
+    return this.partsIn(slot);
   }
 
-  private enter(key: WindowKey, end: number, panes: number[]): void {
-    const id = `${end}@${key.id}`;
-    const later = this.open.get(id)?.panes ?? [];
-    this.open.set(id, { key: copy(key), panes: panes.concat(later) });
-    this.timers.set(id, end);
+  keysEndingAt(end: number): StateKey[] {
+    return [...this.makeIndex(end).byKey.keys()];
+  }
+
+  close(key: StateKey, end: number): Closed {
+    const { start, byKey } = this.index?.end === end ? this.index : this.makeIndex(end);
+    const panes = byKey.get(key)!;
+    const parts = panes.map((pane) => pane.parts.peek(key));
+    let spent = 0;
+    while (spent < panes.length && !panes[spent]!.kept) panes[spent++]!.parts.delete(key);
+    return { start, end, parts, spent };
+  }
+
+  ended(end: number): void {
+    const { state, grid, slots, freeSlots } = this;
+    const nextEnd = grid.firstEnd(end);
+    const nextStart = grid.startOf(nextEnd);
+    for (const { start, slot } of state.enteredAt<Pane>(end)) {
+      if (start >= nextStart) state.enter(nextEnd, { start, slot } satisfies Pane);
+      else {
+        slots.delete(start);
+        freeSlots.set(freeSlots.size, slot);
+        state.release(slot);
+      }
+    }
+    this.index = undefined;
+  }
+
+  earliestStart(watermark: number): number {
+    return this.grid.startOf(this.grid.firstEnd(watermark));
+  }
+
+  earliestEnd(watermark: number): number {
+    return this.grid.firstEnd(watermark);
+  }
+
+  private makeIndex(end: number): NonNullable<TimeWindows['index']> {
+    const nextStart = this.earliestStart(end);
+    const byKey = new Map<StateKey, ClosingPane[]>();
+    for (const { start, slot } of this.state.enteredAt<Pane>(end).toSorted((a, b) => a.start - b.start)) {
+      const pane = { parts: this.stores[slot]!, kept: start >= nextStart };
+      // Many keys are in one pane only, and can share this list.
+      const alone = [pane];
+      for (const key of pane.parts.keys()) {
+        const panes = byKey.get(key);
+        if (!panes) byKey.set(key, alone);
+        else if (panes.length === 1) byKey.set(key, [panes[0]!, pane]);
+        else panes.push(pane);
+      }
+    }
+    return (this.index = { end, start: this.grid.startOf(end), byKey });
+  }
+
+  private partsIn(slot: number): Parts {
+    return (this.stores[slot] ??= this.state.store(`pane-${slot}`));
   }
 }

@@ -1,41 +1,69 @@
 import { bolt, type Bolt } from '../../api/bolt.js';
-import { fatal, TopologyError } from '../../api/errors.js';
+import { stuckOn } from '../../api/culprit.js';
+import { parseDurationOrZero } from '../../api/duration.js';
+import { fatal, isFatal, messageOf, TopologyError } from '../../api/errors.js';
+import { MAX_WINDOW_MS } from '../../api/limits.js';
 import { quote, quoteAll } from '../../api/names.js';
 import type { Output } from '../../api/output.js';
-import type { State, Timer, Timers } from '../../api/state.js';
+import { waitAskedBy } from '../../api/retry-after.js';
+import type { EventTime, StateKey, Timer, Timers } from '../../api/state.js';
 import type { Task } from '../../api/task.js';
 import { RunningValues, TupleLists, type Aggregate, type Contents } from './contents.js';
 import { CountWindows } from './count-windows.js';
+import { migrate } from './migration.js';
+import { rejectWindow } from './reject-window.js';
 import { SessionWindows } from './session-windows.js';
-import type { Shape } from './shape.js';
+import { gridOf, type Shape } from './shape.js';
 import { TimeWindows } from './time-windows.js';
-import type { WindowKey } from './window-key.js';
+import type { KeyCodec } from './window-key.js';
+import { WindowState, type Store } from './window-state.js';
 import type { Closed, Windows } from './windows.js';
 
 /** The end of input fires timers up to the latest there is. This one takes in all that the others go on to set. */
 const LAST_TIMER: Timer = { key: true, at: Number.MAX_SAFE_INTEGER };
+/** The key of a timer that follows an end's own, in case the runtime gives that up after calls that timed out. */
+const BACKSTOP = false;
+/** Stored with the settings. natstorm 0.1.0 had no number, and refuses settings that have one. */
+const FORMAT = 2;
 const SHARED_SETTINGS = 'window key time fields streams timeout retry prepare execute finish cleanup'.split(
   ' ',
 );
 
 export type AnyOutput = Output<unknown, Record<string, unknown>>;
 
+/** What `execute` is given: with `value` if there is an aggregate, and otherwise with `tuples`. */
+export interface FiredWindow {
+  readonly start: number;
+  readonly end: number;
+  readonly key: unknown;
+  readonly tuples?: unknown;
+  readonly value?: unknown;
+}
+
 /** What a windowed bolt or join does. */
 export interface WindowPlan {
   readonly shape: Shape;
+  /** The setting, as it is stored. */
   readonly key: unknown;
+  readonly keys: KeyCodec;
   readonly aggregate?: Aggregate<unknown, unknown> | undefined;
   readonly user: {
-    readonly time?: unknown;
+    readonly time?: EventTime | undefined;
     prepare?(task: Task): unknown;
     finish?(out: AnyOutput, self: unknown): unknown;
     cleanup?(self: unknown): unknown;
   };
-  fire(window: Omit<Closed, 'panes'>, out: AnyOutput, self: unknown): unknown;
+  fire(window: FiredWindow, out: AnyOutput, self: unknown): unknown;
+  /** How a dead letter holds a window's tuples, if not as `{ tuples }`. */
+  recordOf?(tuples: unknown[]): Record<string, unknown>;
 }
 
 /** Puts the hooks that windowed bolts and joins have in common around the way that each takes its input. */
 export function boltFor(plan: WindowPlan, intake: Pick<Bolt, 'keyedBy' | 'execute' | 'inputs'>): unknown {
+  const timed = {
+    takesLate: true,
+    holdTime: (watermark: number, task: WindowTask) => task.holdTime(watermark),
+  };
   return bolt({
     ...(intake as object),
     async prepare(task) {
@@ -43,8 +71,9 @@ export function boltFor(plan: WindowPlan, intake: Pick<Bolt, 'keyedBy' | 'execut
       windows.self = await plan.user.prepare?.({ ...task, timers: readOnly(task.timers) });
       return windows;
     },
+    ...(plan.user.time && timed),
     onTimer: (timer, out, task) => task.onTimer(timer, out),
-    finish: (out, task) => task.finish(out),
+    finish: (out, task) => plan.user.finish?.(out, task.self),
     cleanup: (task) => plan.user.cleanup?.(task.self),
   });
 }
@@ -58,70 +87,174 @@ export function checkSettings(maker: string, definition: { execute?: unknown }, 
     throw new TopologyError(`${maker} has no execute: give it one`);
 }
 
-/** One task of a windowed bolt or join. */
+/** The windows of one end, while they are being given. */
+interface Closing {
+  readonly end: number;
+  readonly keys: readonly StateKey[];
+}
+
+/**
+ * One task of a windowed bolt or join. An end's timer sets itself again for each key, so that each window has a call
+ * to itself: a retry, a timeout or a dead letter then concerns that window alone.
+ */
 export class WindowTask {
   /** What the user's `prepare` returned. */
   self: unknown;
+  private readonly state: WindowState;
   private readonly timers: Timers;
   private readonly contents: Contents;
   private readonly windows: Windows;
-  private readonly settings: State<string, string>;
+  private readonly closing: Store<'now', Closing>;
+  /** How many of the closing keys have been given. It is apart from them, so that a checkpoint writes those once. */
+  private readonly given: Store<'keys', number>;
+  private readonly holdMs: number | undefined;
   /** A clock that is set back must not reopen a window. */
-  private firedUpTo = -Infinity;
+  private firedUpTo: number;
+  /** Set when the window that keeps throwing is given up on. Its next try makes a dead letter with this reason. */
+  private givenUp: string | undefined;
 
   constructor(
     task: Task,
     private readonly plan: WindowPlan,
   ) {
-    const { shape, aggregate } = plan;
-    this.settings = task.state('window-settings');
-    this.checkUnchanged();
+    const { shape, aggregate, user } = plan;
+    const state = (this.state = new WindowState(task, user.time !== undefined));
+    const isOld = this.checkUnchanged();
+    const contents = (this.contents = aggregate ? new RunningValues(aggregate) : new TupleLists(state));
+    if (shape.kind === 'time') this.windows = new TimeWindows(state, gridOf(shape), contents);
+    else if (shape.kind === 'session') this.windows = new SessionWindows(state, shape.gap, contents);
+    else this.windows = new CountWindows(state, shape, contents);
+    if (isOld) migrate(state, this.windows, contents, plan.keys);
+
     this.timers = task.timers;
     this.timers.set(LAST_TIMER.key, LAST_TIMER.at);
-    this.contents = aggregate ? new RunningValues(task, aggregate) : new TupleLists(task);
-    this.windows =
-      shape.kind === 'session'
-        ? new SessionWindows(task, shape.gap, this.contents)
-        : new (shape.kind === 'time' ? TimeWindows : CountWindows)(task, shape, this.contents);
+    this.closing = state.store('closing');
+    this.given = state.store('given');
+    this.firedUpTo = this.closing.peek('now')?.end ?? -Infinity;
+    const hold = user.time?.hold;
+    this.holdMs = hold === undefined ? undefined : parseDurationOrZero(hold, 'time.hold', MAX_WINDOW_MS);
   }
 
-  add(key: WindowKey | string, tuple: unknown, out: AnyOutput): unknown {
-    if (typeof key === 'string') return out.reject(key);
-    return this.fire(this.windows.add(key, Math.max(this.timers.now(), this.firedUpTo), tuple), out);
+  add(key: StateKey, tuple: unknown, out: AnyOutput): unknown {
+    const { timers, windows } = this;
+    const outcome = this.state.eventTime
+      ? windows.add(key, timers.now(), tuple, timers.watermark())
+      : windows.add(key, Math.max(timers.now(), this.firedUpTo), tuple, -Infinity);
+    if (outcome === undefined) return undefined;
+    return outcome === 'late' ? out.late() : this.fire(key, outcome, out);
   }
 
-  onTimer(timer: Timer, out: AnyOutput): unknown {
-    if (timer.key === LAST_TIMER.key) return undefined;
-    this.firedUpTo = timer.at;
-    return this.fire(this.windows.onTimer?.(timer), out);
-  }
+  onTimer({ key: timerKey, at }: Timer, out: AnyOutput): unknown {
+    const { timers } = this;
+    const closing = this.closing.peek('now');
+    if (!closing) return typeof timerKey === 'number' ? this.beginClosing(at) : undefined;
 
-  async finish(out: AnyOutput): Promise<void> {
-    for (const closed of this.windows.rest?.() ?? []) {
-      await this.fire(closed, out);
-      await out.ready();
+    const { end, keys } = closing;
+    const given = this.given.get('keys') ?? 0;
+    if (timerKey !== end) {
+      // The end's own timer would have come first, so it has been given up on.
+      timers.set(timerKey, at);
+      if (given < keys.length) this.givenUp = 'its execute was given up on before it had returned';
     }
-    this.settings.clear();
-    await this.plan.user.finish?.(out, this.self);
+    if (given === keys.length) return this.endClosing(end);
+    this.given.set('keys', given + 1);
+    timers.set(end, end);
+    return this.fire(keys[given]!, this.windows.close(keys[given]!, end), out);
   }
 
-  private fire(closed: Closed | undefined, out: AnyOutput): unknown {
-    if (!closed) return undefined;
-    const { start, end, key, panes } = closed;
-    return this.plan.fire({ start, end, key, ...this.contents.read(panes) }, out, this.self);
+  holdTime(watermark: number): number {
+    const { windows, holdMs } = this;
+    const fired = Math.min(watermark, (this.closing.peek('now')?.end ?? Infinity) - 1);
+    if (!Number.isFinite(fired)) return fired;
+    return holdMs === undefined ? windows.earliestStart!(fired) : windows.earliestEnd!(fired) - holdMs;
   }
 
-  /** Stored panes mean nothing to windows that are cut another way. */
-  private checkUnchanged(): void {
+  private beginClosing(end: number): void {
+    this.firedUpTo = end;
+    const keys = this.windows.keysEndingAt(end);
+    if (keys.length === 0) return this.state.removeEnd(end);
+    this.closing.set('now', { end, keys });
+    this.timers.set(end, end);
+    this.timers.set(BACKSTOP, end + 1);
+  }
+
+  private endClosing(end: number): void {
+    this.windows.ended?.(end);
+    this.state.removeEnd(end);
+    this.closing.delete('now');
+    this.given.delete('keys');
+    this.timers.delete(BACKSTOP);
+  }
+
+  private fire(stateKey: StateKey, closed: Closed, out: AnyOutput): unknown {
+    const { plan, contents } = this;
+    const { start, end, parts } = closed;
+    const key = plan.keys.decode(stateKey);
+    if (this.givenUp !== undefined) return this.reject(this.givenUp, key, closed, out);
+    try {
+      const read = contents.read(parts);
+      this.dropSpent(closed);
+      const window = plan.aggregate ? { start, end, key, value: read } : { start, end, key, tuples: read };
+      const result = plan.fire(window, out, this.self) as Partial<PromiseLike<unknown>> | null | undefined;
+      if (typeof result?.then !== 'function') return undefined;
+      return Promise.resolve(result).then(
+        // It may have been skipped during this very try.
+        () => (this.givenUp = undefined),
+        (error) => Promise.reject(this.blame(key, closed, error)),
+      );
+    } catch (error) {
+      throw this.blame(key, closed, error);
+    }
+  }
+
+  /** Names the window in an error, so that it can be shown and given up on. */
+  private blame(key: unknown, { start, end }: Closed, error: unknown): Error {
+    if (isFatal(error) || waitAskedBy(error) !== undefined) return error as Error;
+    // A count window's bounds are readings of the clock, and so differ from one try to the next.
+    const shown = this.plan.shape.kind === 'count' ? { key } : { key, start, end };
+    return stuckOn(shown, error, () => (this.givenUp = messageOf(error)));
+  }
+
+  private reject(reason: string, key: unknown, closed: Closed, out: AnyOutput): void {
+    const { start, end, parts } = closed;
+    this.givenUp = undefined;
+    rejectWindow(out, reason, { key, start, end }, this.recordOf(parts));
+    this.dropSpent(closed);
+  }
+
+  private recordOf(parts: readonly unknown[]): Record<string, unknown> {
+    const { plan, contents } = this;
+    if (!plan.aggregate) {
+      const tuples = contents.read(parts) as unknown[];
+      return plan.recordOf?.(tuples) ?? { tuples };
+    }
+    try {
+      return { value: contents.read(parts) };
+    } catch {
+      // It is the aggregate's `merge` that throws.
+      return { values: parts };
+    }
+  }
+
+  private dropSpent({ parts, spent }: Closed): void {
+    for (let index = 0; index < spent; index++) this.contents.drop(parts[index]);
+  }
+
+  /** Stored panes mean nothing to windows that are cut another way. True if natstorm 0.1.0 stored them. */
+  private checkUnchanged(): boolean {
     const { shape, key, aggregate, user } = this.plan;
-    const now = JSON.stringify({ ...shape, key, aggregate: !!aggregate, eventTime: !!user.time });
-    const before = this.settings.get('windows');
-    if (before === undefined) this.settings.set('windows', now);
-    else if (before !== now) {
+    const store = this.state.store<string, string>('settings');
+    const settings = { ...shape, key, aggregate: !!aggregate, eventTime: !!user.time };
+    const now = JSON.stringify({ ...settings, format: FORMAT });
+    const before = store.get('windows');
+    if (before === now) return false;
+    if (before !== undefined && before !== JSON.stringify(settings)) {
       throw fatal(
         `the stored windows are ${before}, and cannot become ${now}: change them back, or submit with --fresh`,
       );
     }
+    store.set('windows', now);
+    return before !== undefined;
   }
 }
 

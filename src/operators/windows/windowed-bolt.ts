@@ -5,7 +5,7 @@ import type { NoStreams, Output } from '../../api/output.js';
 import type { EventTime } from '../../api/state.js';
 import type { Aggregate } from './contents.js';
 import { shapeOf, type Shape, type WindowSettings } from './shape.js';
-import { keyFieldsOf, keyReader, type KeyFields, type KeyOf } from './window-key.js';
+import { KeyCodec, type KeyFields, type KeyOf } from './window-key.js';
 import { checkSettings, boltFor, type WindowPlan, type WindowTask } from './window-task.js';
 
 export interface WindowBounds<Key> {
@@ -78,12 +78,17 @@ export function windowedBolt(definition: object): unknown {
     throw new TopologyError('a window with a count goes by arrival, not by time: leave "time" out');
   }
   if (aggregate) checkAggregate(aggregate, shape);
-  const keyOf = keyReader(key);
-  const plan = { shape, key, aggregate, user, fire: execute.bind(user) };
+  const keys = new KeyCodec(key);
+  const plan = { shape, key, keys, aggregate, user, fire: execute.bind(user) };
   return boltFor(plan, {
     ...settings,
-    keyedBy: key === undefined ? [] : keyFieldsOf(key),
-    execute: (tuple, out, task) => (task as WindowTask).add(keyOf(tuple), tuple, out),
+    keyedBy: keys.fields,
+    execute(tuple, out, task) {
+      const key = keys.read(tuple);
+      return key === undefined
+        ? out.reject(keys.complaint(tuple))
+        : (task as WindowTask).add(key, tuple, out);
+    },
   });
 }
 

@@ -4,10 +4,19 @@ import type { Declared, FieldList, StreamLists, StreamsOf, TupleOf } from '../..
 import { quote } from '../../api/names.js';
 import type { NoStreams, Output } from '../../api/output.js';
 import type { EventTime } from '../../api/state.js';
+import type { Task } from '../../api/task.js';
+import { JoinKeyTypes, type Side } from './join-key-types.js';
 import { shapeOf, type BySession, type ByTime } from './shape.js';
-import { keyFieldsOf, keyReader, type KeyFields } from './window-key.js';
-import { checkSettings, boltFor, type AnyOutput, type WindowPlan, type WindowTask } from './window-task.js';
-import type { FieldsOf, Window, WindowBounds, WindowedHooks } from './windowed-bolt.js';
+import { KeyCodec, keyFieldsOf, type KeyFields } from './window-key.js';
+import {
+  checkSettings,
+  boltFor,
+  type AnyOutput,
+  type FiredWindow,
+  type WindowPlan,
+  type WindowTask,
+} from './window-task.js';
+import type { FieldsOf, WindowBounds, WindowedHooks } from './windowed-bolt.js';
 
 /** A window's pairs can far outnumber its tuples, so they are sent on in lots. */
 const PAIRS_AT_ONCE = 256;
@@ -18,13 +27,12 @@ export interface Joined<Left, Right> extends WindowBounds<unknown> {
   readonly right: Right;
 }
 
-type Side = 'left' | 'right';
 type Sided = readonly [side: Side, tuple: unknown];
 type Sides<Left, Right> = { readonly left: Left; readonly right: Right };
 type Shared<Left, Right> = Record<keyof Left & keyof Right, unknown>;
 
 interface FieldNames<Left, Right> {
-  /** The fields that must be equal: the same on both sides, or named for each. */
+  /** The fields that must be equal: the same on both sides, or named for each. Null or missing matches nothing. */
   readonly key: KeyFields<Shared<Left, Right>> | Sides<KeyFields<Left>, KeyFields<Right>>;
   readonly time?: EventTime & { readonly field: keyof Shared<Left, Right> | Sides<keyof Left, keyof Right> };
 }
@@ -75,16 +83,33 @@ export function windowedJoin(definition: object): unknown {
     key && typeof key === 'object' && !Array.isArray(key) ? key : { left: key, right: key }
   ) as Sides<unknown, unknown>;
   const keyedBy = { left: keyFieldsOf(keys.left), right: keyFieldsOf(keys.right) };
+  const codecs = { left: new KeyCodec(keys.left), right: new KeyCodec(keys.right) };
   if (keyedBy.left.length !== keyedBy.right.length)
     throw new TopologyError("the two sides of the join's key differ in length: name as many fields on each");
 
-  async function fire({ tuples, ...bounds }: Window<Sided>, out: AnyOutput, self: unknown): Promise<void> {
-    const on = (wanted: Side): unknown[] =>
-      tuples.filter(([side]) => side === wanted).map(([, tuple]) => tuple);
-    const rights = on('right');
+  const hasNullKey = (side: Side, tuple: unknown): boolean =>
+    keyedBy[side].some((field) => ((tuple as Record<string, unknown>)[field] ?? null) === null);
+
+  function fire({ tuples, ...bounds }: FiredWindow, out: AnyOutput, self: unknown): unknown {
+    const { types, own } = self as JoinSelf;
+    const { left: lefts, right: rights } = sidesOf(tuples as unknown[]);
+    const [side, tuple] = (tuples as Sided[])[0]!;
+    // Windows that natstorm 0.1.0 stored may hold right tuples with such a key.
+    if (hasNullKey(side, tuple)) rights.length = 0;
+    else if (lefts.length === 0 || rights.length === 0) types.checkUnmatched(side, tuple);
     if (rights.length === 0 && type === 'left') rights.push(undefined);
+    return lefts.length > 0 && rights.length > 0 ? givePairs(bounds, lefts, rights, out, own) : undefined;
+  }
+
+  async function givePairs(
+    bounds: WindowBounds<unknown>,
+    lefts: unknown[],
+    rights: unknown[],
+    out: AnyOutput,
+    self: unknown,
+  ): Promise<void> {
     let pairs = 0;
-    for (const left of on('left')) {
+    for (const left of lefts) {
       for (const right of rights) {
         const result = execute.call(user, { ...bounds, left, right }, out, self);
         if (result !== undefined) await (result as PromiseLike<unknown>);
@@ -93,12 +118,42 @@ export function windowedJoin(definition: object): unknown {
     }
   }
 
-  const reader = (side: Side): AnyExecute => {
-    const keyOf = keyReader(keys[side]);
-    return (tuple, out, task) => (task as WindowTask).add(keyOf(tuple), [side, tuple], out);
+  const reader =
+    (side: Side): AnyExecute =>
+    (tuple, out, self) => {
+      const task = self as WindowTask;
+      const key = codecs[side].read(tuple);
+      if (key === undefined) return out.reject(codecs[side].complaint(tuple));
+      if (!hasNullKey(side, tuple)) (task.self as JoinSelf).types.count(side, tuple);
+      // Only a left join has any use for a tuple that can match nothing.
+      else if (side === 'right' || type === 'inner') return undefined;
+      return task.add(key, [side, tuple], out);
+    };
+  const hooks = {
+    time: user.time,
+    prepare: async (task: Task): Promise<JoinSelf> => ({
+      types: new JoinKeyTypes(task, keyedBy),
+      own: await user.prepare?.(task),
+    }),
+    finish: (out: AnyOutput, self: unknown) => user.finish?.(out, (self as JoinSelf).own),
+    cleanup: (self: unknown) => user.cleanup?.((self as JoinSelf).own),
   };
-  const inputs = { left: reader('left'), right: reader('right') };
-  return boltFor({ shape, key: keyedBy, user, fire }, { ...settings, keyedBy, inputs });
+  return boltFor(
+    { shape, key: keyedBy, keys: codecs.left, user: hooks, fire, recordOf: sidesOf },
+    { ...settings, keyedBy, inputs: { left: reader('left'), right: reader('right') } },
+  );
+}
+
+function sidesOf(tuples: unknown[]): Record<Side, unknown[]> {
+  const sides: Record<Side, unknown[]> = { left: [], right: [] };
+  for (const [side, tuple] of tuples as Sided[]) sides[side].push(tuple);
+  return sides;
+}
+
+interface JoinSelf {
+  readonly types: JoinKeyTypes;
+  /** What the user's `prepare` returned. */
+  readonly own: unknown;
 }
 
 type AnyDefinition = WindowPlan['user'] & {

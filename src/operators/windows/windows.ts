@@ -1,28 +1,29 @@
-import type { Timer, Timers } from '../../api/state.js';
-import type { PaneUse } from './contents.js';
-import type { WindowKey } from './window-key.js';
+import type { StateKey } from '../../api/state.js';
 
-/** A window that is complete. Its panes must be read before anything else is done. */
+/** A window that is complete, and has been taken out of state. */
 export interface Closed {
   readonly start: number;
   readonly end: number;
-  readonly key: unknown;
-  readonly panes: readonly PaneUse[];
-}
-
-/** What a task's timers offer to windows, and not to users. */
-export interface WindowTimers extends Timers {
-  /** Says that what a timer emits may have a time this much before the timer's own. */
-  reachBack(ms: number): void;
-  /** Set by windows of one length: how far apart they end. */
-  slideMs: number | undefined;
+  /** What `Contents` has stored for each of its stretches of tuples, in order. */
+  readonly parts: readonly unknown[];
+  /** How many of those, from the first, no later window needs. */
+  readonly spent: number;
 }
 
 /** One task's open windows, of one shape. */
 export interface Windows {
-  /** Returns the window that this tuple completes, if any. */
-  add(key: WindowKey, time: number, tuple: unknown): Closed | undefined;
-  onTimer?(timer: Timer): Closed | undefined;
-  /** At the end of input: those that no timer has closed. */
-  rest?(): Iterable<Closed>;
+  /**
+   * Counts a tuple in those of its windows that end after the watermark. Returns `'late'` if it has others, and a
+   * window if the tuple completes one.
+   */
+  add(key: StateKey, time: number, tuple: unknown, watermark: number): 'late' | Closed | undefined;
+  /** Call when an end's timer fires. Each key that it returns is then given to `close`. */
+  keysEndingAt(end: number): StateKey[];
+  /** Changes no stored object in place, so that the call can be undone if users' code then throws. */
+  close(key: StateKey, end: number): Closed;
+  /** Call once the last of those keys is closed. */
+  ended?(end: number): void;
+  /** Of the windows that are open, or could yet be opened. In event time only. */
+  earliestStart?(watermark: number): number;
+  earliestEnd?(watermark: number): number;
 }

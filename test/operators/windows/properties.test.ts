@@ -74,7 +74,9 @@ function reporter(settings, { keyed, aggregated }, report) {
 }
 
 /** What a sink that commits gets from the bolt `windows`, which must leave no dead letter and no state. */
-async function play({ workers, restartsAfter }, aggregated, build) {
+async function play({ workers, restartsAfter }, { gap, count }, aggregated, build) {
+  const own = gap ? ['sessions', 'parts'] : count ? ['counts', 'parts'] : ['panes'];
+  const stores = ['ends', 'closing', 'given', ...own, ...(aggregated ? [] : ['tuples'])];
   const results = [];
   const sink = bolt({
     commit({ id, tuples }) {
@@ -92,8 +94,7 @@ async function play({ workers, restartsAfter }, aggregated, build) {
   }
   await run.end();
   expect(await run.deadLetters()).toEqual([]);
-  for (const name of ['open', 'settings', ...(aggregated ? ['values'] : ['tails', 'chunks'])])
-    expect(run.state('windows', `window-${name}`).size).toBe(0);
+  for (const name of stores) expect([name, run.state('windows', `window-${name}`).size]).toEqual([name, 0]);
   await run.stop();
   return results.flat();
 }
@@ -108,7 +109,7 @@ test.each(Object.entries(timeShapes))(
       const scripts = withSpout(scriptsOf(story));
       const report = ({ key, start, end, tuples }) => [key, start, end, ascending(idsOf(tuples))];
       const windows = reporter({ window, time: { field: 'at', lag: story.lag } }, story, report);
-      const results = await play(story, story.aggregated, (t) => {
+      const results = await play(story, window, story.aggregated, (t) => {
         const input = shuffled(t, 'source', scripts);
         return t.bolt(
           'windows',
@@ -129,7 +130,7 @@ test('count windows match the reference, through restarts', () =>
     const scripts = withSpout(scriptsOf(story).slice(0, 1));
     const report = ({ key, tuples }) => [key, idsOf(tuples)];
     const windows = reporter({ window }, story, report);
-    const results = await play(story, story.aggregated, (t) =>
+    const results = await play(story, window, story.aggregated, (t) =>
       t.bolt('windows', windows, {
         inputs: [t.spout('source', scripts.spout).byFields('key')],
         ...(story.keyed && { tasks: 3 }),
@@ -143,6 +144,8 @@ test('count windows match the reference, through restarts', () =>
 test.each(['inner', 'left'])('%s joins match the reference', (type) =>
   check(fc.oneof(...Object.values(timeShapes)), 5, async (story, window) => {
     const scripts = scriptsOf(story);
+    // The keys of a join have one type.
+    for (const tuple of tuplesOf(scripts)) tuple.key = String(tuple.key);
     const [lefts, rights] = [scripts.slice(0, 1), scripts.slice(1)].map(withSpout);
     const join = windowedJoin({
       window,
@@ -152,7 +155,7 @@ test.each(['inner', 'left'])('%s joins match the reference', (type) =>
       fields: ['result'],
       execute: ({ key, end, left, right }, out) => out.emit({ result: [key, end, left.id, right?.id] }),
     });
-    const results = await play(story, false, (t) => {
+    const results = await play(story, window, false, (t) => {
       const [left, right] = [shuffled(t, 'left', lefts), shuffled(t, 'right', rights)].map((side) =>
         side.byFields('key'),
       );
@@ -170,7 +173,7 @@ test.each(['inner', 'left'])('%s joins match the reference', (type) =>
 );
 
 test.each(['start', 'last'])('a window of windows stamped with their %s finds none late', (stamp) =>
-  check(stride('length'), 4, async (story, window) => {
+  check(fc.oneof(timeShapes.sliding, timeShapes.session), 6, async (story, window) => {
     const scripts = withSpout(scriptsOf(story));
     const summary = ({ key, start, end, tuples }) => ({
       key,
@@ -186,7 +189,7 @@ test.each(['start', 'last'])('a window of windows stamped with their %s finds no
     });
     const report = ({ end, tuples }) => [end, ascending(idsOf(tuples))];
     const second = reporter({ window: { length: 7 }, time: { field: 'at' } }, {}, report);
-    const results = await play(story, false, (t) => {
+    const results = await play(story, {}, false, (t) => {
       const inputs = [shuffled(t, 'source', scripts).byFields('key')];
       return t.bolt('windows', second, {
         inputs: [t.bolt('first', first, { inputs, parallelism: 2, tasks: 3 }).global()],

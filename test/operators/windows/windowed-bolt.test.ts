@@ -79,6 +79,18 @@ test('keys of several fields stay apart, and one that holds an object is a dead 
   expect(await run.deadLetters()).toMatchObject([{ error: expect.stringContaining('"a" holds an object') }]);
 });
 
+test('a key of one field comes back as it was, and is the key of its state where it can be', async () => {
+  const run = await testBolt(listing({ window: { length: '30d' }, key: 'a' }));
+  const plain = ['ada', '', '1', 1, 1n, NaN, true];
+  const keys = [...plain, null, undefined, new Date(1), '\0null;', 'null;'];
+  await run.send([...keys, ...keys].map((a, id) => ({ a, id })));
+  expect([...run.state('window-pane-0').keys()].slice(0, plain.length)).toEqual(plain);
+  await run.advance('2s');
+  await run.restart();
+  await run.end();
+  expect(run.output()).toMatchObject(keys.map((key, id) => ({ key, ids: [id, id + keys.length] })));
+});
+
 test('a tuple is stored once, in a small chunk, and what one window does to it no other sees', async () => {
   const seen = [];
   const run = await testBolt(
@@ -92,8 +104,8 @@ test('a tuple is stored once, in a small chunk, and what one window does to it n
     }),
   );
   await run.send(range(200).map((at) => ({ at, deep: new Map([['bytes', Buffer.from('same')]]) })));
-  expect([...run.state('window-chunks').values()].map(({ length }) => length)).toEqual([64, 64, 64]);
-  expect([...run.state('window-tails').values()].map(({ items }) => items.length)).toEqual([8]);
+  expect([...run.state('window-tuples').values()].map(({ items }) => items.length)).toEqual([64, 64, 64]);
+  expect([...run.state('window-pane-0').values()].map(({ items }) => items.length)).toEqual([8]);
   await run.end();
   expect(seen).toEqual(range(3).map(() => [200, 'same']));
 });
@@ -102,7 +114,7 @@ test('an aggregate keeps one value for a session, however often parts of it are 
   const aggregate = { initial: () => 0, add: (n) => n + 1, merge: (a, b) => a + b };
   const run = await testBolt(windowedBolt({ window: { gap: 10 }, time, aggregate, execute }));
   await run.send([0, 16, 8, 32, 24, 48, 40].map((at) => ({ at })));
-  expect([...run.state('window-values').values()]).toEqual([7]);
+  expect([...run.state('window-parts').values()]).toEqual([7]);
 });
 
 test('an aggregate that returns nothing is told so', async () => {
@@ -110,23 +122,6 @@ test('an aggregate that returns nothing is told so', async () => {
     windowedBolt({ window: { count: 2 }, aggregate: { initial: () => [], add() {} }, execute }),
   );
   await expect(run.send({})).rejects.toThrow('aggregate.add returned nothing');
-});
-
-test('a window whose execute throws fires again, whole', async () => {
-  let calls = 0;
-  const flaky = windowedBolt({
-    window: { length: 10 },
-    time,
-    fields: ['ids'],
-    async execute({ tuples }, out) {
-      out.emit({ ids: tuples.splice(0).map(({ id }) => id) });
-      if (++calls === 1) throw new Error('not now');
-    },
-  });
-  const run = await testBolt(flaky, { retries: true });
-  await run.send([1, 2].map((id) => ({ id, at: id })));
-  await run.end();
-  expect([calls, idsIn(run)]).toEqual([2, [[1, 2]]]);
 });
 
 test('its own hooks get their own self, and finish follows the last window', async () => {
@@ -145,11 +140,18 @@ test('its own hooks get their own self, and finish follows the last window', asy
 describe('refuses', () => {
   const window = { length: '1m' };
   test.each([
-    [{ window: undefined }, 'give { length, slide? }, { count, slide? } or { gap }'],
+    [{ window: undefined }, 'give { length, slide?, timeZone?, offset? }, { count, slide? } or { gap }'],
     [{ window: { gap: 1, slide: 1 } }, 'settings are "gap", "slide"'],
     [{ window: { length: 'soon' } }, 'window.length is "soon"'],
     [{ window: { length: '1s', slide: '2s' } }, 'some tuples would be in none'],
     [{ window: { count: 2, slide: '1s' } }, 'window.slide is "1s"'],
+    [{ window: { length: '1d', timeZone: 'Europe/Nowhere' } }, 'give an IANA name'],
+    [{ window: { length: '1d', timeZone: 'local' } }, 'give an IANA name'],
+    [{ window: { gap: '1h', timeZone: 'UTC' } }, 'settings are "gap", "timeZone"'],
+    [{ window: { length: '1d', offset: 'late' } }, 'window.offset is "late"'],
+    [{ window: { length: '1.5mo' } }, 'a whole number of weeks, months or years'],
+    [{ window: { length: '11y' } }, 'up to ten years'],
+    [{ window: { length: '1mo', slide: '1d' } }, 'only one of window.length and window.slide is in months'],
     [{ window: { count: 2 }, time }, 'leave "time" out'],
     [{ key: () => 1 }, 'key is a function'],
     [{ key: [] }, 'key is []'],

@@ -81,7 +81,7 @@ const withLateTuple = () =>
     [
       [
         [0, { at: 15_000 }],
-        [3000, { at: 14_999 }],
+        [3000, { at: 9999 }],
         [3000, { at: 15_000 }],
       ],
     ],
@@ -92,7 +92,7 @@ test('a tuple behind the watermark goes to the late stream if that is read', asy
     t.bolt('late', bolt({ execute() {} }), { inputs: [windows.stream('late').shuffle()] }),
   );
   await run.end();
-  expect(run.output('windows', 'late')).toEqual([{ tuple: { at: 14_999 } }]);
+  expect(run.output('windows', 'late')).toEqual([{ tuple: { at: 9999 } }]);
   expect(run.output('windows')).toEqual([{ at: 10_000, count: 2 }]);
   expect(await run.deadLetters()).toEqual([]);
 });
@@ -103,8 +103,8 @@ test('a late tuple that nothing reads is a dead letter', async () => {
   expect(await run.deadLetters()).toMatchObject([
     {
       component: 'windows',
-      tuple: { at: 14_999 },
-      error: expect.stringContaining('1 ms behind the watermark'),
+      tuple: { at: 9999 },
+      error: expect.stringContaining('5001 ms behind the watermark'),
     },
   ]);
 });
