@@ -109,7 +109,8 @@ export function emitNext(
     let tuple: ReturnType<Decode>;
     try {
       tuple = decode(message);
-      if (tuple) return out.emit(tuple);
+      if (!tuple) continue;
+      return out.emit(tuple, stream === undefined ? undefined : { split: stream, appendedAt: message.time });
     } catch (error) {
       // A tuple that is too deep or too large is fatal at `emit`, but its sender must not fail the topology.
       if (!tuple && isFatal(error)) throw error;

@@ -29,7 +29,7 @@ export interface JetStreamSpoutOptions<Tuple> extends DecodingOptions<Tuple>, Se
   readonly end?: 'now' | Date | number | (string & {}) | undefined;
   /** Reports messages that the stream removed before they were read, and goes on. By default it stops there. */
   readonly skipTrimmed?: boolean | undefined;
-  /** Once it has read all there is and been quiet this long, event time goes on without it. 5 s by default. */
+  /** Once it has read all there is and been quiet this long, event time goes on without it. By default it waits. */
   readonly idleAfter?: Duration | undefined;
 }
 
@@ -43,7 +43,7 @@ export function jetStreamSpout<Tuple = Record<string, unknown>>(
   const planFor = planner(options);
   const fields: readonly string[] = options.fields;
   const connection = natsConnection(options);
-  const idleMs = parseDuration(options.idleAfter ?? '5s', 'idleAfter');
+  const idleMs = options.idleAfter === undefined ? undefined : parseDuration(options.idleAfter, 'idleAfter');
 
   function emit(out: Out, reader: StreamReader): void {
     const gap = reader.takeSkippedGap();
@@ -53,7 +53,10 @@ export function jetStreamSpout<Tuple = Record<string, unknown>>(
 
   async function awaitNext(out: Out, reader: StreamReader): Promise<void> {
     if (reader.finished) return out.end();
-    if (reader.caughtUp) out.idle(idleMs);
+    if (reader.caughtUp) {
+      out.caughtUp(options.stream);
+      if (idleMs !== undefined) out.idle(idleMs);
+    }
     if (!reader.failure) await reader.news.wait(QUIET_MS);
     if (reader.ready) emit(out, reader);
     else if (reader.failure) throw reader.failure;
@@ -61,6 +64,8 @@ export function jetStreamSpout<Tuple = Record<string, unknown>>(
 
   return spout({
     fields,
+    finite: options.end !== undefined,
+    splits: () => [options.stream!],
     open: async (task: Task<StreamPosition>) =>
       new StreamReader(task, await task.use(connection), planFor(task)).open(),
     nextTuple: (out: Out, reader) => (reader.ready ? emit(out, reader) : awaitNext(out, reader)),

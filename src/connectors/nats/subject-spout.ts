@@ -15,7 +15,7 @@ const QUIET_MS = 1000;
 export interface SubjectSpoutOptions<Tuple> extends DecodingOptions<Tuple>, ServerOptions {
   /** It may have wildcards. */
   readonly subject: string | undefined;
-  /** Once it has been connected and quiet this long, event time goes on without it. 5 s by default. */
+  /** Once it has been connected and quiet this long, event time goes on without it. By default it waits. */
   readonly idleAfter?: Duration | undefined;
 }
 
@@ -27,7 +27,7 @@ export function subjectSpout<Tuple = Record<string, unknown>>(
   const subject = checkFilter('subjectSpout', options.subject);
   const fields: readonly string[] = options.fields;
   const connection = natsConnection(options);
-  const idleMs = parseDuration(options.idleAfter ?? '5s', 'idleAfter');
+  const idleMs = options.idleAfter === undefined ? undefined : parseDuration(options.idleAfter, 'idleAfter');
 
   return spout({
     fields,
@@ -61,9 +61,10 @@ export function subjectSpout<Tuple = Record<string, unknown>>(
         );
       }
       if (backlog.size === 0) {
-        // It throws while there is no connection, and a spout that throws is not idle.
+        // It throws while there is no connection, and a spout that throws is not caught up.
         await nats.current();
-        out.idle(idleMs);
+        out.caughtUp();
+        if (idleMs !== undefined) out.idle(idleMs);
         if (backlog.size === 0) await news.wait(QUIET_MS);
       }
       emitNext(decode, backlog, out);
