@@ -42,6 +42,10 @@ export interface Totals {
   readonly longestGapMs?: number;
 }
 
+export function bucketOf(latencyMs: number): number {
+  return Math.floor(Math.log(Math.max(1, latencyMs * 1000)) * BUCKETS_PER_E);
+}
+
 // The first call loads a module, which would put the two readings apart.
 performance.now();
 const origin = Number(process.hrtime.bigint()) / 1e6 - performance.now();

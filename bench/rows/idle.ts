@@ -10,13 +10,19 @@ export const idle: Row = {
   lines: [
     { work: 'An idle topology, of a core per worker', figure: 'perWorker', unit: '%', target: { atMost: 2 } },
     { work: '… all processes together', figure: 'all', unit: '%' },
+    { work: '… with open windows, per worker', figure: 'withWindows', unit: '%', target: { atMost: 2 } },
   ],
-  measure({ seconds }) {
-    const job = { topology: 'idle', workers: WORKERS, args: { executors: String(WORKERS) } };
-    return natstorm.run(job, async ({ workerPids, pids }) => {
-      await sleep(2000);
-      const [workers, all] = await Promise.all([coresUsed(workerPids, seconds), coresUsed(pids(), seconds)]);
-      return { perWorker: (100 * workers) / WORKERS, all: 100 * all };
-    });
+  async measure({ seconds }) {
+    const [plain, windowed] = [await cpuOf('idle', seconds), await cpuOf('idle-windows', seconds)];
+    return { ...plain, withWindows: windowed.perWorker };
   },
 };
+
+function cpuOf(topology: string, seconds: number): Promise<{ perWorker: number; all: number }> {
+  const job = { topology, workers: WORKERS, args: { executors: String(WORKERS) } };
+  return natstorm.run(job, async ({ workerPids, pids }) => {
+    await sleep(2000);
+    const [workers, all] = await Promise.all([coresUsed(workerPids, seconds), coresUsed(pids(), seconds)]);
+    return { perWorker: (100 * workers) / WORKERS, all: 100 * all };
+  });
+}

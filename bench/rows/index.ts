@@ -17,6 +17,8 @@ import { rebalance, update } from './pauses.js';
 import { postgres } from './postgres.js';
 import { recovery } from './recovery.js';
 import { scheduling } from './scheduling.js';
+import { slidingWindows } from './sliding-windows.js';
+import { windowLatency } from './window-latency.js';
 import { wordCount } from './word-count.js';
 
 /** In the order in which they run and are shown. */
@@ -35,6 +37,8 @@ export const ROWS: readonly Row[] = [
   idle,
   checkpointed,
   largeState,
+  windowLatency,
+  slidingWindows,
   jetStream,
   postgres,
   rebalance,

@@ -1,7 +1,7 @@
 // numbers → relay → sink. Numbers.java is its twin.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { bolt, spout, topology, type Bolt, type Output, type Spout, type SpoutOutput } from 'natstorm';
-import { BUCKETS, BUCKETS_PER_E, now, PAYLOADS } from '../measure/protocol.js';
+import { BUCKETS, bucketOf, now, PAYLOADS } from '../measure/protocol.js';
 import { meterOf } from './meter.js';
 import { markOf, order, text, type Payload } from './payloads.js';
 
@@ -66,7 +66,7 @@ function sink(folder: string, dropsRepeats: boolean): Bolt<Numbered> {
       totals.sum = (totals.sum + n + markOf(payload)) | 0;
       if (due > meter.newest) meter.newest = due;
       if (due >= meter.orders.from && due < meter.orders.to) {
-        totals.latencies[Math.floor(Math.log(Math.max(1, (now() - due) * 1000)) * BUCKETS_PER_E)]!++;
+        totals.latencies[bucketOf(now() - due)]!++;
       }
       meter.tick();
     },
