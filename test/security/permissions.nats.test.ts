@@ -117,13 +117,12 @@ test('every other change is refused to a viewer by the server’s word, not by a
     'natstorm.default.nimbus': () => viewer.kill('tally'),
     '$O.natstorm-default-bundles.': () =>
       viewer.submitBundle({ name: 'big', graph, bytes: Buffer.alloc(2 ** 21) }),
-    'natstorm.default.worker.': () => viewer.skip('tally', 'tally'),
     '$JS.API.STREAM.PURGE.': () => viewer.deadLetters.purge('tally'),
   };
   for (const [subject, attempt] of Object.entries(attempts))
     await expect(attempt()).rejects.toThrow(`may not publish to ${subject}`);
   expect((await viewer.deadLetters.replay('tally')).stayed).toMatchObject([
-    { reason: expect.stringContaining('may not publish') },
+    { reason: expect.stringContaining('may not publish to natstorm.default.worker.') },
   ]);
   await expect(viewer.setLogLevel('tally', 'debug')).rejects.toThrow('may not publish');
   await expect(clientAs('viewer', { cluster: 'other' })).rejects.toThrow('may not publish');
