@@ -12,6 +12,7 @@ import { letterLine } from './display.js';
 import { runLog } from './run-log.js';
 import { stopRequests } from './signals.js';
 import { notify, outputClosed } from './terminal.js';
+import { tellOfTime } from './time-notices.js';
 
 /** Runs a topology on the embedded back end until it ends, or is told to. */
 export async function runHere(source: TopologyFile): Promise<void> {
@@ -45,12 +46,17 @@ async function runToEnd(client: Client, bundle: TopologyBundle): Promise<void> {
   void second.then((received) => process.exit(exitCodeFor(received)));
   void once(outputClosed, 'abort').then(() => stopping.abort());
 
+  const over = new AbortController();
   try {
     await client.submitBundle({ ...bundle, signal });
+    // It fails only once the topology is gone, and the wait says why that is.
+    tellOfTime(client, name, over.signal).catch(() => {});
     await client.wait(name, { signal, onProgress: warnOfRetries() });
   } catch (error) {
     if (error !== signal.reason) throw error;
     if ((await client.list()).length > 0) await client.kill(name);
+  } finally {
+    over.abort();
   }
 }
 

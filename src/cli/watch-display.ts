@@ -10,7 +10,7 @@ import { table } from './table.js';
 
 export function findingLines({ findings }: MetricsReport, flowing: boolean): string[] {
   const lines = findings.flatMap(({ message, advice }) => [message, `  ${advice}`]);
-  const limited = findings.some(({ kind }) => kind !== 'skew');
+  const limited = findings.some(({ kind }) => kind === 'bottleneck' || kind === 'silence');
   return limited || !flowing
     ? lines
     : ['there is no bottleneck: the bolts keep up with the spouts', ...lines];
@@ -64,11 +64,13 @@ export function tappedLine(
   return `${new Date(at).toISOString()} ${component}[${task}]${origin}${named}  ${preview ?? toJson(tuple)}`;
 }
 
-function otherMeasures({ lag, watermark, failures, own }: ComponentMetrics): string[] {
+function otherMeasures({ lag, watermark, late, ahead, failures, own }: ComponentMetrics): string[] {
   return [
     ...(lag === undefined ? [] : [`lag ${amount(lag)}`]),
     ...(watermark === undefined ? [] : [`watermark ${new Date(watermark).toJSON()}`]),
-    ...Object.entries(failures).flatMap(([cause, count]) => (count > 0 ? `${cause} ${count}` : [])),
+    ...Object.entries({ late: late ?? 0, ahead, ...failures }).flatMap(([cause, count]) =>
+      count > 0 ? `${cause} ${count}` : [],
+    ),
     ...own.map((metric) => `${metric.name} ${ownValue(metric)}`),
   ];
 }

@@ -8,7 +8,13 @@ export type { Action } from '../cluster/messages/nimbus.js';
 export { UnreadableRecord } from '../cluster/stores/records.js';
 export type { StorageReport } from '../cluster/stores/storage-report.js';
 export type { TopologyStatus } from '../cluster/phase.js';
-export type { Failures, TappedTuple, TaskReading } from '../cluster/messages/watch.js';
+export type {
+  Failures,
+  SlowestSplit,
+  TappedTuple,
+  TaskReading,
+  TimeReading,
+} from '../cluster/messages/watch.js';
 export type {
   Client,
   Completion,

@@ -152,6 +152,21 @@ function addTask(scrape: Scrape, topology: string, reading: TaskReading, isSpout
   scrape.gauge('pending_tuples', 'Tuple trees that are not done.', labels, reading.pending);
   scrape.gauge('source_lag', 'Entries of the source that are yet to be read.', labels, reading.lag);
   scrape.gauge('watermark_seconds', 'How far event time has come.', labels, seconds(reading.watermark));
+  const { time } = reading;
+  scrape.gauge(
+    'watermark_still_seconds',
+    'How long event time has stood still.',
+    labels,
+    seconds(time?.stillMs),
+  );
+  scrape.counter('tuples_late', 'Tuples that missed a result.', labels, time?.late);
+  scrape.gauge(
+    'needed_lag_seconds',
+    'The lag that covers the late tuples.',
+    labels,
+    seconds(time?.neededLagMs),
+  );
+  scrape.counter('tuples_ahead', 'Tuples dated too far ahead to move event time.', labels, time?.ahead);
   scrape.gauge('state_bytes', "About how large the task's stored state is.", labels, reading.stateBytes);
   for (const own of reading.own) {
     const [name, help] = [`user_${own.name}${OWN_ENDINGS[own.kind]}`, `A ${own.kind} from task.metrics.`];

@@ -121,3 +121,13 @@ test("the start script counts a file from the caller's folder", async () => {
   );
   expect(stdout).toMatch(/ 3 {2}über\n[^]*\n9 words, 6 distinct, in .* words\/s\n$/);
 });
+
+test('run tells of late tuples, of those too far ahead, and of what a window waits for', async () => {
+  const running = new CliProcess(['run', 'test/cli/fixtures/odd-times.ts']);
+  onTestFinished(() => running.kill());
+  await running.printed(/has waited \d+ s for the split "today.log" of rows, which is quiet\n .*idleAfter/);
+  expect(running.stderr).toMatch(/count has had 1 late tuple\n .* lag of '4s'/);
+  expect(running.stderr).toMatch(/count has had 1 tuple dated too far ahead/);
+  expect(running.stderr).toContain('a tuple is dated 2099-01-01T00:00:00.000Z');
+  expect(running.stdout).toBe('');
+});

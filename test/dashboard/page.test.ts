@@ -4,6 +4,7 @@ import { chromium } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { findChromium } from '../../scripts/programs.js';
 import { serveDashboard } from '../../src/dashboard/server.js';
+import oddTimes from '../cli/fixtures/odd-times.js';
 import { MARKUP, startDashboardRig, TOKEN } from '../support/dashboard-rig.js';
 import { numbers, range } from '../support/local-rig.js';
 
@@ -245,4 +246,20 @@ test('a record that cannot be read is named in the overview and the metrics, bes
   const metrics = await (await fetch(`${dashboard.url}/metrics`)).text();
   expect(metrics).toContain('natstorm_topology_status{topology="broken",status="unreadable"} 1');
   expect(metrics).toContain('natstorm_topology_status{topology="sound",status="active"} 1');
+});
+
+test('the page and the metrics tell of late tuples, of those too far ahead, and of a window that waits', async () => {
+  await rig.submit(oddTimes);
+  const { page } = await visit('#/topologies/odd-times');
+  const alerts = page.getByLabel('Alerts');
+  await alerts.getByText(/has waited \d+ s for the split "today.log" of rows/).waitFor();
+  await alerts.getByText(/lag of '4s'/).waitFor();
+  await alerts.getByText(/1 tuple dated too far ahead/).waitFor();
+  const metrics = await (await fetch(`${dashboard.url}/metrics`)).text();
+  const ofCount = (name: string) =>
+    Number(
+      new RegExp(`^natstorm_${name}{topology="odd-times",component="count".*} (.*)`, 'm').exec(metrics)[1],
+    );
+  expect(['tuples_late_total', 'tuples_ahead_total', 'needed_lag_seconds'].map(ofCount)).toEqual([1, 1, 4]);
+  expect(ofCount('watermark_still_seconds')).toBeGreaterThanOrEqual(6);
 });

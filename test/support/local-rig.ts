@@ -54,8 +54,9 @@ export class LocalRig {
   private readonly starts = vi.spyOn(LocalHost.prototype, 'start');
   cluster;
   client: Client;
+  crashAll: () => void;
 
-  constructor() {
+  constructor(private readonly workerOptions = {}) {
     onTestFinished(() => this.starts.mockRestore());
   }
 
@@ -75,7 +76,9 @@ export class LocalRig {
   async submit(build, { workers = 3, ...options } = {}) {
     if (!this.client) {
       const platform = { clock: this.clock, random: seededRandom(1), log: silentLog };
-      this.cluster = (await this.drive(startLocalCluster(platform, this.definitions, {}))).cluster;
+      const local = await this.drive(startLocalCluster(platform, this.definitions, this.workerOptions));
+      this.cluster = local.cluster;
+      this.crashAll = local.crashWorkers;
       this.client = new Client(this.cluster);
     }
     const bundle = this.definitions.bundle(topology(NAME, build, { workers, ...options }));

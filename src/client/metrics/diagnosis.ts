@@ -7,7 +7,7 @@ const BEHIND_SECONDS = 10;
 const LEAST_TUPLES = 100;
 
 export interface Finding {
-  readonly kind: 'bottleneck' | 'skew' | 'silence';
+  readonly kind: 'bottleneck' | 'skew' | 'silence' | 'waiting' | 'late' | 'ahead';
   readonly component?: string | undefined;
   readonly worker?: string | undefined;
   /** What is so, and the evidence. */
@@ -82,7 +82,10 @@ function crowdingOf({ worker, loop = 0 }: WorkerMetrics, measured: Measurements)
 /** When nothing is saturated: the place where tuples wait all the same. */
 function waitOf(own: ComponentMetrics, measured: Measurements): Finding | undefined {
   const { lag = 0, busy, blocked, queued, emittedPerSecond } = own;
-  if (blocked >= HELD_BACK) return undefined;
+  const waitsForOthers = measured.tasks.some(
+    ({ component, time }) => component === own.name && time?.heldBack,
+  );
+  if (blocked >= HELD_BACK || waitsForOthers) return undefined;
   if (emittedPerSecond > 0 && lag > Math.max(LEAST_TUPLES, emittedPerSecond * BEHIND_SECONDS)) {
     const cause = `it is ${amount(lag)} behind its source, though the bolts have room`;
     return bottleneck(own, cause, `${moreExecutors(own, measured)}, or have it read more at a time`);

@@ -6,6 +6,7 @@ import {
   type WorkerAssignment,
 } from '../../cluster/stores/topology-record.js';
 import type { ProcessUsage, TaskReading, WorkerReading } from '../../cluster/messages/watch.js';
+import { statusOf, type TopologyStatus } from '../../cluster/phase.js';
 import { nothingIfUnreachable, readRecord, readSubmission, readWorkerBeats } from '../reading.js';
 
 const ANSWER_TIMEOUT_MS = 2000;
@@ -24,6 +25,7 @@ export interface WorkerTotals {
 /** A topology's running totals at one moment. Rates come from two of them. */
 export interface Totals {
   readonly name: string;
+  readonly status: TopologyStatus;
   readonly at: number;
   readonly components: readonly ComponentSpec[];
   /** The components that are retrying a call. */
@@ -40,7 +42,14 @@ export async function readTotals(cluster: Cluster, name: string): Promise<Totals
     Promise.all((record.outcome ? [] : record.workers).map((worker) => readWorker(cluster, worker))),
   ]);
   const stuck = beats.flatMap((beat) => beat?.stuck ?? []).flatMap(({ component }) => component ?? []);
-  return { name, at: cluster.clock.now(), components: graph.components, stuck: [...new Set(stuck)], workers };
+  return {
+    name,
+    status: statusOf(record),
+    at: cluster.clock.now(),
+    components: graph.components,
+    stuck: [...new Set(stuck)],
+    workers,
+  };
 }
 
 async function readWorker({ actors, addresses }: Cluster, assigned: WorkerAssignment): Promise<WorkerTotals> {

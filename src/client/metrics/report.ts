@@ -1,8 +1,14 @@
 import type { ComponentSpec, InputSpec } from '../../api/graph.js';
 import { combined, percentile, type Distribution } from '../../cluster/messages/distribution.js';
-import { FAILURE_CAUSES, type Failures, type TaskReading } from '../../cluster/messages/watch.js';
+import {
+  FAILURE_CAUSES,
+  type Failures,
+  type TaskReading,
+  type TimeReading,
+} from '../../cluster/messages/watch.js';
 import { diagnose, type Finding } from './diagnosis.js';
 import type { Totals, WorkerTotals } from './reading.js';
+import { diagnoseTime } from './time-diagnosis.js';
 
 export interface Percentiles {
   readonly count: number;
@@ -34,6 +40,10 @@ export interface Measures {
   readonly pending: number;
   readonly lag: number | undefined;
   readonly watermark: number | undefined;
+  /** Undefined but in a bolt with `time`. */
+  readonly late: number | undefined;
+  /** Tuples whose time was too far ahead to move event time. */
+  readonly ahead: number;
   readonly stateBytes: number | undefined;
   readonly own: readonly OwnMetric[];
 }
@@ -55,6 +65,7 @@ export interface TaskMetrics extends Measures, Load {
   readonly executor: number;
   readonly worker: string;
   readonly ageMs: number;
+  readonly time: TimeReading | undefined;
 }
 
 export interface ExecutorMetrics extends Load {
@@ -93,6 +104,7 @@ export interface WorkerMetrics {
 
 export interface Measurements {
   readonly name: string;
+  readonly status: Totals['status'];
   readonly at: number;
   readonly windowMs: number;
   readonly components: readonly ComponentMetrics[];
@@ -127,17 +139,17 @@ export function metricsBetween(earlier: Totals, later: Totals): MetricsReport {
       executors.push({ id: ids[0]!, ...place, ...sharedLoad(own.map(loadOf)) });
       for (const span of own) {
         const about = { id: span.now.task, ...place, executor: ids[0]!, ageMs: ageOf(span.now) };
-        tasks.push({ ...about, ...measuresOf([span]), ...loadOf(span) });
+        tasks.push({ ...about, ...measuresOf([span]), ...loadOf(span), time: span.now.time });
         spans.push(span);
       }
     }
     return workerMetrics(totals, twin, now);
   });
   const components = later.components.map((spec) => componentMetrics(spec, later, spans, executors));
-  const { name, at } = later;
+  const { name, status, at } = later;
   tasks.sort((a, b) => a.id - b.id);
-  const measurements = { name, at, windowMs: at - earlier.at, components, executors, tasks, workers };
-  return { ...measurements, findings: diagnose(measurements) };
+  const measurements = { name, status, at, windowMs: at - earlier.at, components, executors, tasks, workers };
+  return { ...measurements, findings: [...diagnose(measurements), ...diagnoseTime(measurements)] };
 }
 
 function componentMetrics(
@@ -184,6 +196,7 @@ function measuresOf(spans: readonly Span[]): Measures {
   const known = (what: 'lag' | 'watermark' | 'stateBytes'): number[] =>
     spans.flatMap(({ now }) => now[what] ?? []);
   const [lags, watermarks, sizes] = [known('lag'), known('watermark'), known('stateBytes')];
+  const lates = spans.flatMap(({ now }) => now.time?.late ?? []);
   const failures = FAILURE_CAUSES.map((cause) => [cause, total(({ failures }) => failures[cause])]);
   return {
     executed: total(({ executed }) => executed),
@@ -198,6 +211,8 @@ function measuresOf(spans: readonly Span[]): Measures {
     pending: total(({ pending }) => pending),
     lag: lags.length > 0 ? sum(lags, Number) : undefined,
     watermark: watermarks.length > 0 ? Math.min(...watermarks) : undefined,
+    late: lates.length > 0 ? sum(lates, Number) : undefined,
+    ahead: total(({ time }) => time?.ahead ?? 0),
     stateBytes: sizes.length > 0 ? sum(sizes, Number) : undefined,
     own: ownMetrics(spans),
   };

@@ -45,9 +45,10 @@ export interface SlowestSplit {
    * - `quiet`: it has emitted nothing for a while.
    * - `unseen`: it emits, but no time comes of that: its tuples do not reach the bolt, or not as its own.
    * - `finite`: no lag is stated, so it is read to its end first.
+   * - `unread`: it is a part of finite input that has not been begun.
    * - `following`: it is caught up and quiet, as are all of the task's splits.
    */
-  readonly why: 'reading' | 'quiet' | 'unseen' | 'finite' | 'following';
+  readonly why: 'reading' | 'quiet' | 'unseen' | 'finite' | 'unread' | 'following';
 }
 
 /** A task's part in event time. */
@@ -60,8 +61,9 @@ export interface TimeReading {
   /** In a timed bolt: the spout or timed bolt that is furthest behind, and how long the watermark has stood. */
   readonly waitsFor?: string | undefined;
   readonly stillMs?: number;
-  /** In a timed bolt: the time of its next timer or window. */
+  /** In a timed bolt: the time of its next timer or window, and how far its sources must be past that. */
   readonly nextTimer?: number | undefined;
+  readonly lagMs?: number;
   /** In any bolt: how long the oldest watermark has waited for tuples that are queued, held or batched here. */
   readonly holdingMs?: number;
   /** In a spout. It has none once it has ended, or while it is idle. */

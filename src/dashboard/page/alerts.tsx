@@ -1,10 +1,18 @@
 import type { ComponentChildren, JSX } from 'preact';
-import type { ErrorReport, LoggedError, MetricsReport, TopologyReport } from '../../client/index.js';
+import type { ErrorReport, Finding, LoggedError, MetricsReport, TopologyReport } from '../../client/index.js';
 import { amount, counted } from '../../client/metrics/quantities.js';
 import { groupStuck, type StuckGroup } from '../../client/stuck-groups.js';
 import { ago, Prose, type Tone } from './parts.js';
 
 const RECENT_MS = 60_000;
+const FINDINGS: Record<Finding['kind'], Pick<Alert, 'tone' | 'label'>> = {
+  bottleneck: { tone: 'bad', label: 'Bottleneck' },
+  silence: { tone: 'bad', label: 'Silent' },
+  skew: { tone: 'warn', label: 'Key skew' },
+  waiting: { tone: 'held', label: 'Waiting' },
+  late: { tone: 'warn', label: 'Late' },
+  ahead: { tone: 'warn', label: 'Ahead' },
+};
 
 export interface Alert {
   readonly tone: Tone;
@@ -66,8 +74,7 @@ export function alertsOf(
     if (stuck.some((call) => call.component === component)) continue;
     // While workers come and go, the status says so.
     if (kind === 'silence' && status !== 'active' && status !== 'inactive') continue;
-    const label = { bottleneck: 'Bottleneck', skew: 'Key skew', silence: 'Silent' }[kind];
-    alerts.push({ tone: kind === 'skew' ? 'warn' : 'bad', label, message, advice, component });
+    alerts.push({ ...FINDINGS[kind], message, advice, component });
   }
   if (note) alerts.push({ tone: status === 'waiting' ? 'bad' : 'warn', label: 'Note', message: note });
   for (const message of report.storageWarnings) alerts.push({ tone: 'warn', label: 'Storage', message });

@@ -38,6 +38,8 @@ export function Inspector({
     ['in flight', pending > 0 ? amount(pending) : undefined],
     ['source lag', optional(lag, amount)],
     ['watermark', optional(watermark, (at) => <Time at={at} />)],
+    ['late', component.late ? amount(component.late) : undefined],
+    ['too far ahead', component.ahead ? amount(component.ahead) : undefined],
     ['state', optional(stateBytes, showSize)],
     ...Object.entries(failures).map(
       ([cause, count]) =>

@@ -4,7 +4,7 @@ import type { Route } from './routes.js';
 import { same, UNKNOWN } from './watermarks.js';
 
 /** On endless input with no lag stated, firing waits this long for stragglers. */
-const STRAGGLERS_MS = 1000;
+export const STRAGGLERS_MS = 1000;
 /** A task is held back once it has sent this many tuples that are ahead of the slowest source. */
 const MAX_TUPLES_AHEAD = 250_000;
 /** A source that has stood still for this long may be quiet for good, so nothing is held back for it. */

@@ -197,6 +197,7 @@ export class Splits {
       if (!split) return [];
       let why: SlowestSplit['why'] = now - split.emittedAt > TRUSTED_MS ? 'quiet' : 'reading';
       if (!this.timestamper && split.emittedAt - split.timedAt[index]! > FOLLOW_AFTER_MS) why = 'unseen';
+      if (this.finite && why === 'quiet' && split.highest[index] === -Infinity) why = 'unread';
       if (split === this.reached) why = 'following';
       if (this.finite && route.lagMs === undefined) why = 'finite';
       const time = why === 'following' ? watermark.reached : watermark.bound;

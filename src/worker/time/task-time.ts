@@ -14,6 +14,7 @@ import type { TaskState } from '../state/task-state.js';
 import { BatchedTuples, mayBatch, NO_LINEAGE, type Lineage } from './batched-tuples.js';
 import type { EventClock } from './event-clock.js';
 import type { Route } from './routes.js';
+import { STRAGGLERS_MS } from './source-route.js';
 import { TaskTimers, type TaskClock } from './task-timers.js';
 import { Timestamper } from './timestamper.js';
 import type { WatermarkValve } from './watermarks.js';
@@ -22,6 +23,7 @@ import type { WatermarkValve } from './watermarks.js';
 const LONGEST_SLEEP_MS = 60_000;
 
 export interface TimedTask {
+  readonly id: number;
   readonly component: Component<BuiltBolt>;
   readonly meter: TaskMeter;
   readonly self: unknown;
@@ -70,10 +72,12 @@ export class TaskTime {
     const hook = (['flush', 'tick'] as const).find((name) => definition[name] !== undefined);
     this.batched = through.length > 0 ? new BatchedTuples(through, hook) : undefined;
     this.batches = through.length > 0 && mayBatch(component);
-    this.timestamper = time && new Timestamper(component.name, time, context, start.isNewRun);
+    this.timestamper = time && new Timestamper(task, time, context, start.isNewRun);
     this.timeIndexes =
       time?.fields.map((field, input) => component.inputs[input]!.stream.fields.indexOf(field)) ?? [];
-    this.lagMs = Math.max(0, ...routes.map(({ bolt, lagMs = 0 }) => (bolt === component ? lagMs : 0)));
+    // On live input, the wait for stragglers is worth as much lag, and stating a lag takes that wait away.
+    const lags = routes.map(({ bolt, lagMs = STRAGGLERS_MS }) => (bolt === component ? lagMs : 0));
+    this.lagMs = Math.max(0, ...lags);
     const declaresHold = definition.holdTime !== undefined || time?.holdMs !== undefined;
     const keepsHolds = !declaresHold && routes.some(({ source }) => source === component);
     this.timers = new TaskTimers(state, clock, keepsHolds, start.reachMs, (key, at) => {
@@ -207,6 +211,7 @@ export class TaskTime {
       waitsFor,
       stillMs: now - movedAt,
       nextTimer: this.nextTimer(),
+      lagMs: this.lagMs,
     };
   }
 

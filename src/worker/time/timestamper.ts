@@ -7,9 +7,10 @@ import type { WorkerContext } from '../model/context.js';
 export class Timestamper {
   /** A recent reading of the clock, plus `maxAhead`. Few tuples pass it, so the clock is seldom read. */
   private limit = -Infinity;
+  private hasWarned = false;
 
   constructor(
-    private readonly component: string,
+    private readonly task: { readonly id: number; readonly component: { readonly name: string } },
     private readonly time: BuiltTime,
     private readonly context: WorkerContext,
     /** Only a new run's first time is checked, so that one odd tuple cannot stop a run that is under way. */
@@ -27,7 +28,18 @@ export class Timestamper {
     if (time <= this.limit) return false;
     const { capsTime, platform } = this.context;
     this.limit = capsTime ? platform.clock.now() + this.time.maxAheadMs : Infinity;
+    if (time > this.limit && !this.hasWarned) this.warn(time);
     return time > this.limit;
+  }
+
+  /** The count is gone once a run has ended, and does not say which time it was. */
+  private warn(time: number): void {
+    const { id, component } = this.task;
+    const log = this.context.platform.log.child({ component: component.name, task: id });
+    this.hasWarned = true;
+    log.warn(
+      `a tuple is dated ${new Date(time).toJSON()}, which is over time.maxAhead ahead of the clock: it keeps its own window, and moves no time`,
+    );
   }
 
   private checkUnit(value: unknown, field: string): void {
@@ -35,7 +47,7 @@ export class Timestamper {
     if (unit === this.time.unit) return void (this.checksUnit = false);
     const date = new Date(eventTimeOf(value, unit)).toISOString();
     throw fatal(
-      `the time field "${field}" of "${this.component}" holds ${String(value)}, which is a date of this century (${date}) only in another unit: set time.unit to '${unit}'`,
+      `the time field "${field}" of "${this.task.component.name}" holds ${String(value)}, which is a date of this century (${date}) only in another unit: set time.unit to '${unit}'`,
     );
   }
 }

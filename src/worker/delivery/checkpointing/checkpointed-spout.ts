@@ -204,8 +204,7 @@ export class CheckpointedSpout implements SpoutDelivery, Participant {
   private openSplits(routes: readonly Route[]): TimedSpout {
     const { task, context } = this;
     const { definition, time } = task.component.built;
-    const timestamper =
-      time && new Timestamper(task.component.name, time, context, this.from.checkpoint <= 1);
+    const timestamper = time && new Timestamper(task, time, context, this.from.checkpoint <= 1);
     const finite =
       typeof definition.finite === 'function' ? definition.finite(task.self) : (definition.finite ?? false);
     const listed = definition.splits && [...definition.splits(task.self)];

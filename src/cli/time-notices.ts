@@ -1,0 +1,31 @@
+import type { Client } from '../client/client.js';
+import type { Finding } from '../client/metrics/diagnosis.js';
+import { diagnoseTime } from '../client/metrics/time-diagnosis.js';
+import { notify } from './terminal.js';
+
+const FIRST_GAP_MS = 5000;
+
+/** Picks the findings to print. One that keeps changing, such as a count, is told again after ever longer gaps. */
+export class TimeNotices {
+  private readonly told = new Map<string, { message: string; at: number; gapMs: number }>();
+
+  due(findings: readonly Finding[], now: number): Finding[] {
+    return findings.filter(({ kind, component, message }) => {
+      const key = `${kind} ${component}`;
+      const last = this.told.get(key);
+      if (last && (last.message === message || now < last.at + last.gapMs)) return false;
+      this.told.set(key, { message, at: now, gapMs: last ? 2 * last.gapMs : FIRST_GAP_MS });
+      return true;
+    });
+  }
+}
+
+/** Says what `status` would about event time, until the signal is aborted. */
+export async function tellOfTime(client: Client, name: string, signal: AbortSignal): Promise<void> {
+  const notices = new TimeNotices();
+  while (!signal.aborted) {
+    const report = await client.metrics(name, { window: '1s' });
+    for (const { message, advice } of signal.aborted ? [] : notices.due(diagnoseTime(report), report.at))
+      [message, `  ${advice}`].forEach(notify);
+  }
+}

@@ -1,0 +1,204 @@
+import type { SlowestSplit } from '../../cluster/messages/watch.js';
+import type { Finding } from './diagnosis.js';
+import { counted, duration, HELD_BACK } from './quantities.js';
+import type { ComponentMetrics, Measurements, TaskMetrics } from './report.js';
+
+/** A shorter wait is not told. By then a caught-up split follows the others, and one that gives no times is known. */
+const LEAST_WAIT_MS = 6000;
+const LAG_UNITS = [
+  ['d', 86_400_000],
+  ['h', 3_600_000],
+  ['m', 60_000],
+  ['s', 1000],
+] as const;
+
+/** Why a timed bolt's watermark stands still. */
+interface Cause {
+  /** What it waits for, and what that is doing. */
+  readonly awaited: string;
+  readonly advice: string;
+  /** Set if the source's next tuple may end the wait. That is no news until the clock has passed the timer. */
+  readonly ordinary?: true;
+}
+
+/** What windows and timers wait for, and which tuples were late or too far ahead, in words. */
+export function diagnoseTime(measured: Measurements): Finding[] {
+  const { components, status } = measured;
+  // In any other status, time stands still for the reason that the status gives.
+  const waiting = status === 'active' ? components : [];
+  return [
+    ...waiting.flatMap((own) => waitOf(own.name, measured) ?? holdBackOf(own.name, measured) ?? []),
+    ...components.flatMap((own) => latenessOf(own, measured) ?? []),
+    ...components.flatMap((own) => aheadOf(own) ?? []),
+  ];
+}
+
+function waitOf(bolt: string, measured: Measurements): Finding | undefined {
+  const stalled = stalledTasks(bolt, measured).filter(({ time }) => time!.nextTimer !== undefined);
+  const first = least(stalled, ({ time }) => time!.nextTimer!);
+  const cause = first && causeOf(first, measured);
+  if (!cause) return undefined;
+  const { stillMs, nextTimer, lagMs = 0 } = first.time!;
+  if (cause.ordinary && nextTimer! + lagMs > measured.at) return undefined;
+  const waited = duration(Math.floor(stillMs! / 1000) * 1000);
+  const due = new Date(nextTimer!).toJSON();
+  return {
+    kind: 'waiting',
+    component: bolt,
+    message: `${bolt} cannot fire its window or timer of ${due}: it has waited ${waited} for ${cause.awaited}`,
+    advice: cause.advice,
+  };
+}
+
+function causeOf({ component: bolt, time }: TaskMetrics, measured: Measurements): Cause | undefined {
+  const source = measured.components.find(({ name }) => name === time!.waitsFor);
+  if (!source) return undefined;
+  const way = wayBetween(source.name, bolt, measured);
+  const stuck = [source, ...way].find((own) => own.stuck);
+  if (stuck) {
+    const advice = `see "natstorm errors ${measured.name}"`;
+    return { awaited: `${stuck.name}, which is retrying a call that keeps failing`, advice };
+  }
+  const holds = ({ time }: TaskMetrics): boolean => (time?.holdingMs ?? 0) >= LEAST_WAIT_MS;
+  const holder = way.find(({ name }) => tasksOf(name, measured).some(holds));
+  if (holder) {
+    return {
+      awaited: `earlier tuples, which ${holder.name} has queued, held or batched`,
+      advice: `have ${holder.name} finish with them sooner; if its tick or flush passes none on, give it "batches: false"`,
+    };
+  }
+  if (source.kind === 'spout') return splitCause(source, bolt, measured);
+  const [upstream] = stalledTasks(source.name, measured);
+  if (upstream) return causeOf(upstream, measured);
+  return {
+    awaited: `${source.name}, whose open windows or timers may yet emit an earlier time`,
+    advice: `if what ${source.name} emits is never that old, give it a "time.hold"`,
+    ordinary: true,
+  };
+}
+
+function splitCause(spout: ComponentMetrics, bolt: string, measured: Measurements): Cause | undefined {
+  const { name } = spout;
+  const all = tasksOf(name, measured).flatMap((task) =>
+    (task.time?.splits ?? []).filter((split) => split.bolt === bolt).map((split) => ({ ...split, task })),
+  );
+  const awaited = all.filter(({ why }) => why !== 'following');
+  const slowest = least(awaited, ({ watermark }) => watermark ?? -Infinity);
+  const idleAdvice = `if quiet means that nothing has happened, give ${name} "time.idleAfter", and time goes on without it`;
+  if (!slowest) {
+    // The slowest task may be one whose worker gave no figures.
+    if (all.length === 0 || tasksOf(name, measured).length < spout.tasks) return undefined;
+    return { awaited: `${name}, which has read all there is`, advice: idleAdvice, ordinary: true };
+  }
+
+  const { task, why, watermark } = slowest;
+  const split = splitName(slowest, task, spout);
+  if (why === 'finite') {
+    return {
+      awaited: `the end of ${name}, as finite input with no lag stated may be in any order`,
+      advice: 'for results on the way, state a "time.lag": 0 says that each split is sorted',
+    };
+  }
+  if (why === 'unread') {
+    return {
+      awaited: `${split}, which has not been begun and may hold any time`,
+      advice: 'nothing needs doing: time moves once every split has been begun',
+    };
+  }
+  if (task.blocked >= HELD_BACK) {
+    const advice = 'time moves as the bottleneck makes room';
+    return { awaited: `${split}, which is blocked by a bolt that has no room`, advice, ordinary: true };
+  }
+  if (why === 'unseen') {
+    return {
+      awaited: `${split}, which emits tuples, but none that brings ${bolt} a time`,
+      advice: `if a bolt on the way filters them out, give the spouts "time", as in "t.spout('${name}', spout, { time: { field } })"`,
+    };
+  }
+  if (why === 'reading') {
+    return {
+      awaited: `${split}, which emits tuples, but none with a later time`,
+      advice: `look at their times with "natstorm tap ${measured.name} ${name}"`,
+      ordinary: true,
+    };
+  }
+  const quiet = `${split}, which is quiet${watermark === undefined ? ' and has given no time yet' : ''}`;
+  // A task that emits from its other splits is never idle.
+  const advice =
+    task.emittedPerSecond > 0 && slowest.split !== ''
+      ? `if that split has nothing left, have the spout say so with "out.caughtUp(split)" or "out.endSplit(split)"`
+      : idleAdvice;
+  return { awaited: quiet, advice, ordinary: true };
+}
+
+function splitName({ split }: SlowestSplit, task: TaskMetrics, spout: ComponentMetrics): string {
+  const owner = spout.tasks > 1 ? `task ${task.id} of ${spout.name}` : spout.name;
+  return split === '' ? owner : `the split ${JSON.stringify(split)} of ${owner}`;
+}
+
+function holdBackOf(spout: string, measured: Measurements): Finding | undefined {
+  if (!tasksOf(spout, measured).some(({ time }) => time?.heldBack)) return undefined;
+  return {
+    kind: 'waiting',
+    component: spout,
+    message: `${spout} is held back: it has run far ahead of a slower source in event time`,
+    advice: 'nothing needs doing: that keeps open windows bounded, and it reads on as the other catches up',
+  };
+}
+
+function latenessOf({ name, late }: ComponentMetrics, measured: Measurements): Finding | undefined {
+  if (!late) return undefined;
+  const neededMs = Math.max(...tasksOf(name, measured).map(({ time }) => time?.neededLagMs ?? 0));
+  return {
+    kind: 'late',
+    component: name,
+    message: `${name} has had ${counted(late, 'late tuple')}`,
+    advice: `to cover that much disorder, give its "time" a lag of '${lagCovering(neededMs)}' or more`,
+  };
+}
+
+function aheadOf({ name, ahead }: ComponentMetrics): Finding | undefined {
+  if (!ahead) return undefined;
+  return {
+    kind: 'ahead',
+    component: name,
+    message: `${name} has had ${counted(ahead, 'tuple')} dated too far ahead of the clock, or of the broker's append time`,
+    advice:
+      'such a tuple keeps its own window, and moves no time: check the clock and zone of its producer, or raise "time.maxAhead"',
+  };
+}
+
+/** As a user would write it, rounded up by less than a half. */
+function lagCovering(ms: number): string {
+  const [unit, unitMs] = LAG_UNITS.find(([, size]) => ms >= 2 * size) ?? ['ms', 1];
+  return `${Math.max(1, Math.ceil(ms / unitMs))}${unit}`;
+}
+
+/** The bolts that a source's time goes through, in order, and the timed bolt itself. */
+function wayBetween(source: string, bolt: string, measured: Measurements): ComponentMetrics[] {
+  const isTimed = ({ late }: ComponentMetrics): boolean => late !== undefined;
+  const after = new Set([source]);
+  for (const own of measured.components)
+    if (!isTimed(own) && own.inputs.some(({ from }) => after.has(from))) after.add(own.name);
+  const before = new Set([bolt]);
+  for (const own of measured.components.toReversed()) {
+    if (!before.has(own.name) || own.name === source) continue;
+    for (const { from } of own.inputs) if (after.has(from)) before.add(from);
+  }
+  return measured.components.filter(({ name }) => before.has(name) && name !== source);
+}
+
+function stalledTasks(bolt: string, measured: Measurements): TaskMetrics[] {
+  return tasksOf(bolt, measured).filter(({ time }) => (time?.stillMs ?? 0) >= LEAST_WAIT_MS);
+}
+
+function tasksOf(name: string, { tasks }: Measurements): TaskMetrics[] {
+  return tasks.filter(({ component }) => component === name);
+}
+
+function least<Item>(items: readonly Item[], by: (item: Item) => number): Item | undefined {
+  return items.reduce<Item | undefined>(
+    (best, item) => (best && by(best) <= by(item) ? best : item),
+    undefined,
+  );
+}
