@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { eventually } from '../support/cli-process.js';
@@ -69,3 +69,42 @@ test.concurrent('a replay says how many letters came back, and exits 1', async (
   expect((await written(0)).sort((a, b) => a - b)).toEqual(range(130));
   await cluster.run('kill', 'again', '--purge');
 });
+
+test('after a restore from a backup, a sink with no lastCommitted stops until it is skipped', async () => {
+  const { submit, written, stuck } = job('restored');
+  const [server] = cluster.servers;
+  const backup = join(cluster.folder, 'backup');
+  const whileDown = async (change) => {
+    await server.kill();
+    change();
+    await server.restart();
+    await eventually('the client to reconnect', () => cluster.client.list().catch(() => undefined));
+  };
+  await submit();
+  await written(5);
+  await cluster.client.deactivate('restored');
+  await whileDown(() => cpSync(server.folder, backup, { recursive: true }));
+  await submit({ count: '8' }, { update: true });
+  await cluster.client.activate('restored');
+  await written(8);
+  await whileDown(() => {
+    rmSync(server.folder, { recursive: true });
+    cpSync(backup, server.folder, { recursive: true });
+  });
+
+  // This client has seen the lost update, and takes the restored record for a stale read at first.
+  await eventually('the restored record', () =>
+    cluster.client.status('restored').catch((error) => void expect(error.message).toContain('try again')),
+  );
+  const { id, hook } = await stuck();
+  expect(hook).toBe('lastCommitted');
+  const lastCheckpoint = async () => (await cluster.client.status('restored')).checkpoint.number;
+  const restored = await lastCheckpoint();
+  expectFailure(await cluster.cli('skip', 'restored', 'save', 'deadbeef'), /save is not stuck on deadbeef/);
+  expect(await cluster.run('skip', 'restored', 'save', id)).toMatch(/^save goes on past { written: /);
+  // The decision is part of the sink's state, so a worker that starts before the next checkpoint asks again.
+  await cluster.client.activate('restored');
+  await eventually('a checkpoint', async () => (await lastCheckpoint()) > restored);
+  await submit({ count: '9' }, { update: true });
+  expect(await written(12)).toEqual([...range(8), 5, 6, 7, 8]);
+}, 120_000);
