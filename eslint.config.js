@@ -2,6 +2,7 @@ import js from '@eslint/js';
 import { defineConfig, globalIgnores } from 'eslint/config';
 import globals from 'globals';
 import ts from 'typescript-eslint';
+import { importCycles } from './scripts/import-cycles.js';
 import { importDirection } from './scripts/import-direction.js';
 
 const unusedVariables = [
@@ -20,8 +21,9 @@ export default defineConfig(
     files: ['src/**/*.{ts,tsx}'],
     extends: [ts.configs.recommendedTypeCheckedOnly],
     languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
-    plugins: { natstorm: { rules: { 'import-direction': importDirection } } },
+    plugins: { natstorm: { rules: { 'import-cycles': importCycles, 'import-direction': importDirection } } },
     rules: {
+      'natstorm/import-cycles': 'error',
       'natstorm/import-direction': 'error',
       '@typescript-eslint/switch-exhaustiveness-check': [
         'error',

@@ -14,6 +14,20 @@ const LAYERS = [
   ['api'],
 ];
 
+/** The same, for the folders of src/worker. Its own files may import them all, and no folder may import those. */
+const WORKER_LAYERS = [
+  ['coordinator'],
+  ['host'],
+  ['executor'],
+  ['delivery'],
+  ['time'],
+  ['state'],
+  ['links'],
+  ['metrics', 'logs', 'process'],
+  ['codec'],
+  ['model'],
+];
+
 /** Folders held to a shorter list. Only the bundle's loader imports a connector, or the package's entry. */
 const ONLY = {
   dashboard: ['client'],
@@ -23,11 +37,32 @@ const ONLY = {
 };
 
 const partsOf = (path) => relative(join(root, 'src'), path).split(sep);
-const layerOf = (folder) => LAYERS.findIndex((layer) => layer.includes(folder));
+
+function foldersBelow(folder, layers) {
+  const layer = layers.findIndex((folders) => folders.includes(folder));
+  return layer < 0 ? [] : layers.slice(layer + 1).flat();
+}
+
+function unlessAllowed(from, to, allowed) {
+  if (to === from || allowed.includes(to)) return undefined;
+  return `${from} may not import ${to}; it may import ${allowed.join(', ') || 'no other folder'}`;
+}
+
+/** Each path is a list of parts, from below src/worker. */
+function objectionInWorker(from, to) {
+  if (from.length === 1) return undefined;
+  const guarantees = ['acking', 'checkpointing'];
+  if (to[0] === 'delivery' && guarantees.includes(to[1]) && to[1] !== from[1]) {
+    // The host picks one, and the coordinator takes the checkpoints.
+    if (!['host', 'coordinator'].includes(from[0]))
+      return `${from[0]} may know ${to[1]} only through delivery.ts`;
+  }
+  return unlessAllowed(from[0], to[0], foldersBelow(from[0], WORKER_LAYERS));
+}
 
 function objection(file, specifier, isType) {
-  const [from, subfolder] = partsOf(file);
-  const isNatsConnector = from === 'connectors' && subfolder === 'nats';
+  const [from, ...inFrom] = partsOf(file);
+  const isNatsConnector = from === 'connectors' && inFrom[0] === 'nats';
   if (/^nats($|\/)/.test(specifier)) {
     return from === 'transport' || isNatsConnector
       ? undefined
@@ -37,12 +72,11 @@ function objection(file, specifier, isType) {
     return 'a host need not have pg: import only its types, and call driver()';
   if (/^natstorm($|\/)/.test(specifier)) return 'within src/, import by relative path';
   if (!specifier.startsWith('.')) return undefined;
-  const [to] = partsOf(resolve(dirname(file), specifier));
+  const [to, ...inTo] = partsOf(resolve(dirname(file), specifier));
+  if (from === 'worker' && to === 'worker') return objectionInWorker(inFrom, inTo);
   if (from === 'bundle' && (to === 'connectors' || to === 'index.js')) return undefined;
-  if (to === from || (isNatsConnector && to === 'transport')) return undefined;
-  const allowed = ONLY[from] ?? (layerOf(from) < 0 ? [] : LAYERS.slice(layerOf(from) + 1).flat());
-  if (allowed.includes(to)) return undefined;
-  return `${from} may not import ${to}; it may import ${allowed.join(', ') || 'no other folder'}`;
+  if (isNatsConnector && to === 'transport') return undefined;
+  return unlessAllowed(from, to, ONLY[from] ?? foldersBelow(from, LAYERS));
 }
 
 export const importDirection = {

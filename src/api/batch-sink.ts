@@ -1,18 +1,13 @@
 import { bolt, type Bolt, type KeyedBy } from './bolt.js';
 import { HeldBatch } from './held-batch.js';
 import type { Output } from './output.js';
-import type { CommitBatch, SinkId } from './state.js';
+import type { CommitBatch, SinkBatch, SinkId } from './state.js';
 import type { Awaitable, Task } from './task.js';
 import { checkCount } from './validate.js';
 
 const DEFAULT_BATCH_SIZE = 2000;
 const MAX_BATCH_SIZE = 50_000;
 const LONGEST_WAIT = '50ms';
-
-export interface SinkBatch<Tuple> extends Omit<CommitBatch<Tuple>, 'id'> {
-  /** In a checkpointed topology, the same whenever this batch is offered again. Otherwise absent. */
-  readonly id?: CommitBatch<Tuple>['id'];
-}
 
 export interface BatchSinkOptions<Tuple, Self> {
   /** Without checkpoints, the most tuples in a batch. 2,000 by default. */

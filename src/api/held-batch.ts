@@ -1,7 +1,7 @@
-import type { SinkBatch } from './batch-sink.js';
 import { stuckOn } from './culprit.js';
 import { isFatal, messageOf } from './errors.js';
 import type { Held, Output } from './output.js';
+import type { SinkBatch } from './state.js';
 
 /** A batch that has failed this often is written in parts, to find out whether one tuple is to blame. */
 const FAILURES_BEFORE_SPLIT = 3;

@@ -1,4 +1,4 @@
-export { batchSink, type BatchSinkOptions, type SinkBatch } from './batch-sink.js';
+export { batchSink, type BatchSinkOptions } from './batch-sink.js';
 export { bolt, type Bolt, type BoltSettings, type Named, type Retry } from './bolt.js';
 export { stuckOn } from './culprit.js';
 export type { Duration, Rate } from './duration.js';
@@ -26,6 +26,7 @@ export type {
   CommitBatch,
   EventTime,
   Late,
+  SinkBatch,
   SinkId,
   SourceTime,
   State,

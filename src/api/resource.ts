@@ -1,9 +1,8 @@
 import type { Log } from './log.js';
 import { checkName } from './names.js';
-import type { Awaitable } from './task.js';
 
 export interface ResourceHooks<T> {
-  open(context: { readonly log: Log }): Awaitable<T>;
+  open(context: { readonly log: Log }): T | PromiseLike<T>;
   close?(value: T): unknown;
 }
 

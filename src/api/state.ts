@@ -94,3 +94,8 @@ export interface CommitBatch<Tuple> {
   /** Makes a dead letter of `tuples[index]`. Await it before committing the rest. */
   reject(index: number, reason: string): Promise<void>;
 }
+
+export interface SinkBatch<Tuple> extends Omit<CommitBatch<Tuple>, 'id'> {
+  /** In a checkpointed topology, the same whenever this batch is offered again. Otherwise absent. */
+  readonly id?: CommitBatch<Tuple>['id'];
+}

@@ -7,7 +7,7 @@ import { counted, duration } from '../client/metrics/quantities.js';
 import type { MetricsReport } from '../client/metrics/report.js';
 import type { StateReport } from '../client/state.js';
 import { groupStuck, waysOutFor, type StuckGroup } from '../client/stuck-groups.js';
-import type { StuckTuple } from '../client/stuck.js';
+import type { StuckTuple } from '../client/stuck-tuple.js';
 import type {
   CheckpointReport,
   TopologyReport,

@@ -4,7 +4,8 @@ import { DEFAULT_STREAM } from '../api/graph.js';
 import { toJson } from '../api/json.js';
 import type { LogLine } from '../client/log-line.js';
 import { amount, duration, percent } from '../client/metrics/quantities.js';
-import type { ComponentMetrics, MetricsReport, OwnMetric } from '../client/metrics/report.js';
+import type { ComponentMetrics, OwnMetric } from '../client/metrics/measurements.js';
+import type { MetricsReport } from '../client/metrics/report.js';
 import type { TappedTuple } from '../cluster/messages/watch.js';
 import { table } from './table.js';
 

@@ -4,7 +4,8 @@ import type { TopologyRecord } from '../cluster/stores/topology-record.js';
 import { statusOf, type TopologyStatus } from '../cluster/phase.js';
 import { hasFault } from '../transport/transport.js';
 import { readWorkerBeats } from './reading.js';
-import { stuckTuples, type StuckTuple } from './stuck.js';
+import type { StuckTuple } from './stuck-tuple.js';
+import { stuckTuples } from './stuck.js';
 
 const FIRST_POLL_MS = 10;
 const LONGEST_POLL_MS = 500;

@@ -31,23 +31,22 @@ export type { LogLine } from './log-line.js';
 export type { LogOptions } from './logs.js';
 export type { Finding } from './metrics/diagnosis.js';
 export type { Totals, WorkerTotals } from './metrics/reading.js';
-export {
-  metricsBetween,
-  type ComponentMetrics,
-  type ExecutorMetrics,
-  type Load,
-  type Measures,
-  type MetricsReport,
-  type OwnMetric,
-  type Percentiles,
-  type TaskMetrics,
-  type WorkerMetrics,
-} from './metrics/report.js';
+export type {
+  ComponentMetrics,
+  ExecutorMetrics,
+  Load,
+  Measures,
+  OwnMetric,
+  Percentiles,
+  TaskMetrics,
+  WorkerMetrics,
+} from './metrics/measurements.js';
+export { metricsBetween, type MetricsReport } from './metrics/report.js';
 export type { Unfinished } from './kill.js';
 export type { ReplayOptions, ReplayResult } from './replay.js';
 export type { SkipOptions } from './skip.js';
 export type { StateEntry, StateReport } from './state.js';
-export type { StuckTuple } from './stuck.js';
+export type { StuckTuple } from './stuck-tuple.js';
 export type { RewindOption, SubmitMode, TopologyBundle, TopologyFile } from './submit-request.js';
 export type { TapOptions } from './tap.js';
 export type {

@@ -7,7 +7,8 @@ import { sleep } from '../platform/clock.js';
 import { hasFault } from '../transport/transport.js';
 import { CommandError } from './errors.js';
 import { readRecord, readSubmission, readWorkerBeats } from './reading.js';
-import { stuckTuples, type StuckTuple } from './stuck.js';
+import type { StuckTuple } from './stuck-tuple.js';
+import { stuckTuples } from './stuck.js';
 
 const ANSWER_TIMEOUT_MS = 5000;
 const ATTEMPTS = 4;

@@ -1,4 +1,4 @@
-import type { StuckTuple } from './stuck.js';
+import type { StuckTuple } from './stuck-tuple.js';
 
 /** Quoted text, and words with a digit: the parts of a message that tell one tuple from the next. */
 const PARTICULARS = /"[^"]*"|'[^']*'|\b(?=\w*\d)\w+/g;
@@ -24,9 +24,4 @@ export function groupStuck(stuck: readonly StuckTuple[]): StuckGroup[] {
 /** The group's ways out, with a `skip` command that names just these members. */
 export function waysOutFor({ id, waysOut }: StuckGroup, shown: readonly StuckTuple[]): string {
   return waysOut.replace(` ${id}"`, ` ${shown.map((member) => member.id).join(' ')}"`);
-}
-
-/** Whether it is a gap in a source, or a sink that is ahead. Skipping those goes on, and gives up no tuple. */
-export function isGap({ hook }: Pick<StuckTuple, 'hook'>): boolean {
-  return hook === 'nextTuple' || hook === 'lastCommitted';
 }

@@ -1,13 +1,7 @@
 import { stuckId, type Stuck, type WorkerBeat } from '../cluster/stores/heartbeats.js';
 import { slotName, type TopologyRecord } from '../cluster/stores/topology-record.js';
 import { maskReport } from './masking.js';
-import { isGap } from './stuck-groups.js';
-
-export interface StuckTuple extends Stuck {
-  /** For `skip`. It lasts for as long as this tuple stays stuck. */
-  readonly id: string;
-  readonly waysOut: string;
-}
+import { isGap, type StuckTuple } from './stuck-tuple.js';
 
 /** `beats` has one for each of the record's workers. */
 export function stuckTuples(

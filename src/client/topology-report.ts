@@ -12,7 +12,8 @@ import {
 } from '../cluster/stores/topology-record.js';
 import { statusOf, type TopologyStatus } from '../cluster/phase.js';
 import { maskArgs, maskReport } from './masking.js';
-import { stuckTuples, type StuckTuple } from './stuck.js';
+import type { StuckTuple } from './stuck-tuple.js';
+import { stuckTuples } from './stuck.js';
 
 export interface TopologySummary {
   readonly name: string;

@@ -1,8 +1,8 @@
 import type { Cluster } from './cluster.js';
 import { UnreadableRecord, type Versioned } from './stores/records.js';
 import type { Submission } from './stores/submission.js';
-import type { Tombstone } from './stores/tombstone.js';
-import { recordIn, type Stored } from './stores/topologies.js';
+import type { Stored, Tombstone } from './stores/tombstone.js';
+import { recordIn } from './stores/topologies.js';
 import { submissionsOf, type TopologyRecord } from './stores/topology-record.js';
 
 /** A daemon's picture of all topologies. A stale or unreadable record never takes anything out of it. */

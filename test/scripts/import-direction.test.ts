@@ -16,7 +16,10 @@ function complaints(folder, specifier) {
 test.each([
   ['cli', '../local/run.js'],
   ['worker/links', '../../cluster/cluster.js'],
-  ['worker/links', '../acking/acker.js'],
+  ['worker/links', '../codec/flat.js'],
+  ['worker', './coordinator/coordinator.js'],
+  ['worker/host', '../delivery/acking/acking.js'],
+  ['worker/delivery/acking', './acker.js'],
   ['transport/nats', 'nats'],
   ['connectors/nats', 'nats'],
   ['connectors/nats', '../../transport/codec.js'],
@@ -29,6 +32,11 @@ test.each([
 test.each([
   ['nimbus', '../worker/worker.js'],
   ['worker/links', '../../supervisor/slot.js'],
+  ['worker/links', '../executor/executor.js'],
+  ['worker/coordinator', '../worker.js'],
+  ['worker/unlisted', '../model/layout.js'],
+  ['worker/executor', '../delivery/acking/acker.js'],
+  ['worker/delivery/acking', '../checkpointing/batch-ids.js'],
   ['transport', '../actors/mailbox.js'],
   ['api', '../platform/clock.js'],
   ['api', '../operators/index.js'],

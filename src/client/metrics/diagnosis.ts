@@ -1,5 +1,5 @@
 import { amount, duration, HELD_BACK, percent, SATURATED } from './quantities.js';
-import type { ComponentMetrics, Measurements, TaskMetrics, WorkerMetrics } from './report.js';
+import type { ComponentMetrics, Measurements, TaskMetrics, WorkerMetrics } from './measurements.js';
 
 /** A spout is behind when its lag is this many seconds of what it reads. */
 const BEHIND_SECONDS = 10;

@@ -1,6 +1,6 @@
 // What to make of a topology's record after JetStream has gone back to an older copy of its store.
 import type { Versioned } from './records.js';
-import type { Stored } from './topologies.js';
+import type { Stored } from './tombstone.js';
 import type { TopologyRecord } from './topology-record.js';
 import { recovered } from '../transitions.js';
 

@@ -1,6 +1,7 @@
 import { z } from 'zod';
-import { receiptSchema } from './receipts.js';
 import { count, format, name } from '../schema.js';
+import { receiptSchema } from './receipts.js';
+import type { TopologyRecord } from './topology-record.js';
 
 /**
  * Takes the place of a killed topology's record for some minutes, and hands its receipts on to the next run.
@@ -16,3 +17,6 @@ export const tombstoneSchema = z.object({
   unfinished: z.boolean().optional(),
 });
 export type Tombstone = z.infer<typeof tombstoneSchema>;
+
+/** What is stored under a topology's name. */
+export type Stored = TopologyRecord | Tombstone;

@@ -9,13 +9,11 @@ import type { Addresses } from '../messages/addresses.js';
 import { ErrorLogs } from './error-logs.js';
 import { describeLoss, isBehind, isRevived, STALE_READ_MS, withoutWorkersAhead } from './lost-writes.js';
 import { Records, UnreadableRecord, type Versioned } from './records.js';
-import { tombstoneSchema, type Tombstone } from './tombstone.js';
+import { tombstoneSchema, type Stored, type Tombstone } from './tombstone.js';
 import { topologyRecordSchema, type TopologyRecord } from './topology-record.js';
 
 const MAX_CONFLICTS = 20;
 
-/** What is stored under a topology's name. */
-export type Stored = TopologyRecord | Tombstone;
 const storedSchema = z.discriminatedUnion('erased', [topologyRecordSchema, tombstoneSchema]);
 
 /** Returns the record to write, or undefined to leave it. It may be called again, even after its write applied. */

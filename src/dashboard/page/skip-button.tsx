@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import { isGap, type StuckGroup } from '../../client/stuck-groups.js';
+import type { StuckGroup } from '../../client/stuck-groups.js';
+import { isGap } from '../../client/stuck-tuple.js';
 import { CommandButton } from './command-button.js';
 
 export function SkipButton({ topology, group }: { topology: string; group: StuckGroup }): JSX.Element {

@@ -1,8 +1,8 @@
 import type { Catalog } from '../../cluster/catalog.js';
 import type { Cluster } from '../../cluster/cluster.js';
 import { FORMAT } from '../../cluster/schema.js';
-import type { Change, Stored } from '../../cluster/stores/topologies.js';
-import type { Tombstone } from '../../cluster/stores/tombstone.js';
+import type { Change } from '../../cluster/stores/topologies.js';
+import type { Stored, Tombstone } from '../../cluster/stores/tombstone.js';
 import type { TopologyRecord } from '../../cluster/stores/topology-record.js';
 import { TransportError } from '../../transport/transport.js';
 import type { Election } from './election.js';
