@@ -17,6 +17,7 @@ export default defineConfig(({ mode }) => ({
       'natstorm/nats': source('connectors/nats'),
       'natstorm/postgres': source('connectors/postgres'),
       'natstorm/testing': source('local/testing'),
+      'natstorm/toolkit': fileURLToPath(new URL('src/toolkit.ts', import.meta.url)),
       natstorm: source('.'),
     },
   },

@@ -10,8 +10,9 @@ const LAYERS = [
   ['cluster', 'bundle'],
   ['actors'],
   ['transport'],
-  ['platform'],
+  ['platform', 'graph'],
   ['api'],
+  ['values'],
 ];
 
 /** The same, for the folders of src/worker. Its own files may import them all, and no folder may import those. */
@@ -28,13 +29,16 @@ const WORKER_LAYERS = [
   ['model'],
 ];
 
-/** Folders held to a shorter list. Only the bundle's loader imports a connector, or the package's entry. */
+/** Folders held to a shorter list. Only the bundle's loader imports a connector, or one of the package's entries. */
 const ONLY = {
   dashboard: ['client'],
-  connectors: ['api'],
-  operators: ['api'],
   'index.ts': ['api', 'operators'],
+  'toolkit.ts': ['api', 'values'],
 };
+
+/** These are written as a user's would be, so they import only what `natstorm` and `natstorm/toolkit` export. */
+const ON_THE_SDK = ['connectors', 'operators'];
+const PUBLIC = ['api/index.js', 'toolkit.js'];
 
 const partsOf = (path) => relative(join(root, 'src'), path).split(sep);
 
@@ -74,8 +78,10 @@ function objection(file, specifier, isType) {
   if (!specifier.startsWith('.')) return undefined;
   const [to, ...inTo] = partsOf(resolve(dirname(file), specifier));
   if (from === 'worker' && to === 'worker') return objectionInWorker(inFrom, inTo);
-  if (from === 'bundle' && (to === 'connectors' || to === 'index.js')) return undefined;
+  if (from === 'bundle' && ['connectors', 'index.js', 'toolkit.js'].includes(to)) return undefined;
+  // It reaches NATS as its worker does, with the same credentials, context and domain.
   if (isNatsConnector && to === 'transport') return undefined;
+  if (ON_THE_SDK.includes(from) && to !== from) return unlessAllowed(from, [to, ...inTo].join('/'), PUBLIC);
   return unlessAllowed(from, to, ONLY[from] ?? foldersBelow(from, LAYERS));
 }
 

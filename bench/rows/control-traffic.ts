@@ -1,4 +1,4 @@
-import { buildBlueprint } from '../../src/api/blueprint.js';
+import { buildBlueprint } from '../../src/graph/blueprint.js';
 import { Client } from '../../src/client/client.js';
 import { openCluster } from '../../src/cluster/cluster.js';
 import { LocalHost, type CodeSource, type Connection } from '../../src/local/local-host.js';

@@ -1,4 +1,4 @@
-import { buildBlueprint } from '../../src/api/blueprint.js';
+import { buildBlueprint } from '../../src/graph/blueprint.js';
 import type { Placement, Slot } from '../../src/cluster/stores/topology-record.js';
 import { dealTasks, repair, schedule } from '../../src/nimbus/scheduling/scheduler.js';
 import { now } from '../measure/protocol.js';

@@ -3,7 +3,7 @@ import { HeldBatch } from './held-batch.js';
 import type { Output } from './output.js';
 import type { CommitBatch, SinkBatch, SinkId } from './state.js';
 import type { Awaitable, Task } from './task.js';
-import { checkCount } from './validate.js';
+import { checkCount } from '../values/count.js';
 
 const DEFAULT_BATCH_SIZE = 2000;
 const MAX_BATCH_SIZE = 50_000;

@@ -1,4 +1,4 @@
-import type { Duration } from './duration.js';
+import type { Duration } from '../values/duration.js';
 import type { Declared, FieldList, StreamLists, StreamsOf, TupleOf, Typed } from './fields.js';
 import type { NoStreams, Output } from './output.js';
 import type { CommitBatch, EventTime, Late, SinkId, Timer } from './state.js';

@@ -1,4 +1,4 @@
-import { messageOf } from './errors.js';
+import { messageOf } from '../values/errors.js';
 
 export interface Culprit {
   readonly tuple: unknown;

@@ -1,5 +1,5 @@
 import { stuckOn } from './culprit.js';
-import { isFatal, messageOf } from './errors.js';
+import { isFatal, messageOf } from '../values/errors.js';
 import type { Held, Output } from './output.js';
 import type { SinkBatch } from './state.js';
 

@@ -1,8 +1,8 @@
 export { batchSink, type BatchSinkOptions } from './batch-sink.js';
 export { bolt, type Bolt, type BoltSettings, type Named, type Retry } from './bolt.js';
 export { stuckOn } from './culprit.js';
-export type { Duration, Rate } from './duration.js';
-export { fatal } from './errors.js';
+export type { Duration, Rate } from '../values/duration.js';
+export { fatal } from '../values/errors.js';
 export { eventTimeOf, type TimeUnit } from './event-time.js';
 export type { ComponentSpec, Graph, Guarantee } from './graph.js';
 export { iterableSpout, type IterableSpoutOptions } from './iterable-spout.js';
@@ -20,7 +20,7 @@ export type {
 } from './output.js';
 export { resource, type Resource } from './resource.js';
 export { retryAfter } from './retry-after.js';
-export type { Size } from './size.js';
+export type { Size } from '../values/size.js';
 export { spout, type Caller, type Spout } from './spout.js';
 export type {
   CommitBatch,

@@ -1,5 +1,5 @@
-import { parseDuration, type Duration } from './duration.js';
-import { fatal, messageOf } from './errors.js';
+import { parseDuration, type Duration } from '../values/duration.js';
+import { fatal, messageOf } from '../values/errors.js';
 import type { ExactFields, FieldList } from './fields.js';
 import type { SpoutOutput } from './output.js';
 import { spout, type Spout } from './spout.js';

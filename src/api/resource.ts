@@ -1,5 +1,5 @@
 import type { Log } from './log.js';
-import { checkName } from './names.js';
+import { checkName } from '../values/names.js';
 
 export interface ResourceHooks<T> {
   open(context: { readonly log: Log }): T | PromiseLike<T>;

@@ -1,5 +1,5 @@
-import { parseDurationOrZero, type Duration } from './duration.js';
-import { messageOf } from './errors.js';
+import { parseDurationOrZero, type Duration } from '../values/duration.js';
+import { messageOf } from '../values/errors.js';
 
 /**
  * An error by which a hook asks to wait, as after an HTTP 429. Its task makes no call for that long, and then

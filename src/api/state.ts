@@ -1,4 +1,4 @@
-import type { Duration } from './duration.js';
+import type { Duration } from '../values/duration.js';
 import type { TimeUnit } from './event-time.js';
 
 export type StateKey = string | number | bigint | boolean;

@@ -1,5 +1,5 @@
 import type { Bolt, BoltSettings, Named } from './bolt.js';
-import type { Duration, Rate } from './duration.js';
+import type { Duration, Rate } from '../values/duration.js';
 import type { Guarantee } from './graph.js';
 import type { Needs } from './needs.js';
 import type { Spout } from './spout.js';

@@ -1,6 +1,6 @@
 import { realpath, stat } from 'node:fs/promises';
 import { basename, dirname } from 'node:path';
-import { TopologyError } from '../api/errors.js';
+import { TopologyError } from '../values/errors.js';
 import type { Graph } from '../api/graph.js';
 import type { Args } from '../api/topology.js';
 import { messageOf } from '../platform/errors.js';

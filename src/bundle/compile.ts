@@ -1,6 +1,6 @@
 import { dirname, relative } from 'node:path';
 import { build, type BuildFailure, type Message } from 'esbuild';
-import { TopologyError } from '../api/errors.js';
+import { TopologyError } from '../values/errors.js';
 import type { BundleContents } from './format.js';
 import { CODE_FILE, SDK_FOLDER } from './layout.js';
 import { placeModules } from './module-places.js';

@@ -6,9 +6,9 @@ import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
 import { z } from 'zod';
-import { TopologyError } from '../api/errors.js';
-import { quote } from '../api/names.js';
-import { MB } from '../api/size.js';
+import { TopologyError } from '../values/errors.js';
+import { quote } from '../values/names.js';
+import { MB } from '../values/size.js';
 import {
   ASSETS_FOLDER,
   CODE_FILE,

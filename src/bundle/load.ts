@@ -4,9 +4,9 @@ import { readFile, realpath, rename, symlink } from 'node:fs/promises';
 import { createRequire, register } from 'node:module';
 import { dirname, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { addCodeFolder } from '../api/code-folders.js';
-import { fatal } from '../api/errors.js';
-import { quote } from '../api/names.js';
+import { addCodeFolder } from '../connectors/files/code-folders.js';
+import { fatal } from '../values/errors.js';
+import { quote } from '../values/names.js';
 import { addRemedies } from '../platform/errors.js';
 import type { Manifest } from './format.js';
 import {

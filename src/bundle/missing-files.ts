@@ -1,4 +1,4 @@
-import { quote } from '../api/names.js';
+import { quote } from '../values/names.js';
 import { messageOf, stackOf } from '../platform/errors.js';
 import type { PlacedPackage } from './format.js';
 import { ASSETS_FOLDER, PACKAGES_FOLDER } from './layout.js';

@@ -1,7 +1,7 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { join, relative, resolve } from 'node:path';
 import type { OnLoadResult, Plugin } from 'esbuild';
-import { quote } from '../api/names.js';
+import { quote } from '../values/names.js';
 import { packageOf } from './layout.js';
 
 /**

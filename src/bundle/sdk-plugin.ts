@@ -1,5 +1,5 @@
 import type { OnLoadResult, Plugin, PluginBuild } from 'esbuild';
-import { quote, quoteAll } from '../api/names.js';
+import { quote, quoteAll } from '../values/names.js';
 import { OWN_CODE } from '../platform/own-code.js';
 import { SDK_MODULES, SDK_SYMBOL } from './sdk.js';
 

@@ -1,7 +1,7 @@
 /** The parts of natstorm that a topology may import. A bundle holds none of them: its loader supplies them. */
-import { fatal } from '../api/errors.js';
-import { quote } from '../api/names.js';
-import { supplyPeer } from '../api/peers.js';
+import { fatal } from '../values/errors.js';
+import { quote } from '../values/names.js';
+import { supplyPeer } from '../connectors/peers.js';
 
 type Exports = Record<string, unknown>;
 
@@ -17,6 +17,7 @@ export const SDK_MODULES: ReadonlyMap<string, SdkModule> = new Map<string, SdkMo
   ['natstorm/multilang', { load: () => import('../connectors/multilang/index.js') }],
   ['natstorm/nats', { load: () => import('../connectors/nats/index.js') }],
   ['natstorm/postgres', { load: () => import('../connectors/postgres/index.js'), peers: ['pg'] }],
+  ['natstorm/toolkit', { load: () => import('../toolkit.js') }],
 ]);
 
 /** Stored bundles call `globalThis[Symbol.for(SDK_SYMBOL)]`, so its name and its methods can never change. */

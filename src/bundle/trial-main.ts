@@ -1,6 +1,6 @@
 /** The child process of a trial load. It is given the files that `TrialFiles` describes, as JSON. */
 import { readFileSync, writeFileSync } from 'node:fs';
-import { buildBlueprint } from '../api/blueprint.js';
+import { buildBlueprint } from '../graph/blueprint.js';
 import type { Args } from '../api/topology.js';
 import { messageWithRemedy, stackOf } from '../platform/errors.js';
 import { loadBundle } from './load.js';

@@ -1,8 +1,8 @@
 import { homedir, hostname } from 'node:os';
 import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { MAX_NAME_LENGTH } from '../api/limits.js';
-import { checkName } from '../api/names.js';
+import { MAX_NAME_LENGTH } from '../values/limits.js';
+import { checkName } from '../values/names.js';
 import { checkBundle } from '../bundle/format.js';
 import { counted } from '../client/metrics/quantities.js';
 import { serverList } from '../client/server-list.js';

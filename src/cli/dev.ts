@@ -1,7 +1,7 @@
 import { mkdir, mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { checkName } from '../api/names.js';
+import { checkName } from '../values/names.js';
 import { counted } from '../client/metrics/quantities.js';
 import { serverList } from '../client/server-list.js';
 import { DEFAULT_CLUSTER } from '../cluster/cluster.js';

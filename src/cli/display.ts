@@ -1,7 +1,7 @@
 /** What the client reads, as lines for people. */
 
-import { toJson } from '../api/json.js';
-import { showSize } from '../api/size.js';
+import { toJson } from '../values/json.js';
+import { showSize } from '../values/size.js';
 import type { ClusterReport } from '../client/cluster-report.js';
 import { counted, duration } from '../client/metrics/quantities.js';
 import type { MetricsReport } from '../client/metrics/report.js';

@@ -1,7 +1,7 @@
 import { availableParallelism, totalmem } from 'node:os';
-import { parseDurationOrZero } from '../api/duration.js';
+import { parseDurationOrZero } from '../values/duration.js';
 import type { Provision } from '../api/needs.js';
-import { MB, parseSize } from '../api/size.js';
+import { MB, parseSize } from '../values/size.js';
 import { cpuQuota } from '../platform/cpu-quota.js';
 import type { ProcessHostOptions } from '../supervisor/process-host.js';
 import { defaultWorkerMemory } from '../supervisor/worker-memory.js';

@@ -1,4 +1,4 @@
-import { maskText } from '../api/masking.js';
+import { maskText } from '../values/masking.js';
 
 const CLEAR_LINE = '\r\x1b[K';
 /** Control characters, and those that break a line or reorder it. */

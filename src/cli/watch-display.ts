@@ -1,7 +1,7 @@
 /** Metrics, logs and tapped tuples, as lines for people. */
 
 import { DEFAULT_STREAM } from '../api/graph.js';
-import { toJson } from '../api/json.js';
+import { toJson } from '../values/json.js';
 import type { LogLine } from '../client/log-line.js';
 import { amount, duration, percent } from '../client/metrics/quantities.js';
 import type { ComponentMetrics, OwnMetric } from '../client/metrics/measurements.js';

@@ -1,5 +1,5 @@
-import { parseDuration, parseDurationOrZero, type Duration } from '../api/duration.js';
-import { checkName } from '../api/names.js';
+import { parseDuration, parseDurationOrZero, type Duration } from '../values/duration.js';
+import { checkName } from '../values/names.js';
 import type { StateKey } from '../api/state.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { describeReport, type LoggedError } from '../cluster/error-report.js';

@@ -1,5 +1,5 @@
-import { maskText } from '../api/masking.js';
-import { checkName } from '../api/names.js';
+import { maskText } from '../values/masking.js';
+import { checkName } from '../values/names.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { DeadLetter } from '../cluster/stores/dead-letters.js';
 import { replayDeadLetters, type ReplayOptions, type ReplayResult } from './replay.js';

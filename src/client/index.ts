@@ -1,5 +1,5 @@
 export { Refusal } from '../actors/actor-system.js';
-export { toJson } from '../api/json.js';
+export { toJson } from '../values/json.js';
 export type { DeadLetter } from '../cluster/stores/dead-letters.js';
 export { countUpTo, type Distribution } from '../cluster/messages/distribution.js';
 export type { ErrorReport, LoggedError } from '../cluster/error-report.js';

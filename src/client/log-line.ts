@@ -1,4 +1,4 @@
-import { maskText } from '../api/masking.js';
+import { maskText } from '../values/masking.js';
 import { LOG_LEVELS, type LogChunk, type LogLevel } from '../cluster/messages/logs.js';
 import { maskValues } from './masking.js';
 

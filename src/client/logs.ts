@@ -1,4 +1,4 @@
-import { checkName, quote } from '../api/names.js';
+import { checkName, quote } from '../values/names.js';
 import type { Cluster } from '../cluster/cluster.js';
 import {
   MAX_LOG_LINES,

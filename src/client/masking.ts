@@ -1,4 +1,4 @@
-import { looksSecret, MASK, maskText } from '../api/masking.js';
+import { looksSecret, MASK, maskText } from '../values/masking.js';
 import type { ErrorReport } from '../cluster/error-report.js';
 
 export function maskArgs(args: Readonly<Record<string, string>>): Record<string, string> {

@@ -1,4 +1,4 @@
-import { checkName } from '../api/names.js';
+import { checkName } from '../values/names.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { WorkerBeat } from '../cluster/stores/heartbeats.js';
 import type { StorageReport } from '../cluster/stores/storage-report.js';

@@ -1,6 +1,6 @@
 import { taskIds, type Graph } from '../api/graph.js';
-import { hashKey } from '../api/key-hash.js';
-import { quoteAll } from '../api/names.js';
+import { hashKey } from '../values/key-hash.js';
+import { quoteAll } from '../values/names.js';
 import type { DeadLetter } from '../cluster/stores/dead-letters.js';
 import { CommandError } from './errors.js';
 

@@ -1,5 +1,5 @@
 import { backoff } from '../actors/backoff.js';
-import { maskText } from '../api/masking.js';
+import { maskText } from '../values/masking.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { DeadLetter } from '../cluster/stores/dead-letters.js';
 import { isResumable, type TopologyRecord } from '../cluster/stores/topology-record.js';

@@ -1,4 +1,4 @@
-import { quote, quoteAll } from '../api/names.js';
+import { quote, quoteAll } from '../values/names.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { describeReport } from '../cluster/error-report.js';
 import { slotName, type WorkerAssignment } from '../cluster/stores/topology-record.js';

@@ -1,5 +1,5 @@
-import { isFatal } from '../api/errors.js';
-import { quote, quoteAll } from '../api/names.js';
+import { isFatal } from '../values/errors.js';
+import { quote, quoteAll } from '../values/names.js';
 import type { StateKey } from '../api/state.js';
 import type { Chain, Stamp } from '../cluster/stores/checkpoint-record.js';
 import { Checkpoints } from '../cluster/stores/checkpoints.js';

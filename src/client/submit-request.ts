@@ -1,7 +1,7 @@
 import type { Graph } from '../api/graph.js';
-import { MAX_WORKERS } from '../api/limits.js';
-import { checkName } from '../api/names.js';
-import { checkCount } from '../api/validate.js';
+import { MAX_WORKERS } from '../values/limits.js';
+import { checkName } from '../values/names.js';
+import { checkCount } from '../values/count.js';
 import { digestOf, MAX_BUNDLE_BYTES } from '../bundle/format.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { CodeRequest, SubmitRequest } from '../cluster/messages/nimbus.js';

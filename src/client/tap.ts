@@ -1,4 +1,4 @@
-import { quote, quoteAll } from '../api/names.js';
+import { quote, quoteAll } from '../values/names.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { statusOf } from '../cluster/phase.js';
 import { MAX_TAPPED_AT_ONCE, type TappedTuple } from '../cluster/messages/watch.js';

@@ -1,5 +1,5 @@
 import type { Guarantee } from '../api/graph.js';
-import { warningsOf } from '../api/validate.js';
+import { warningsOf } from '../graph/validate.js';
 import type { CheckpointPointer, Unwritten } from '../cluster/stores/checkpoint-record.js';
 import type { ErrorReport } from '../cluster/error-report.js';
 import type { Counts, WorkerBeat } from '../cluster/stores/heartbeats.js';

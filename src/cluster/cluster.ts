@@ -1,6 +1,6 @@
 import { ActorSystem } from '../actors/actor-system.js';
-import { checkName } from '../api/names.js';
-import { GB } from '../api/size.js';
+import { checkName } from '../values/names.js';
+import { GB } from '../values/size.js';
 import type { Platform } from '../platform/platform.js';
 import type { Bus, Transport } from '../transport/transport.js';
 import { Addresses } from './messages/addresses.js';

@@ -1,6 +1,6 @@
 import type { Graph } from '../api/graph.js';
 import type { Provision } from '../api/needs.js';
-import { showSize } from '../api/size.js';
+import { showSize } from '../values/size.js';
 import type { ExecutorAssignment } from './stores/topology-record.js';
 
 export type Amount = Omit<Provision, 'tags'>;

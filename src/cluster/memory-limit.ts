@@ -1,4 +1,4 @@
-import { showSize } from '../api/size.js';
+import { showSize } from '../values/size.js';
 
 /** Said by a worker that finds itself too large, and by its supervisor when V8 found so first. */
 export function overMemoryLimit(limitBytes: number, cause: string): string {

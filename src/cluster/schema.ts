@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { NAME_PATTERN } from '../api/names.js';
+import { NAME_PATTERN } from '../values/names.js';
 
 /** The version of every record that natstorm stores. */
 export const FORMAT = 1;

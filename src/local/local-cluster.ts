@@ -1,4 +1,4 @@
-import { MAX_WORKERS } from '../api/limits.js';
+import { MAX_WORKERS } from '../values/limits.js';
 import { openCluster, type Cluster } from '../cluster/cluster.js';
 import { Nimbus } from '../nimbus/nimbus.js';
 import type { Platform } from '../platform/platform.js';

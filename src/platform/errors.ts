@@ -1,5 +1,5 @@
 import { fileURLToPath } from 'node:url';
-import { messageOf } from '../api/errors.js';
+import { messageOf } from '../values/errors.js';
 import { OWN_CODE } from './own-code.js';
 
 export { messageOf };

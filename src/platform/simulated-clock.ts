@@ -1,5 +1,5 @@
 import type { Cancel, Clock } from './clock.js';
-import { Heap } from '../api/heap.js';
+import { Heap } from '../values/heap.js';
 
 interface Timer {
   readonly due: number;

@@ -5,7 +5,7 @@ import { mkdir, readdir } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
-import { GB, showSize } from '../api/size.js';
+import { GB, showSize } from '../values/size.js';
 import { errorReportSchema, type ErrorReport } from '../cluster/error-report.js';
 import { LAUNCH_VARIABLE, launchSchema, type Launch } from '../cluster/messages/launch.js';
 import { overMemoryLimit } from '../cluster/memory-limit.js';

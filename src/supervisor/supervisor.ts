@@ -1,10 +1,11 @@
 import { Refusal, type Actor, type Reply } from '../actors/actor-system.js';
 import { adapt } from '../actors/address.js';
 import { Routine } from '../actors/routine.js';
-import { MAX_WORKERS } from '../api/limits.js';
-import { checkName } from '../api/names.js';
-import { checkProvision, type Provision } from '../api/needs.js';
-import { checkCount } from '../api/validate.js';
+import { MAX_WORKERS } from '../values/limits.js';
+import { checkName } from '../values/names.js';
+import { checkProvision } from '../graph/needs.js';
+import type { Provision } from '../api/needs.js';
+import { checkCount } from '../values/count.js';
 import { Catalog } from '../cluster/catalog.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { NOTHING, plus } from '../cluster/demand.js';

@@ -1,5 +1,5 @@
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
-import { MB } from '../api/size.js';
+import { MB } from '../values/size.js';
 
 /** What a worker takes before any of the user's data, with room to spare. */
 export const WORKER_OVERHEAD_BYTES = 256 * MB;

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { isFatal } from '../../src/api/errors.js';
+import { isFatal } from '../../src/values/errors.js';
 import { iterableSpout, type Spout, type SpoutOutput, type Task } from '../../src/api/index.js';
 
 async function open(spout: Spout<{ n: number }>, position?: number) {

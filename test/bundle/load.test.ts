@@ -98,7 +98,9 @@ async function firstLine(folder: string, cwd?: string) {
 describe('the loader supplies', () => {
   test('every connector that the package exports', () => {
     const { exports } = JSON.parse(readFileSync('package.json', 'utf8'));
-    const names = Object.keys(exports).filter((name) => /dist\/(index|connectors\/)/.test(exports[name]));
+    const names = Object.keys(exports).filter((name) =>
+      /dist\/(index|toolkit|connectors\/)/.test(exports[name]),
+    );
     expect([...SDK_MODULES.keys()].sort()).toEqual(names.map((name) => `natstorm${name.slice(1)}`).sort());
   });
 

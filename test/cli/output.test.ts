@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { toJson } from '../../src/api/json.js';
+import { toJson } from '../../src/values/json.js';
 import { printable } from '../../src/cli/terminal.js';
 
 test('every value that a tuple can hold prints as JSON', () => {

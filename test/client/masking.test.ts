@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { maskText } from '../../src/api/masking.js';
+import { maskText } from '../../src/values/masking.js';
 import { maskArgs, maskValues } from '../../src/client/masking.js';
 
 test.each([

@@ -1,6 +1,6 @@
 import { bolt } from 'natstorm';
 import { expect, test } from 'vitest';
-import { hashKey } from '../../src/api/key-hash.js';
+import { hashKey } from '../../src/values/key-hash.js';
 import { LocalRig, NAME, numbers, range, sink, sorted } from '../support/local-rig.js';
 import { letter, stage } from './staged-cluster.js';
 

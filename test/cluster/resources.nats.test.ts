@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { GB, MB } from '../../src/api/size.js';
+import { GB, MB } from '../../src/values/size.js';
 import { defaultWorkerMemory } from '../../src/supervisor/worker-memory.js';
 import { LeakRig } from '../leaks/leak-rig.js';
 import { eventually } from '../support/cli-process.js';

@@ -1,6 +1,6 @@
 import { bolt } from 'natstorm';
 import { expect, test } from 'vitest';
-import { fatal } from '../../src/api/errors.js';
+import { fatal } from '../../src/values/errors.js';
 import { listLines } from '../../src/cli/display.js';
 import { ORPHAN_GRACE_MS, SWEEP_INTERVAL_MS } from '../../src/nimbus/reconciler/sweeper.js';
 import { sink } from '../support/local-rig.js';

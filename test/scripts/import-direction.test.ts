@@ -25,6 +25,7 @@ test.each([
   ['connectors/nats', '../../transport/codec.js'],
   ['connectors/files', '../../api/index.js'],
   ['operators/windows', '../../api/index.js'],
+  ['operators/windows', '../../toolkit.js'],
 ])('%s may import %s', (folder, specifier) => {
   expect(complaints(folder, specifier)).toEqual([]);
 });
@@ -46,6 +47,9 @@ test.each([
   ['cli', '../connectors/files/index.js'],
   ['cli', 'natstorm/files'],
   ['connectors/files', '../../transport/codec.js'],
+  ['connectors/files', '../../api/bolt.js'],
+  ['operators/windows', '../../values/names.js'],
+  ['api', '../graph/validate.js'],
   ['dashboard', '../cluster/cluster.js'],
 ])('%s may not import %s, in any form', (folder, specifier) => {
   expect(complaints(folder, specifier)).toEqual(Array(3).fill('own/importDirection'));

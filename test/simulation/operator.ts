@@ -1,5 +1,5 @@
 import { Refusal } from '../../src/actors/actor-system.js';
-import { buildBlueprint } from '../../src/api/blueprint.js';
+import { buildBlueprint } from '../../src/graph/blueprint.js';
 import { Client } from '../../src/client/client.js';
 import { CommandError } from '../../src/client/errors.js';
 import type { Cluster } from '../../src/cluster/cluster.js';

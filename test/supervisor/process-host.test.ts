@@ -15,7 +15,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { MB } from '../../src/api/size.js';
+import { MB } from '../../src/values/size.js';
 import { digestOf, packBundle } from '../../src/bundle/format.js';
 import { silentLog } from '../../src/platform/log.js';
 import { systemPlatform } from '../../src/platform/platform.js';

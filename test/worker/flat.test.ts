@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { hashKey } from '../../src/api/key-hash.js';
+import { hashKey } from '../../src/values/key-hash.js';
 import { decode, encode } from '../../src/transport/codec.js';
 import { keyOf } from '../../src/worker/codec/key-of.js';
 import { StreamCodec } from '../../src/worker/codec/stream-codec.js';

@@ -1,6 +1,6 @@
 import { bolt, iterableSpout, spout } from 'natstorm';
 import { describe, expect, test } from 'vitest';
-import { hashKey } from '../../src/api/key-hash.js';
+import { hashKey } from '../../src/values/key-hash.js';
 import { LocalRig, numbers, range, sink, sorted } from '../support/local-rig.js';
 
 const keyed = (keys: unknown[]) =>

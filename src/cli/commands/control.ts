@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { parseDurationOrZero } from '../../api/duration.js';
-import { MAX_TASKS, MAX_WORKERS } from '../../api/limits.js';
+import { parseDurationOrZero } from '../../values/duration.js';
+import { MAX_TASKS, MAX_WORKERS } from '../../values/limits.js';
 import type { Client, KillOptions, RebalanceOptions } from '../../client/client.js';
 import type { Unfinished } from '../../client/kill.js';
 import { describeUnfinished } from '../../client/outcomes.js';

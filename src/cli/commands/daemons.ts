@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { MAX_WORKERS } from '../../api/limits.js';
+import { MAX_WORKERS } from '../../values/limits.js';
 import { DEFAULT_PORT } from '../../transport/nats/server-address.js';
 import type { DaemonFlags, SupervisorFlags } from '../daemons.js';
 import type { DevFlags } from '../dev.js';

@@ -1,5 +1,5 @@
 import { Option, type Command } from 'commander';
-import { toJson } from '../../api/json.js';
+import { toJson } from '../../values/json.js';
 import type { Client } from '../../client/client.js';
 import { counted } from '../../client/metrics/quantities.js';
 import { describeReplayFailure } from '../../client/outcomes.js';

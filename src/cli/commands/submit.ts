@@ -1,6 +1,6 @@
 import { Option, type Command } from 'commander';
-import { MAX_WORKERS } from '../../api/limits.js';
-import { warningsOf } from '../../api/validate.js';
+import { MAX_WORKERS } from '../../values/limits.js';
+import { warningsOf } from '../../graph/validate.js';
 import type { DrainOptions, SubmitReport } from '../../client/client.js';
 import type { RewindOption, SubmitMode, TopologyFile } from '../../client/submit-request.js';
 import { MAX_PAYLOAD_BYTES } from '../../transport/transport.js';

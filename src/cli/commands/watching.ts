@@ -1,5 +1,5 @@
 import { Argument, type Command } from 'commander';
-import { toJson } from '../../api/json.js';
+import { toJson } from '../../values/json.js';
 import type { LogOptions } from '../../client/logs.js';
 import type { TapOptions } from '../../client/tap.js';
 import type { LogLevel } from '../../cluster/messages/logs.js';

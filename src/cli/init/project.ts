@@ -1,7 +1,7 @@
 import { lstatSync } from 'node:fs';
 import { mkdir, readdir, readFile, realpath, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { quoteAll } from '../../api/names.js';
+import { quoteAll } from '../../values/names.js';
 import { OWN_FOLDER, ownSource } from './own-source.js';
 
 const STARTER = join(OWN_FOLDER, 'examples/starter');

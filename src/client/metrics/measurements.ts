@@ -1,6 +1,7 @@
 /** What is measured of a topology over a window of time. */
 import type { InputSpec } from '../../api/graph.js';
 import type { Failures, TimeReading } from '../../cluster/messages/watch.js';
+import type { Totals } from './reading.js';
 
 export interface Percentiles {
   readonly count: number;

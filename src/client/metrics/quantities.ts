@@ -1,6 +1,6 @@
 /** Figures as people read them, in a sentence, a table or the dashboard. */
 
-export { showSize } from '../../api/show-size.js';
+export { showSize } from '../../values/show-size.js';
 
 /** From this share of the time on, a component or an event loop has nothing to spare. */
 export const SATURATED = 0.85;

@@ -1,11 +1,6 @@
 import type { ComponentSpec } from '../../api/graph.js';
 import { combined, percentile, type Distribution } from '../../cluster/messages/distribution.js';
-import {
-  FAILURE_CAUSES,
-  type Failures,
-  type TaskReading,
-  type TimeReading,
-} from '../../cluster/messages/watch.js';
+import { FAILURE_CAUSES, type Failures, type TaskReading } from '../../cluster/messages/watch.js';
 import { diagnose, type Finding } from './diagnosis.js';
 import type {
   ComponentMetrics,

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { MAX_DURATION_MS } from '../../api/limits.js';
+import { MAX_DURATION_MS } from '../../values/limits.js';
 import { LOG_LEVELS } from './logs.js';
 import { name } from '../schema.js';
 import { graphSchema, storedBundleSchema } from '../stores/submission.js';

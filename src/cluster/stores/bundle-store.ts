@@ -1,4 +1,4 @@
-import { showSize } from '../../api/size.js';
+import { showSize } from '../../values/size.js';
 import { TransportError, type ObjectStore } from '../../transport/transport.js';
 import { remedies, type Storage } from './storage.js';
 

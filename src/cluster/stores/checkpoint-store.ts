@@ -1,4 +1,4 @@
-import { MB } from '../../api/size.js';
+import { MB } from '../../values/size.js';
 import type { Clock } from '../../platform/clock.js';
 import { Semaphore } from '../../platform/semaphore.js';
 import type { Entry, KeyValue } from '../../transport/transport.js';

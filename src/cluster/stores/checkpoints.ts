@@ -1,5 +1,5 @@
 import { crc32 } from 'node:zlib';
-import { fatal } from '../../api/errors.js';
+import { fatal } from '../../values/errors.js';
 import { decode, encode } from '../../transport/codec.js';
 import type { KeyValue } from '../../transport/transport.js';
 import { manifestSchema, type Chain, type Manifest, type Segment, type Stamp } from './checkpoint-record.js';

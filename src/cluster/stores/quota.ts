@@ -1,4 +1,4 @@
-import { showSize } from '../../api/size.js';
+import { showSize } from '../../values/size.js';
 import type { Clock } from '../../platform/clock.js';
 import { TransportError, type KeyValue } from '../../transport/transport.js';
 import { estimateBytes, sizeOf } from './bucket-sizes.js';

@@ -1,4 +1,4 @@
-import { showSize } from '../../api/size.js';
+import { showSize } from '../../values/size.js';
 import type { Clock } from '../../platform/clock.js';
 import { largestShare, type ReadableBucket, type Share } from './bucket-sizes.js';
 import { remedies, type Limit, type Measurement, type Storage, type StoreName } from './storage.js';

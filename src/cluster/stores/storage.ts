@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { GB, MB } from '../../api/size.js';
+import { GB, MB } from '../../values/size.js';
 import { messageOf } from '../../platform/errors.js';
 import {
   hasFault,

@@ -1,7 +1,6 @@
 import { mkdir, open, readdir, rm, stat, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { fatal } from '../../api/errors.js';
-import type { CommitBatch, SinkId } from '../../api/state.js';
+import { fatal, type CommitBatch, type SinkId } from '../../api/index.js';
 
 const FORMAT = '1';
 const DONE = 'done';

@@ -1,6 +1,5 @@
 import { TextDecoder } from 'node:util';
-import { TopologyError } from '../../api/errors.js';
-import { quote } from '../../api/names.js';
+import { quote, TopologyError } from '../../toolkit.js';
 
 const LF = 0x0a;
 

@@ -1,4 +1,4 @@
-import type { Spout } from '../../api/spout.js';
+import type { Spout } from '../../api/index.js';
 import { Encoding } from './encoding.js';
 import { checkPath, lineSpout } from './line-spout.js';
 import { STRIPE_BYTES } from './stripes.js';

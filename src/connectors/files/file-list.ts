@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { basename, dirname, relative, resolve } from 'node:path';
-import { fatal } from '../../api/errors.js';
+import { fatal } from '../../api/index.js';
 import type { FilePattern } from './file-pattern.js';
 import { digestOf, headDigest } from './fingerprint.js';
 import { byName, InputFile, listFile, type ListedFile } from './input-file.js';

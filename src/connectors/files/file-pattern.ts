@@ -1,7 +1,7 @@
 import { existsSync, readdir, type Dirent } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { glob, isDynamicPattern } from 'tinyglobby';
-import { fatal } from '../../api/errors.js';
+import { fatal } from '../../api/index.js';
 import { byName, isMissing, listFile, MISSING, readFailure, unreadable } from './input-file.js';
 import type { ListedFile } from './input-file.js';
 

@@ -1,5 +1,4 @@
-import { stuckOn } from '../../api/culprit.js';
-import type { SpoutOutput } from '../../api/output.js';
+import { stuckOn, type SpoutOutput } from '../../api/index.js';
 import type { Encoding } from './encoding.js';
 import type { FileList, FilePosition } from './file-list.js';
 import { FileChanged } from './input-file.js';

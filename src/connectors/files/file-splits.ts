@@ -1,4 +1,4 @@
-import type { SpoutOutput } from '../../api/output.js';
+import type { SpoutOutput } from '../../api/index.js';
 import type { FileList } from './file-list.js';
 
 /**

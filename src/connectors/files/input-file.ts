@@ -1,6 +1,6 @@
 import { open, readdir, stat, type FileHandle } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { fatal } from '../../api/errors.js';
+import { fatal } from '../../api/index.js';
 import { fingerprintOf, hasFingerprint, readBytes, type Fingerprint } from './fingerprint.js';
 
 export const MISSING = 'there is no such file on this host: check the path, and that every host has the file';

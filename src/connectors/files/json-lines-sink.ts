@@ -1,8 +1,6 @@
-import { batchSink } from '../../api/batch-sink.js';
-import type { Bolt } from '../../api/bolt.js';
-import { isInCodeFolder } from '../../api/code-folders.js';
-import { fatal } from '../../api/errors.js';
-import { toJson } from '../../api/json.js';
+import { batchSink, fatal, type Bolt } from '../../api/index.js';
+import { isInCodeFolder } from './code-folders.js';
+import { toJson } from '../../toolkit.js';
 import { checkPath } from './line-spout.js';
 import { OutputFile } from './output-file.js';
 

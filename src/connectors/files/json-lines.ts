@@ -1,7 +1,5 @@
-import { TopologyError } from '../../api/errors.js';
-import { tupleFromJson } from '../../api/json.js';
-import type { SpoutOutput } from '../../api/output.js';
-import type { Spout } from '../../api/spout.js';
+import { TopologyError, tupleFromJson } from '../../toolkit.js';
+import type { Spout, SpoutOutput } from '../../api/index.js';
 import { Encoding } from './encoding.js';
 import type { FileLinesOptions } from './file-lines.js';
 import type { LineReader } from './line-reader.js';

@@ -1,4 +1,4 @@
-import { MAX_TUPLE_BYTES } from '../../api/limits.js';
+import { MAX_TUPLE_BYTES } from '../../toolkit.js';
 import type { Encoding } from './encoding.js';
 import type { InputFile } from './input-file.js';
 import { nextStripe, type Range, type Share } from './stripes.js';

@@ -1,7 +1,5 @@
-import { TopologyError } from '../../api/errors.js';
-import type { SpoutOutput } from '../../api/output.js';
-import { spout, type Spout } from '../../api/spout.js';
-import type { Task } from '../../api/task.js';
+import { TopologyError } from '../../toolkit.js';
+import { spout, type Spout, type SpoutOutput, type Task } from '../../api/index.js';
 import type { Encoding } from './encoding.js';
 import { FileList, type FilePosition, type PlainPosition } from './file-list.js';
 import { FilePattern } from './file-pattern.js';

@@ -5,10 +5,8 @@
  */
 import { constants, mkdir, open, type FileHandle } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { stuckOn } from '../../api/culprit.js';
-import { fatal } from '../../api/errors.js';
-import { MAX_TUPLE_BYTES } from '../../api/limits.js';
-import type { SinkId } from '../../api/state.js';
+import { fatal, stuckOn, type SinkId } from '../../api/index.js';
+import { MAX_TUPLE_BYTES } from '../../toolkit.js';
 import { BatchNotes, syncFolder, type BatchId, type Note } from './batch-notes.js';
 import { fingerprintOf, hasFingerprint, readBytes, type Fingerprint } from './fingerprint.js';
 import { InputFile } from './input-file.js';

@@ -1,6 +1,5 @@
-import { quote } from '../../api/names.js';
-import type { Held, Origin, Output } from '../../api/output.js';
-import type { Task } from '../../api/task.js';
+import { quote } from '../../toolkit.js';
+import type { Held, Origin, Output, Task } from '../../api/index.js';
 import { Child } from './child.js';
 import { addressingOf, emitOf } from './emit.js';
 import type { Launch } from './launch.js';

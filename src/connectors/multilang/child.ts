@@ -2,10 +2,8 @@ import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { messageOf } from '../../api/errors.js';
-import { MAX_NAME_LENGTH } from '../../api/limits.js';
-import { quote } from '../../api/names.js';
-import type { Task } from '../../api/task.js';
+import { MAX_NAME_LENGTH, messageOf, quote } from '../../toolkit.js';
+import type { Task } from '../../api/index.js';
 import { handshakeOf, workingFolder, type Launch } from './launch.js';
 import { encodeMessage, MessageReader, type ChildMessage } from './wire.js';
 

@@ -1,6 +1,4 @@
-import { DEFAULT_STREAM } from '../../api/graph.js';
-import { quote, quoteAll } from '../../api/names.js';
-import type { Addressing } from '../../api/output.js';
+import { DEFAULT_STREAM, quote, quoteAll, type Addressing } from '../../toolkit.js';
 import type { Launch } from './launch.js';
 import type { ChildMessage } from './wire.js';
 

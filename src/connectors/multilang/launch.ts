@@ -1,8 +1,13 @@
-import { parseDuration, type Duration } from '../../api/duration.js';
-import { TopologyError } from '../../api/errors.js';
-import type { FieldList, StreamLists } from '../../api/fields.js';
-import { taskIds, type GroupingKind, type InputSpec } from '../../api/graph.js';
-import type { Task } from '../../api/task.js';
+import {
+  parseDuration,
+  taskIds,
+  TopologyError,
+  type FieldList,
+  type GroupingKind,
+  type InputSpec,
+  type StreamLists,
+} from '../../toolkit.js';
+import type { Duration, Task } from '../../api/index.js';
 
 export interface ShellOptions<Tuple, Streams> {
   /** The program and its arguments. No shell reads them. It starts in the folder of the topology's assets. */

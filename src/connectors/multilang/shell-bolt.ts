@@ -1,8 +1,5 @@
-import { bolt, type Bolt, type BoltHooks } from '../../api/bolt.js';
-import { parseDuration, type Duration } from '../../api/duration.js';
-import type { NoStreams, Origin } from '../../api/output.js';
-import type { Task } from '../../api/task.js';
-import { checkCount } from '../../api/validate.js';
+import { bolt, type Bolt, type Duration, type NoStreams, type Origin, type Task } from '../../api/index.js';
+import { checkCount, parseDuration, type BoltHooks } from '../../toolkit.js';
 import { BoltChild, type Out } from './bolt-child.js';
 import { inputFieldsOf, launchOf, type Launch, type ShellOptions } from './launch.js';
 import { Restarts } from './restarts.js';

@@ -1,7 +1,5 @@
-import { quote } from '../../api/names.js';
-import type { Addressing, NoStreams, SpoutOutput } from '../../api/output.js';
-import { spout, type Spout } from '../../api/spout.js';
-import type { Task } from '../../api/task.js';
+import { quote, type Addressing } from '../../toolkit.js';
+import { spout, type NoStreams, type Spout, type SpoutOutput, type Task } from '../../api/index.js';
 import { Child } from './child.js';
 import { addressingOf, emitOf, type Emit } from './emit.js';
 import { launchOf, type Launch, type ShellOptions } from './launch.js';

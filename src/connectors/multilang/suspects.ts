@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { toJson } from '../../api/json.js';
+import { toJson } from '../../toolkit.js';
 
 const MAX_SUSPECTS = 10_000;
 /** By then a suspect that has not come back has gone to another worker. */

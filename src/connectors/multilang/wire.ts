@@ -1,7 +1,6 @@
 /** Storm's multilang protocol on a pipe: each message is JSON, followed by a line that says "end". */
 import { randomUUID } from 'node:crypto';
-import { STRING_OR_LONG_INTEGER, toJson } from '../../api/json.js';
-import { quote } from '../../api/names.js';
+import { quote, STRING_OR_LONG_INTEGER, toJson } from '../../toolkit.js';
 
 /** Above the limit on a tuple, even when JSON escapes every character of it. */
 const MAX_MESSAGE_LENGTH = 16 * 1024 * 1024;

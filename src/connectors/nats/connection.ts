@@ -1,6 +1,6 @@
 import type { NatsConnection } from 'nats';
-import { fatal, TopologyError } from '../../api/errors.js';
-import { resource, type Resource } from '../../api/resource.js';
+import { fatal, resource, type Resource } from '../../api/index.js';
+import { TopologyError } from '../../toolkit.js';
 import { accessOf, inheritedTarget, type NatsAccess, type NatsTarget } from '../../transport/nats/access.js';
 import { withContext } from '../../transport/nats/context.js';
 import { checkDomain } from '../../transport/nats/domain.js';

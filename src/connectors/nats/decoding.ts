@@ -1,8 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import type { Msg, MsgHdrs } from 'nats';
-import { fatal, isFatal, messageOf, TopologyError } from '../../api/errors.js';
-import { tupleFromJson } from '../../api/json.js';
-import type { SpoutOutput } from '../../api/output.js';
+import { fatal, type SpoutOutput } from '../../api/index.js';
+import { isFatal, messageOf, TopologyError, tupleFromJson } from '../../toolkit.js';
 
 /** With its error and place, this much of a message still fits in a dead letter. */
 const MAX_KEPT_BYTES = 900_000;

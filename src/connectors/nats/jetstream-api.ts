@@ -1,6 +1,5 @@
 import type { ApiError, NatsConnection, StreamInfo } from 'nats';
-import { messageOf } from '../../api/errors.js';
-import { quote } from '../../api/names.js';
+import { messageOf, quote } from '../../toolkit.js';
 import { apiSubject } from './connection.js';
 
 const TIMEOUT_MS = 5000;

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { nuid } from 'nats';
-import type { Bolt } from '../../api/bolt.js';
-import { quote } from '../../api/names.js';
+import type { Bolt } from '../../api/index.js';
+import { quote } from '../../toolkit.js';
 import { bytesOf } from './publishing.js';
 import { streamsTaking } from './stream-search.js';
 import { streamSink, type WriterOptions } from './stream-writer.js';

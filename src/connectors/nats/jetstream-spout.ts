@@ -1,11 +1,12 @@
-import { parseDuration, type Duration } from '../../api/duration.js';
-import { TopologyError } from '../../api/errors.js';
-import { eventTimeOf } from '../../api/event-time.js';
-import { hashKey } from '../../api/key-hash.js';
-import { quote } from '../../api/names.js';
-import type { SpoutOutput } from '../../api/output.js';
-import { spout, type Spout } from '../../api/spout.js';
-import type { Task } from '../../api/task.js';
+import { hashKey, parseDuration, quote, TopologyError } from '../../toolkit.js';
+import {
+  eventTimeOf,
+  spout,
+  type Duration,
+  type Spout,
+  type SpoutOutput,
+  type Task,
+} from '../../api/index.js';
 import { matcher } from '../../transport/wildcards.js';
 import { natsConnection, type ServerOptions } from './connection.js';
 import { decoderOf, emitNext, type DecodingOptions, type Received } from './decoding.js';

@@ -1,7 +1,6 @@
 import type { NatsConnection } from 'nats';
-import type { Bolt } from '../../api/bolt.js';
-import { TopologyError } from '../../api/errors.js';
-import { quote } from '../../api/names.js';
+import type { Bolt } from '../../api/index.js';
+import { quote, TopologyError } from '../../toolkit.js';
 import { checkBucket } from '../../transport/limits.js';
 import { keySubject } from './connection.js';
 import { ifMissing, streamInfo } from './jetstream-api.js';

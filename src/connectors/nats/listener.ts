@@ -1,5 +1,5 @@
 import type { Msg, NatsConnection, Subscription } from 'nats';
-import type { Task } from '../../api/task.js';
+import type { Task } from '../../api/index.js';
 import type { Nats } from './connection.js';
 import { Wakeup } from './wakeup.js';
 

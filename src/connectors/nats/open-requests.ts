@@ -1,8 +1,6 @@
 import { headers, type Msg } from 'nats';
-import { messageOf } from '../../api/errors.js';
-import { toJson } from '../../api/json.js';
-import { maskText } from '../../api/masking.js';
-import type { Task } from '../../api/task.js';
+import { maskText, messageOf, toJson } from '../../toolkit.js';
+import type { Task } from '../../api/index.js';
 import { Received } from './decoding.js';
 
 const MAX_OPEN = 10_000;

@@ -1,8 +1,6 @@
 import { headers, type ApiError, type NatsConnection } from 'nats';
-import type { SinkBatch } from '../../api/batch-sink.js';
-import { fatal, isFatal, messageOf } from '../../api/errors.js';
-import { toJson } from '../../api/json.js';
-import { quote } from '../../api/names.js';
+import { fatal, type SinkBatch } from '../../api/index.js';
+import { isFatal, messageOf, quote, toJson } from '../../toolkit.js';
 
 const ROUND_MESSAGES = 500;
 const ROUND_BYTES = 4 * 1024 * 1024;

@@ -6,7 +6,7 @@ import {
   type StreamInfo,
   type Subscription,
 } from 'nats';
-import { quote } from '../../api/names.js';
+import { quote } from '../../toolkit.js';
 import { apiSubject } from './connection.js';
 import { Received } from './decoding.js';
 import { callJetStream } from './jetstream-api.js';

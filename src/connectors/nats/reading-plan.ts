@@ -1,7 +1,6 @@
 import type { NatsConnection, StreamInfo } from 'nats';
-import { fatal } from '../../api/errors.js';
-import { quote, quoteAll } from '../../api/names.js';
-import type { Task } from '../../api/task.js';
+import { fatal, type Task } from '../../api/index.js';
+import { quote, quoteAll } from '../../toolkit.js';
 import { matcher } from '../../transport/wildcards.js';
 import type { Received } from './decoding.js';
 import { nextSequence, streamInfo } from './jetstream-api.js';

@@ -1,8 +1,5 @@
-import { bolt, type Bolt } from '../../api/bolt.js';
-import { fatal, messageOf } from '../../api/errors.js';
-import { toJson } from '../../api/json.js';
-import { quote } from '../../api/names.js';
-import type { Output } from '../../api/output.js';
+import { bolt, fatal, type Bolt, type Output } from '../../api/index.js';
+import { messageOf, quote, toJson } from '../../toolkit.js';
 import { natsConnection, type ServerOptions } from './connection.js';
 import { sendNews, timeoutOf } from './return-address.js';
 

@@ -1,8 +1,13 @@
-import { parseDuration, type Duration } from '../../api/duration.js';
-import { fatal, isFatal, messageOf, TopologyError } from '../../api/errors.js';
-import type { NoStreams, SpoutOutput } from '../../api/output.js';
-import { spout, type Spout } from '../../api/spout.js';
-import type { Task } from '../../api/task.js';
+import { isFatal, messageOf, parseDuration, TopologyError } from '../../toolkit.js';
+import {
+  fatal,
+  spout,
+  type Duration,
+  type NoStreams,
+  type Spout,
+  type SpoutOutput,
+  type Task,
+} from '../../api/index.js';
 import { natsConnection, type Nats, type ServerOptions } from './connection.js';
 import { decoderOf, type DecodingOptions } from './decoding.js';
 import { Listener, queueOf } from './listener.js';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Caller } from '../../api/spout.js';
+import type { Caller } from '../../api/index.js';
 import { natsConnection, type Nats, type ServerOptions } from './connection.js';
 
 /** A tuple that is part of a request. Bolts pass `request` on as it is. */

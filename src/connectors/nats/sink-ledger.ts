@@ -1,7 +1,6 @@
 import type { NatsConnection } from 'nats';
-import { messageOf } from '../../api/errors.js';
-import { quote } from '../../api/names.js';
-import type { SinkId } from '../../api/state.js';
+import { messageOf, quote } from '../../toolkit.js';
+import type { SinkId } from '../../api/index.js';
 import { keySubject } from './connection.js';
 import { callJetStream, JetStreamRefusal, storedMessage, StreamMissing } from './jetstream-api.js';
 import { publish, type Ack } from './publishing.js';

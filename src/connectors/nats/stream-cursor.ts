@@ -1,7 +1,6 @@
 import type { NatsConnection, StreamInfo } from 'nats';
-import { fatal } from '../../api/errors.js';
-import { quote } from '../../api/names.js';
-import type { Task } from '../../api/task.js';
+import { fatal, type Task } from '../../api/index.js';
+import { quote } from '../../toolkit.js';
 import { Backlog } from './backlog.js';
 import { nextSequence, streamInfo } from './jetstream-api.js';
 import { ConsumerLost, type Delivered, type PullConsumer } from './pull-consumer.js';

@@ -1,6 +1,6 @@
 import type { NatsConnection, StreamInfo } from 'nats';
-import { fatal } from '../../api/errors.js';
-import { quote } from '../../api/names.js';
+import { fatal } from '../../api/index.js';
+import { quote } from '../../toolkit.js';
 import { storedMessage } from './jetstream-api.js';
 import type { StoredPlan } from './reading-plan.js';
 

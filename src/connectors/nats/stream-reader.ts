@@ -1,6 +1,5 @@
 import type { ConsumerInfo, StreamInfo } from 'nats';
-import { stuckOn } from '../../api/culprit.js';
-import type { Task } from '../../api/task.js';
+import { stuckOn, type Task } from '../../api/index.js';
 import type { Nats } from './connection.js';
 import type { Received } from './decoding.js';
 import { nextSequence, streamInfo } from './jetstream-api.js';

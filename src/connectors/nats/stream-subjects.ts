@@ -1,6 +1,6 @@
 import type { NatsConnection, StreamInfo } from 'nats';
-import { fatal } from '../../api/errors.js';
-import { quote, quoteAll } from '../../api/names.js';
+import { fatal } from '../../api/index.js';
+import { quote, quoteAll } from '../../toolkit.js';
 import { streamInfo } from './jetstream-api.js';
 import { overlap } from './subjects.js';
 

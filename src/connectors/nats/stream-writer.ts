@@ -1,9 +1,6 @@
 import { millis, type NatsConnection, type StreamInfo } from 'nats';
-import { batchSink, type SinkBatch } from '../../api/batch-sink.js';
-import type { Bolt } from '../../api/bolt.js';
-import { quote } from '../../api/names.js';
-import type { SinkId } from '../../api/state.js';
-import type { Task } from '../../api/task.js';
+import { batchSink, type Bolt, type SinkBatch, type SinkId, type Task } from '../../api/index.js';
+import { quote } from '../../toolkit.js';
 import { natsConnection, type Nats, type ServerOptions } from './connection.js';
 import { ifMissing, storedMessage, streamInfo } from './jetstream-api.js';
 import { publishRound, roundsOf, type Publication, type Round } from './publishing.js';

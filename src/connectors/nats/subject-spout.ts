@@ -1,6 +1,5 @@
-import { parseDuration, type Duration } from '../../api/duration.js';
-import type { SpoutOutput } from '../../api/output.js';
-import { spout, type Spout } from '../../api/spout.js';
+import { parseDuration } from '../../toolkit.js';
+import { spout, type Duration, type Spout, type SpoutOutput } from '../../api/index.js';
 import { Backlog } from './backlog.js';
 import { natsConnection, type ServerOptions } from './connection.js';
 import { decoderOf, emitNext, Received, type DecodingOptions } from './decoding.js';

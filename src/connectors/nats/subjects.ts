@@ -1,5 +1,4 @@
-import { TopologyError } from '../../api/errors.js';
-import { quote } from '../../api/names.js';
+import { quote, TopologyError } from '../../toolkit.js';
 import { checkSubject, checkSubjectFilter } from '../../transport/limits.js';
 
 /** A message there is a command, to the server or to Nimbus. Neither data nor a caller may pick such a subject. */

@@ -4,8 +4,7 @@
  * successor, only one writes each row. And as no transaction spans statements, neither can hold up the other.
  */
 import type pg from 'pg';
-import { stuckOn } from '../../api/culprit.js';
-import type { CommitBatch, SinkId } from '../../api/state.js';
+import { stuckOn, type CommitBatch, type SinkId } from '../../api/index.js';
 import type { Insertion } from './insertion.js';
 import { query } from './query.js';
 

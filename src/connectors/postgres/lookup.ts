@@ -1,9 +1,6 @@
 import type pg from 'pg';
-import { bolt, type Bolt } from '../../api/bolt.js';
-import { fatal, TopologyError } from '../../api/errors.js';
-import { toJson } from '../../api/json.js';
-import { quote, quoteAll } from '../../api/names.js';
-import type { Output } from '../../api/output.js';
+import { bolt, fatal, type Bolt, type Output } from '../../api/index.js';
+import { quote, quoteAll, toJson, TopologyError } from '../../toolkit.js';
 import { checkPool, type Pool } from './pool.js';
 import { faultOfRow, withClient } from './query.js';
 import { resultTypes } from './result-types.js';

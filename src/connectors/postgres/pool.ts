@@ -1,6 +1,6 @@
 import type pg from 'pg';
-import { TopologyError } from '../../api/errors.js';
-import { resource, type Resource } from '../../api/resource.js';
+import { TopologyError } from '../../toolkit.js';
+import { resource, type Resource } from '../../api/index.js';
 import { driver } from './driver.js';
 
 export interface PostgresPoolOptions extends pg.PoolConfig {

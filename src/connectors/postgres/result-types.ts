@@ -3,8 +3,7 @@
  * travel in a tuple. What a user's own parser makes of them, such as a string for a date, is left alone.
  */
 import type pg from 'pg';
-import { messageOf } from '../../api/errors.js';
-import { checkDigitsKept } from '../../api/json.js';
+import { checkDigitsKept, messageOf } from '../../toolkit.js';
 import { BadValue } from './query.js';
 import { parseTime } from './time.js';
 

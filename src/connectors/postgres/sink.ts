@@ -1,7 +1,5 @@
-import { batchSink } from '../../api/batch-sink.js';
-import type { Bolt } from '../../api/bolt.js';
-import { TopologyError } from '../../api/errors.js';
-import { quote, quoteAll } from '../../api/names.js';
+import { batchSink, type Bolt } from '../../api/index.js';
+import { quote, quoteAll, TopologyError } from '../../toolkit.js';
 import { Insertion, type Conflict, type Tuple } from './insertion.js';
 import { checkExactlyOnce, checkInsertion } from './insertion-check.js';
 import { checkPool, type Pool } from './pool.js';

@@ -1,10 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import type pg from 'pg';
-import type { SinkBatch } from '../../api/batch-sink.js';
-import { stuckOn } from '../../api/culprit.js';
-import { fatal, messageOf } from '../../api/errors.js';
-import { quote, quoteAll } from '../../api/names.js';
-import type { SinkId } from '../../api/state.js';
+import { fatal, stuckOn, type SinkBatch, type SinkId } from '../../api/index.js';
+import { messageOf, quote, quoteAll } from '../../toolkit.js';
 import { driver } from './driver.js';
 import type { Insertion, Tuple, Values } from './insertion.js';
 import { LedgerEntry, LossDetector, openLedger, readMark } from './ledger.js';

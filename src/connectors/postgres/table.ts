@@ -1,5 +1,5 @@
 import type pg from 'pg';
-import { quote, quoteAll } from '../../api/names.js';
+import { quote, quoteAll } from '../../toolkit.js';
 import { driver } from './driver.js';
 import { query } from './query.js';
 import { describeTypes, VERBATIM, type ValueType } from './value-type.js';

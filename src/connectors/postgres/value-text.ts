@@ -1,4 +1,4 @@
-import { toJson } from '../../api/json.js';
+import { toJson } from '../../toolkit.js';
 import { PreciseDate } from '../../api/index.js';
 import { timeText } from './time.js';
 import type { ValueType } from './value-type.js';

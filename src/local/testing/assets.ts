@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { fatal } from '../../api/errors.js';
-import { quote } from '../../api/names.js';
+import { fatal } from '../../values/errors.js';
+import { quote } from '../../values/names.js';
 import { isAssetName, normalAssetName } from '../../bundle/layout.js';
 
 /** Finds an asset where it lies in the project, refusing what a bundle would not have carried. */

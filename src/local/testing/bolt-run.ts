@@ -1,8 +1,8 @@
 import type { AnyExecute, Bolt, BoltSettings, Named } from '../../api/bolt.js';
-import type { Duration, Rate } from '../../api/duration.js';
-import { TopologyError } from '../../api/errors.js';
+import type { Duration, Rate } from '../../values/duration.js';
+import { TopologyError } from '../../values/errors.js';
 import { DEFAULT_STREAM } from '../../api/graph.js';
-import { quote, quoteAll } from '../../api/names.js';
+import { quote, quoteAll } from '../../values/names.js';
 import type { Spout } from '../../api/spout.js';
 import { LATE_STREAM, type EventTime, type StateKey } from '../../api/state.js';
 import { topology, type Topology } from '../../api/topology.js';

@@ -1,4 +1,4 @@
-import { buildBlueprint } from '../../api/blueprint.js';
+import { buildBlueprint } from '../../graph/blueprint.js';
 import type { Topology } from '../../api/topology.js';
 import { digestOf } from '../../bundle/format.js';
 import type { TopologyBundle } from '../../client/submit-request.js';

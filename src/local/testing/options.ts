@@ -1,4 +1,4 @@
-import type { Duration } from '../../api/duration.js';
+import type { Duration } from '../../values/duration.js';
 import type { Log } from '../../api/log.js';
 
 export const DEFAULT_WAIT_LIMIT = '3s';

@@ -1,5 +1,5 @@
 import type { Graph } from '../../api/graph.js';
-import { quote, quoteAll } from '../../api/names.js';
+import { quote, quoteAll } from '../../values/names.js';
 import type { SendListener } from '../../worker/model/context.js';
 
 /** What each component has sent, by stream. */

@@ -1,6 +1,6 @@
 import type { Bolt } from '../../api/bolt.js';
-import { TopologyError } from '../../api/errors.js';
-import { quote, quoteAll } from '../../api/names.js';
+import { TopologyError } from '../../values/errors.js';
+import { quote, quoteAll } from '../../values/names.js';
 import type { Spout } from '../../api/spout.js';
 import type { Topology, TopologyBuilder } from '../../api/topology.js';
 import { Feed } from './feed.js';

@@ -1,4 +1,4 @@
-import { quote, quoteAll } from '../../api/names.js';
+import { quote, quoteAll } from '../../values/names.js';
 import type { State, StateKey } from '../../api/state.js';
 import type { Task } from '../../api/task.js';
 import { copyOf } from '../../worker/codec/snapshot.js';

@@ -1,4 +1,4 @@
-import { quoteAll } from '../../api/names.js';
+import { quoteAll } from '../../values/names.js';
 import { finishesWithin, systemClock } from '../../platform/clock.js';
 import type { SimulatedClock } from '../../platform/simulated-clock.js';
 import type { Calls } from './calls.js';

@@ -1,11 +1,11 @@
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { parseDuration, type Duration } from '../../api/duration.js';
+import { parseDuration, type Duration } from '../../values/duration.js';
 import { DEFAULT_STREAM } from '../../api/graph.js';
-import { quote, quoteAll } from '../../api/names.js';
+import { quote, quoteAll } from '../../values/names.js';
 import type { StateKey } from '../../api/state.js';
 import type { Topology } from '../../api/topology.js';
-import { checkCount } from '../../api/validate.js';
+import { checkCount } from '../../values/count.js';
 import { Client } from '../../client/client.js';
 import { failed } from '../../client/errors.js';
 import type { TopologyBundle } from '../../client/submit-request.js';

@@ -1,8 +1,9 @@
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
 import { Refusal } from '../../actors/actor-system.js';
-import { MAX_WORKERS } from '../../api/limits.js';
-import { checkCount, validateGraph } from '../../api/validate.js';
+import { MAX_WORKERS } from '../../values/limits.js';
+import { checkCount } from '../../values/count.js';
+import { validateGraph } from '../../graph/validate.js';
 import { digestOf, MAX_BUNDLE_BYTES } from '../../bundle/format.js';
 import type { Cluster } from '../../cluster/cluster.js';
 import type { CodeRequest } from '../../cluster/messages/nimbus.js';

@@ -1,5 +1,5 @@
 import { Refusal } from '../../actors/actor-system.js';
-import { TopologyError } from '../../api/errors.js';
+import { TopologyError } from '../../values/errors.js';
 import type { Action, NimbusRequest } from '../../cluster/messages/nimbus.js';
 import { receiptFor, withReceipt, type Receipt } from '../../cluster/stores/receipts.js';
 import type { TopologyRecord } from '../../cluster/stores/topology-record.js';

@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Refusal } from '../../actors/actor-system.js';
-import { MAX_WORKERS } from '../../api/limits.js';
-import { quote, quoteAll } from '../../api/names.js';
-import { checkCount, checkParallelism } from '../../api/validate.js';
+import { MAX_WORKERS } from '../../values/limits.js';
+import { quote, quoteAll } from '../../values/names.js';
+import { checkCount } from '../../values/count.js';
+import { checkParallelism } from '../../graph/validate.js';
 import type { CodeRequest, NimbusRequest, RebalanceRequest } from '../../cluster/messages/nimbus.js';
 import {
   DEFAULT_DRAIN_LIMIT_MS,

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Refusal } from '../../actors/actor-system.js';
 import type { Graph } from '../../api/graph.js';
-import { quoteAll } from '../../api/names.js';
-import { validateGraph } from '../../api/validate.js';
+import { quoteAll } from '../../values/names.js';
+import { validateGraph } from '../../graph/validate.js';
 import { demandOf } from '../../cluster/demand.js';
 import type { CodeRequest, SubmitRequest } from '../../cluster/messages/nimbus.js';
 import type { Submission } from '../../cluster/stores/submission.js';

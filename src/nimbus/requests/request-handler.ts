@@ -1,5 +1,5 @@
 import { Refusal, type Reply } from '../../actors/actor-system.js';
-import { TopologyError } from '../../api/errors.js';
+import { TopologyError } from '../../values/errors.js';
 import type { Catalog } from '../../cluster/catalog.js';
 import type { Cluster } from '../../cluster/cluster.js';
 import type { NimbusRequest } from '../../cluster/messages/nimbus.js';

@@ -1,6 +1,6 @@
 import { Refusal } from '../../actors/actor-system.js';
 import type { ComponentSpec, Graph, InputSpec } from '../../api/graph.js';
-import { quoteAll } from '../../api/names.js';
+import { quoteAll } from '../../values/names.js';
 import type { TopologyRecord } from '../../cluster/stores/topology-record.js';
 
 const START_OVER = 'or kill the topology and submit it with --fresh';

@@ -1,5 +1,5 @@
 import { Refusal } from '../../actors/actor-system.js';
-import { quoteAll } from '../../api/names.js';
+import { quoteAll } from '../../values/names.js';
 import type { Provision } from '../../api/needs.js';
 import { showAmount, type Demand } from '../../cluster/demand.js';
 import type { ExecutorAssignment, Placement, TopologyRecord } from '../../cluster/stores/topology-record.js';

@@ -1,5 +1,5 @@
 import type { Graph } from '../../api/graph.js';
-import { MAX_WORKERS } from '../../api/limits.js';
+import { MAX_WORKERS } from '../../values/limits.js';
 import { amountOf, demandOf, NOTHING, plus, type Amount, type Demand } from '../../cluster/demand.js';
 import type { SupervisorBeat } from '../../cluster/stores/heartbeats.js';
 import type { Placement, Slot, TopologyRecord, Version } from '../../cluster/stores/topology-record.js';

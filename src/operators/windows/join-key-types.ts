@@ -1,5 +1,4 @@
-import type { State } from '../../api/state.js';
-import type { Task } from '../../api/task.js';
+import type { State, Task } from '../../api/index.js';
 
 export type Side = 'left' | 'right';
 

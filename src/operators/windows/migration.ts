@@ -1,4 +1,4 @@
-import type { StateKey } from '../../api/state.js';
+import type { StateKey } from '../../api/index.js';
 import { TupleLists, type Contents, type Timed } from './contents.js';
 import { CountWindows } from './count-windows.js';
 import { SessionWindows } from './session-windows.js';

@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
-import { messageOf } from '../../api/errors.js';
-import type { Output } from '../../api/output.js';
+import { messageOf } from '../../toolkit.js';
+import type { Output } from '../../api/index.js';
 
 const MAX_EXCERPT_LENGTH = 100_000;
 

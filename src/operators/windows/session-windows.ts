@@ -1,5 +1,5 @@
-import { Heap } from '../../api/heap.js';
-import type { StateKey } from '../../api/state.js';
+import { Heap } from '../../toolkit.js';
+import type { StateKey } from '../../api/index.js';
 import type { Contents } from './contents.js';
 import type { Store, WindowState } from './window-state.js';
 import type { Closed, Windows } from './windows.js';

@@ -1,8 +1,14 @@
-import { parseDuration, parseDurationOrZero, type Duration } from '../../api/duration.js';
-import { TopologyError } from '../../api/errors.js';
-import { MAX_WINDOW_COUNT, MAX_WINDOW_MS } from '../../api/limits.js';
-import { quote, quoteAll } from '../../api/names.js';
-import { checkCount } from '../../api/validate.js';
+import {
+  checkCount,
+  MAX_WINDOW_COUNT,
+  MAX_WINDOW_MS,
+  parseDuration,
+  parseDurationOrZero,
+  quote,
+  quoteAll,
+  TopologyError,
+} from '../../toolkit.js';
+import type { Duration } from '../../api/index.js';
 import { CalendarGrid, MEAN_MONTH_MS, type CalendarStride } from './calendar-grid.js';
 import { EvenGrid, type Grid } from './grid.js';
 import { DAY_MS, TimeZone } from './time-zone.js';

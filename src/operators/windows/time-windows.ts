@@ -1,4 +1,4 @@
-import type { StateKey } from '../../api/state.js';
+import type { StateKey } from '../../api/index.js';
 import type { Contents } from './contents.js';
 import type { Grid } from './grid.js';
 import type { Store, WindowState } from './window-state.js';

@@ -1,6 +1,5 @@
 import { FixedOffsetZone, IANAZone, type Zone } from 'luxon';
-import { TopologyError } from '../../api/errors.js';
-import { quote } from '../../api/names.js';
+import { quote, TopologyError } from '../../toolkit.js';
 
 export const DAY_MS = 86_400_000;
 /** Zones are looked up only between these times, since a Date cannot hold a day past the last. */

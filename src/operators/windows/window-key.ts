@@ -1,6 +1,5 @@
-import { TopologyError } from '../../api/errors.js';
-import { quote } from '../../api/names.js';
-import type { StateKey } from '../../api/state.js';
+import { quote, TopologyError } from '../../toolkit.js';
+import type { StateKey } from '../../api/index.js';
 
 /** One field, or several. */
 export type KeyFields<Tuple> = (keyof Tuple & string) | readonly (keyof Tuple & string)[];

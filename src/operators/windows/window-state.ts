@@ -1,6 +1,5 @@
-import { MAX_TIME } from '../../api/event-time.js';
-import type { State, StateKey, Timers } from '../../api/state.js';
-import type { Task } from '../../api/task.js';
+import { MAX_TIME } from '../../toolkit.js';
+import type { State, StateKey, Task, Timers } from '../../api/index.js';
 
 export interface Store<Key extends StateKey, Value> extends State<Key, Value> {
   /** Like `get`, for a reader that changes nothing. The value is not checkpointed anew, and the call can be undone. */

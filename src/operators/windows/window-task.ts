@@ -1,13 +1,25 @@
-import { bolt, type Bolt } from '../../api/bolt.js';
-import { stuckOn } from '../../api/culprit.js';
-import { parseDurationOrZero } from '../../api/duration.js';
-import { fatal, isFatal, messageOf, TopologyError } from '../../api/errors.js';
-import { MAX_WINDOW_MS } from '../../api/limits.js';
-import { quote, quoteAll } from '../../api/names.js';
-import type { Output } from '../../api/output.js';
-import { waitAskedBy } from '../../api/retry-after.js';
-import type { EventTime, StateKey, Timer, Timers } from '../../api/state.js';
-import type { Task } from '../../api/task.js';
+import {
+  bolt,
+  fatal,
+  stuckOn,
+  type Bolt,
+  type EventTime,
+  type Output,
+  type StateKey,
+  type Task,
+  type Timer,
+  type Timers,
+} from '../../api/index.js';
+import {
+  isFatal,
+  MAX_WINDOW_MS,
+  messageOf,
+  parseDurationOrZero,
+  quote,
+  quoteAll,
+  TopologyError,
+  waitAskedBy,
+} from '../../toolkit.js';
 import { RunningValues, TupleLists, type Aggregate, type Contents } from './contents.js';
 import { CountWindows } from './count-windows.js';
 import { migrate } from './migration.js';

@@ -1,8 +1,14 @@
-import { type Bolt, type BoltHooks, type WithLate } from '../../api/bolt.js';
-import { TopologyError } from '../../api/errors.js';
-import type { Declared, FieldList, StreamLists, StreamsOf, TupleOf } from '../../api/fields.js';
-import type { NoStreams, Output } from '../../api/output.js';
-import type { EventTime } from '../../api/state.js';
+import type { Bolt, EventTime, NoStreams, Output } from '../../api/index.js';
+import {
+  TopologyError,
+  type BoltHooks,
+  type Declared,
+  type FieldList,
+  type StreamLists,
+  type StreamsOf,
+  type TupleOf,
+  type WithLate,
+} from '../../toolkit.js';
 import type { Aggregate } from './contents.js';
 import { shapeOf, type Shape, type WindowSettings } from './shape.js';
 import { KeyCodec, type KeyFields, type KeyOf } from './window-key.js';

@@ -1,10 +1,15 @@
-import { type AnyExecute, type Bolt, type Named, type WithLate } from '../../api/bolt.js';
-import { TopologyError } from '../../api/errors.js';
-import type { Declared, FieldList, StreamLists, StreamsOf, TupleOf } from '../../api/fields.js';
-import { quote } from '../../api/names.js';
-import type { NoStreams, Output } from '../../api/output.js';
-import type { EventTime } from '../../api/state.js';
-import type { Task } from '../../api/task.js';
+import {
+  quote,
+  TopologyError,
+  type AnyExecute,
+  type Declared,
+  type FieldList,
+  type StreamLists,
+  type StreamsOf,
+  type TupleOf,
+  type WithLate,
+} from '../../toolkit.js';
+import type { Bolt, EventTime, Named, NoStreams, Output, Task } from '../../api/index.js';
 import { JoinKeyTypes, type Side } from './join-key-types.js';
 import { shapeOf, type BySession, type ByTime } from './shape.js';
 import { KeyCodec, keyFieldsOf, type KeyFields } from './window-key.js';

@@ -1,4 +1,4 @@
-import type { StateKey } from '../../api/state.js';
+import type { StateKey } from '../../api/index.js';
 
 /** A window that is complete, and has been taken out of state. */
 export interface Closed {

@@ -1,4 +1,4 @@
-import { MAX_VALUE_DEPTH } from '../../api/limits.js';
+import { MAX_VALUE_DEPTH } from '../../values/limits.js';
 import { ARRAY, FROM_REST, MAX_SHAPES, OBJECT, REST_START, TEXT_LEAD, type Flat } from './flat.js';
 import { ShapeTree, type Shape } from './shape-tree.js';
 import { HEADER_WEIGHT, NUMBER_WEIGHT, type Snapshot } from './snapshot.js';

@@ -1,4 +1,4 @@
-import { hashKey } from '../../api/key-hash.js';
+import { hashKey } from '../../values/key-hash.js';
 import { isFlat } from './flat.js';
 import { valueOf } from './unflatten.js';
 

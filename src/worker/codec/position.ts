@@ -1,5 +1,5 @@
-import { fatal } from '../../api/errors.js';
-import { MAX_POSITION_BYTES } from '../../api/limits.js';
+import { fatal } from '../../values/errors.js';
+import { MAX_POSITION_BYTES } from '../../values/limits.js';
 import type { StoredPosition } from '../../cluster/stores/topology-record.js';
 import { decode, encode } from '../../transport/codec.js';
 import { CannotTravel, Snapshot } from './snapshot.js';

@@ -1,4 +1,4 @@
-import { MAX_STATE_DEPTH, MAX_VALUE_DEPTH } from '../../api/limits.js';
+import { MAX_STATE_DEPTH, MAX_VALUE_DEPTH } from '../../values/limits.js';
 import { PreciseDate } from '../../api/precise-date.js';
 
 export const NUMBER_WEIGHT = 9;

@@ -1,5 +1,5 @@
-import { MAX_TUPLE_BYTES } from '../../api/limits.js';
-import { quote, quoteAll } from '../../api/names.js';
+import { MAX_TUPLE_BYTES } from '../../values/limits.js';
+import { quote, quoteAll } from '../../values/names.js';
 import { encode } from '../../transport/codec.js';
 import type { Stream, Subscription } from '../model/component.js';
 import { CannotTravel, Snapshot } from './snapshot.js';

@@ -1,5 +1,5 @@
-import { fatal } from '../../api/errors.js';
-import { MAX_TUPLE_BYTES } from '../../api/limits.js';
+import { fatal } from '../../values/errors.js';
+import { MAX_TUPLE_BYTES } from '../../values/limits.js';
 import { messageOf } from '../../platform/errors.js';
 import type { Platform } from '../../platform/platform.js';
 import { encode } from '../../transport/codec.js';

@@ -3,7 +3,7 @@
  * Tasks and executors never know which they have. The ports are what a delivery may know of them.
  */
 import type { Answer } from '../../actors/actor-system.js';
-import type { BuiltBolt, BuiltSpout } from '../../api/blueprint.js';
+import type { BuiltBolt, BuiltSpout } from '../../graph/blueprint.js';
 import type { SpoutEmitOptions } from '../../api/output.js';
 import type { Timer } from '../../api/state.js';
 import type { Task } from '../../api/task.js';

@@ -1,4 +1,4 @@
-import type { BuiltBolt } from '../../api/blueprint.js';
+import type { BuiltBolt } from '../../graph/blueprint.js';
 import type { Stuck } from '../../cluster/stores/heartbeats.js';
 import type { TaskReading } from '../../cluster/messages/watch.js';
 import type { Cancel } from '../../platform/clock.js';

@@ -1,4 +1,4 @@
-import { fatal } from '../../api/errors.js';
+import { fatal } from '../../values/errors.js';
 import type { EmitOptions, Held, Origin, Output } from '../../api/output.js';
 import type { Culprit } from '../../api/culprit.js';
 import type { Timer } from '../../api/state.js';

@@ -1,6 +1,6 @@
-import type { BuiltSpout } from '../../api/blueprint.js';
+import type { BuiltSpout } from '../../graph/blueprint.js';
 import { culpritOf, type Culprit } from '../../api/culprit.js';
-import { fatal } from '../../api/errors.js';
+import { fatal } from '../../values/errors.js';
 import type { SpoutEmitOptions, SpoutOutput } from '../../api/output.js';
 import { describeTuple, reportOf } from '../../cluster/error-report.js';
 import { stuckAgain, type Stuck } from '../../cluster/stores/heartbeats.js';

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
-import type { BuiltBolt, BuiltSpout } from '../../api/blueprint.js';
+import type { BuiltBolt, BuiltSpout } from '../../graph/blueprint.js';
 import { DEFAULT_STREAM } from '../../api/graph.js';
-import { quote, quoteAll } from '../../api/names.js';
+import { quote, quoteAll } from '../../values/names.js';
 import type { Task } from '../../api/task.js';
 import type { Stuck } from '../../cluster/stores/heartbeats.js';
 import type { TaskReading } from '../../cluster/messages/watch.js';

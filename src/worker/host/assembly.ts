@@ -1,5 +1,5 @@
-import { buildBlueprint } from '../../api/blueprint.js';
-import { TopologyError } from '../../api/errors.js';
+import { buildBlueprint } from '../../graph/blueprint.js';
+import { TopologyError } from '../../values/errors.js';
 import type { Cluster } from '../../cluster/cluster.js';
 import type { Submission } from '../../cluster/stores/submission.js';
 import { componentsOf, type Component } from '../model/component.js';

@@ -1,8 +1,8 @@
 import path from 'node:path';
-import type { BuiltBolt } from '../../api/blueprint.js';
-import { fatal } from '../../api/errors.js';
+import type { BuiltBolt } from '../../graph/blueprint.js';
+import { fatal } from '../../values/errors.js';
 import type { Guarantee } from '../../api/graph.js';
-import { quote } from '../../api/names.js';
+import { quote } from '../../values/names.js';
 import { assetPath } from '../../bundle/load.js';
 import { reportOf } from '../../cluster/error-report.js';
 import { startingPositions, type TopologyRecord } from '../../cluster/stores/topology-record.js';

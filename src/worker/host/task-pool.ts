@@ -1,5 +1,5 @@
 import { backoff } from '../../actors/backoff.js';
-import { isFatal } from '../../api/errors.js';
+import { isFatal } from '../../values/errors.js';
 import { reportOf, type ErrorReport } from '../../cluster/error-report.js';
 import { stuckAgain, type Stuck } from '../../cluster/stores/heartbeats.js';
 import { finishesWithin, sleep } from '../../platform/clock.js';

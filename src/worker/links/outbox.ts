@@ -1,4 +1,4 @@
-import { rehash } from '../../api/key-hash.js';
+import { rehash } from '../../values/key-hash.js';
 import type { Random } from '../../platform/random.js';
 import { keyOf } from '../codec/key-of.js';
 import type { Emission } from '../codec/stream-codec.js';

@@ -1,7 +1,7 @@
-import { fatal } from '../../api/errors.js';
-import { MAX_METRICS, MAX_NAME_LENGTH } from '../../api/limits.js';
+import { fatal } from '../../values/errors.js';
+import { MAX_METRICS, MAX_NAME_LENGTH } from '../../values/limits.js';
 import type { Counter, Gauge, Histogram, Metrics } from '../../api/metrics.js';
-import { quote } from '../../api/names.js';
+import { quote } from '../../values/names.js';
 import type { OwnReading } from '../../cluster/messages/watch.js';
 import { Histogram as Buckets } from './histogram.js';
 

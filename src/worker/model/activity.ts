@@ -1,4 +1,4 @@
-import { MAX_COMPONENTS } from '../../api/limits.js';
+import { MAX_COMPONENTS } from '../../values/limits.js';
 
 const STEPS = 0;
 const IN_TURN = 1;

@@ -1,8 +1,8 @@
-import type { Blueprint, BuiltBolt, BuiltSpout } from '../../api/blueprint.js';
+import type { Blueprint, BuiltBolt, BuiltSpout } from '../../graph/blueprint.js';
 import { taskIds, type GroupingKind, type InputSpec } from '../../api/graph.js';
 import type { Caller } from '../../api/spout.js';
 import type { Chooser } from '../../api/stream.js';
-import { inGraphOrder } from '../../api/validate.js';
+import { inGraphOrder } from '../../graph/validate.js';
 
 /** One bolt's reading of a stream. */
 export interface Subscription {

@@ -1,5 +1,5 @@
 import type { ComponentSpec, Graph } from '../../api/graph.js';
-import { quoteAll } from '../../api/names.js';
+import { quoteAll } from '../../values/names.js';
 
 const MEMBERS = [
   'kind',

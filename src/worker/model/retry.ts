@@ -1,6 +1,6 @@
 import { backoff } from '../../actors/backoff.js';
-import type { RetryPolicy } from '../../api/build-component.js';
-import { isFatal } from '../../api/errors.js';
+import type { RetryPolicy } from '../../graph/build-component.js';
+import { isFatal } from '../../values/errors.js';
 import { waitAskedBy } from '../../api/retry-after.js';
 import type { Stuck } from '../../cluster/stores/heartbeats.js';
 import type { WorkerContext } from './context.js';

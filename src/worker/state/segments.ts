@@ -1,6 +1,6 @@
-import { fatal } from '../../api/errors.js';
-import { MAX_STATE_DEPTH } from '../../api/limits.js';
-import { quote } from '../../api/names.js';
+import { fatal } from '../../values/errors.js';
+import { MAX_STATE_DEPTH } from '../../values/limits.js';
+import { quote } from '../../values/names.js';
 import type { StateKey } from '../../api/state.js';
 import type { Segment, Stamp, StoreChanges } from '../../cluster/stores/checkpoint-record.js';
 import { CannotTravel, Snapshot } from '../codec/snapshot.js';

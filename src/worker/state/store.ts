@@ -1,5 +1,5 @@
 import type { State, StateKey } from '../../api/state.js';
-import { Heap } from '../../api/heap.js';
+import { Heap } from '../../values/heap.js';
 import { ABSENT, Entry, type Journal } from './journal.js';
 
 /** The time that expiry goes by. */

@@ -1,6 +1,6 @@
-import { parseDuration } from '../../api/duration.js';
-import { MAX_WINDOW_MS } from '../../api/limits.js';
-import { checkName } from '../../api/names.js';
+import { parseDuration } from '../../values/duration.js';
+import { MAX_WINDOW_MS } from '../../values/limits.js';
+import { checkName } from '../../values/names.js';
 import type { StateOptions } from '../../api/state.js';
 import type { Chain, Stamp } from '../../cluster/stores/checkpoint-record.js';
 import type { Checkpoints } from '../../cluster/stores/checkpoints.js';

@@ -1,5 +1,5 @@
 import type { StateKey, Timer } from '../../api/state.js';
-import { Heap } from '../../api/heap.js';
+import { Heap } from '../../values/heap.js';
 import type { Store } from './store.js';
 
 interface Queued extends Timer {

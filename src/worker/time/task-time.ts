@@ -1,6 +1,6 @@
-import type { BuiltBolt } from '../../api/blueprint.js';
+import type { BuiltBolt } from '../../graph/blueprint.js';
 import { MAX_TIME } from '../../api/event-time.js';
-import { quote } from '../../api/names.js';
+import { quote } from '../../values/names.js';
 import type { StateKey, Timer } from '../../api/state.js';
 import type { TimeReading } from '../../cluster/messages/watch.js';
 import type { Cancel } from '../../platform/clock.js';

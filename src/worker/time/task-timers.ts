@@ -1,5 +1,5 @@
 import { MAX_TIME } from '../../api/event-time.js';
-import { quote } from '../../api/names.js';
+import { quote } from '../../values/names.js';
 import type { StateKey, Timers } from '../../api/state.js';
 import type { Clock } from '../../platform/clock.js';
 import type { StateTime, Store } from '../state/store.js';

@@ -1,5 +1,5 @@
-import type { BuiltTime } from '../../api/build-time.js';
-import { fatal } from '../../api/errors.js';
+import type { BuiltTime } from '../../graph/build-time.js';
+import { fatal } from '../../values/errors.js';
 import { eventTimeOf, likelyUnit } from '../../api/event-time.js';
 import type { WorkerContext } from '../model/context.js';
 

@@ -1,6 +1,6 @@
 import { DiscardPolicy } from 'nats';
 import { describe, expect, test } from 'vitest';
-import { MB } from '../../../src/api/size.js';
+import { MB } from '../../../src/values/size.js';
 import { nothingIfUnreachable } from '../../../src/client/reading.js';
 import { eraseCheckpoints } from '../../../src/cluster/stores/checkpoints.js';
 import { openCluster } from '../../../src/cluster/cluster.js';

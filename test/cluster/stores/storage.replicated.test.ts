@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { MB } from '../../../src/api/size.js';
+import { MB } from '../../../src/values/size.js';
 import { nothingIfUnreachable } from '../../../src/client/reading.js';
 import { openCluster } from '../../../src/cluster/cluster.js';
 import { silentLog } from '../../../src/platform/log.js';

@@ -2,7 +2,7 @@ import { appendFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { beforeEach, describe, expect, test } from 'vitest';
-import { MAX_TUPLE_BYTES } from '../../../src/api/limits.js';
+import { MAX_TUPLE_BYTES } from '../../../src/values/limits.js';
 import { Encoding } from '../../../src/connectors/files/encoding.js';
 import { stripedLines } from '../../../src/connectors/files/file-lines.js';
 import { fileLines, MAX_LINE_BYTES } from '../../../src/connectors/files/index.js';

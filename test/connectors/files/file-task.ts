@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { afterAll, beforeEach, expect } from 'vitest';
 import { culpritOf } from '../../../src/api/culprit.js';
-import { isFatal } from '../../../src/api/errors.js';
+import { isFatal } from '../../../src/values/errors.js';
 import { takePosition } from '../../../src/worker/codec/position.js';
 import { decode, encode } from '../../../src/transport/codec.js';
 

@@ -13,7 +13,7 @@ import {
   test,
   vi,
 } from 'vitest';
-import { buildBlueprint } from '../../../src/api/blueprint.js';
+import { buildBlueprint } from '../../../src/graph/blueprint.js';
 import { culpritOf } from '../../../src/api/culprit.js';
 import { silentLog } from '../../../src/platform/log.js';
 import { eventually } from '../../support/cli-process.js';

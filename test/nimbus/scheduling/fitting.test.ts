@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { GB } from '../../../src/api/size.js';
+import { GB } from '../../../src/values/size.js';
 import { amountOf } from '../../../src/cluster/demand.js';
 import { slotName } from '../../../src/cluster/stores/topology-record.js';
 import { movedComponents, reschedule } from '../../../src/nimbus/scheduling/rescheduler.js';

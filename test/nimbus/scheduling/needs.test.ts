@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
-import { buildBlueprint } from '../../../src/api/blueprint.js';
+import { buildBlueprint } from '../../../src/graph/blueprint.js';
 import { spout, topology } from '../../../src/api/index.js';
-import { GB } from '../../../src/api/size.js';
+import { GB } from '../../../src/values/size.js';
 import { Client } from '../../../src/client/client.js';
 import { FakeHost, Rig } from '../../support/daemon-rig.js';
 import { chain } from '../../support/graphs.js';

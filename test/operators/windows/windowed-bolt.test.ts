@@ -1,7 +1,7 @@
 import { bolt, topology, windowedBolt, windowedJoin } from 'natstorm';
 import { testBolt, testTopology } from 'natstorm/testing';
 import { describe, expect, test } from 'vitest';
-import { buildBlueprint } from '../../../src/api/blueprint.js';
+import { buildBlueprint } from '../../../src/graph/blueprint.js';
 import { range } from '../../support/local-rig.js';
 import { timedSpout } from '../../support/timed-spout.js';
 

@@ -1,7 +1,7 @@
 import { bolt, spout } from 'natstorm';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { warningsOf } from '../../../src/api/validate.js';
-import { buildBlueprint } from '../../../src/api/blueprint.js';
+import { warningsOf } from '../../../src/graph/validate.js';
+import { buildBlueprint } from '../../../src/graph/blueprint.js';
 import { topology } from '../../../src/api/topology.js';
 import { Topologies } from '../../../src/cluster/stores/topologies.js';
 import { Nimbus } from '../../../src/nimbus/nimbus.js';

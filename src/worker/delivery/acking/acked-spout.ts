@@ -1,4 +1,4 @@
-import { fatal } from '../../../api/errors.js';
+import { fatal } from '../../../values/errors.js';
 import type { SpoutEmitOptions } from '../../../api/output.js';
 import type { Stuck } from '../../../cluster/stores/heartbeats.js';
 import type { StoredPosition } from '../../../cluster/stores/topology-record.js';

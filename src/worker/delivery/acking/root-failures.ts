@@ -1,4 +1,4 @@
-import type { RetryPolicy } from '../../../api/build-component.js';
+import type { RetryPolicy } from '../../../graph/build-component.js';
 import { describeTuple } from '../../../cluster/error-report.js';
 import type { Stuck } from '../../../cluster/stores/heartbeats.js';
 import type { Blame } from '../../links/frames.js';

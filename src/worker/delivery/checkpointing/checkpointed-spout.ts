@@ -1,4 +1,4 @@
-import { fatal } from '../../../api/errors.js';
+import { fatal } from '../../../values/errors.js';
 import type { SpoutEmitOptions } from '../../../api/output.js';
 import type { Stamp } from '../../../cluster/stores/checkpoint-record.js';
 import { reportOf } from '../../../cluster/error-report.js';

@@ -1,5 +1,5 @@
 import { backoff } from '../../../actors/backoff.js';
-import { isFatal } from '../../../api/errors.js';
+import { isFatal } from '../../../values/errors.js';
 import type { Stamp } from '../../../cluster/stores/checkpoint-record.js';
 import { Checkpoints } from '../../../cluster/stores/checkpoints.js';
 import { reportOf } from '../../../cluster/error-report.js';

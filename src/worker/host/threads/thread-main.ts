@@ -1,7 +1,7 @@
 // A thread that runs one executor, with its own copy of the user's module and its own resources.
 import { workerData } from 'node:worker_threads';
 import { ActorSystem } from '../../../actors/actor-system.js';
-import { buildBlueprint } from '../../../api/blueprint.js';
+import { buildBlueprint } from '../../../graph/blueprint.js';
 import { loadBundle } from '../../../bundle/load.js';
 import { Addresses } from '../../../cluster/messages/addresses.js';
 import { every } from '../../../platform/clock.js';

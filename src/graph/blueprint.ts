@@ -1,13 +1,14 @@
 import { buildBolt, buildSpout, type BuiltBolt, type BuiltSpout } from './build-component.js';
-import { parseDuration } from './duration.js';
-import { TopologyError } from './errors.js';
-import { GUARANTEES, type Graph } from './graph.js';
+import { parseDuration } from '../values/duration.js';
+import { TopologyError } from '../values/errors.js';
+import { GUARANTEES, type Graph } from '../api/graph.js';
 import { checkKeyedInputs, keyIn } from './keyed-inputs.js';
-import { MAX_WORKERS } from './limits.js';
-import { checkName, quote, quoteAll } from './names.js';
-import { componentNamed } from './stream.js';
-import { SDK_VERSION, type Args, type Topology, type TopologyBuilder } from './topology.js';
-import { checkCount, validateGraph } from './validate.js';
+import { MAX_WORKERS } from '../values/limits.js';
+import { checkName, quote, quoteAll } from '../values/names.js';
+import { componentNamed } from '../api/stream.js';
+import { SDK_VERSION, type Args, type Topology, type TopologyBuilder } from '../api/topology.js';
+import { checkCount } from '../values/count.js';
+import { validateGraph } from './validate.js';
 
 export type { BuiltBolt, BuiltSpout };
 

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { TopologyError } from '../../src/api/errors.js';
+import { TopologyError } from '../../src/values/errors.js';
 import { taskIds, type ComponentSpec, type Graph, type InputSpec } from '../../src/api/graph.js';
-import { inGraphOrder, validateGraph } from '../../src/api/validate.js';
+import { inGraphOrder, validateGraph } from '../../src/graph/validate.js';
 
 const fields = (...fields: string[]) => ({ streams: [{ name: 'default', fields }] });
 const input = (from: string, more: Partial<InputSpec> = {}): InputSpec => ({

@@ -1,10 +1,10 @@
-import { parseDuration, parseDurationOrZero } from './duration.js';
-import { TopologyError } from './errors.js';
-import { TIME_UNITS, type TimeUnit } from './event-time.js';
-import type { StreamSpec } from './graph.js';
-import { MAX_WINDOW_MS } from './limits.js';
-import { quote, quoteAll } from './names.js';
-import type { EventTime, SourceTime, TimeSettings } from './state.js';
+import { parseDuration, parseDurationOrZero } from '../values/duration.js';
+import { TopologyError } from '../values/errors.js';
+import { TIME_UNITS, type TimeUnit } from '../api/event-time.js';
+import type { StreamSpec } from '../api/graph.js';
+import { MAX_WINDOW_MS } from '../values/limits.js';
+import { quote, quoteAll } from '../values/names.js';
+import type { EventTime, SourceTime, TimeSettings } from '../api/state.js';
 
 /** A component's `time`, checked. */
 export interface BuiltTime {

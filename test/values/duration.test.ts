@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { parseDuration, parseRate, type Rate } from '../../src/api/duration.js';
+import { parseDuration, parseRate, type Rate } from '../../src/values/duration.js';
 
 test.each([
   [250, 250],

@@ -1,16 +1,16 @@
-import type { AnyExecute, Bolt, BoltSettings, Retry } from './bolt.js';
+import type { AnyExecute, Bolt, BoltSettings, Retry } from '../api/bolt.js';
 import { buildBoltTime, buildSpoutTime, type BuiltTime } from './build-time.js';
-import { parseDuration, parseRate } from './duration.js';
-import { TopologyError } from './errors.js';
-import { DEFAULT_STREAM, type ComponentSpec, type StreamSpec } from './graph.js';
-import { MAX_CONCURRENCY } from './limits.js';
-import { checkName, quote, quoteAll } from './names.js';
+import { parseDuration, parseRate } from '../values/duration.js';
+import { TopologyError } from '../values/errors.js';
+import { DEFAULT_STREAM, type ComponentSpec, type StreamSpec } from '../api/graph.js';
+import { MAX_CONCURRENCY } from '../values/limits.js';
+import { checkName, quote, quoteAll } from '../values/names.js';
 import { buildNeeds } from './needs.js';
-import type { Spout } from './spout.js';
-import { LATE_STREAM } from './state.js';
-import type { Chooser, Input } from './stream.js';
-import type { ComponentOptions, SpoutOptions } from './topology.js';
-import { checkCount } from './validate.js';
+import type { Spout } from '../api/spout.js';
+import { LATE_STREAM } from '../api/state.js';
+import type { Chooser, Input } from '../api/stream.js';
+import type { ComponentOptions, SpoutOptions } from '../api/topology.js';
+import { checkCount } from '../values/count.js';
 
 const DEFAULT_TIMEOUT_MS = 60_000;
 /** A component's task count cannot change, so keyed state starts with room to spread over more executors. */

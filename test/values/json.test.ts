@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { toJson, tupleFromJson } from '../../src/api/json.js';
+import { toJson, tupleFromJson } from '../../src/values/json.js';
 
 test.each([
   '"https://example.com/status/1234567890123456789?s=20"',

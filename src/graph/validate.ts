@@ -1,7 +1,8 @@
-import { TopologyError } from './errors.js';
-import { DEFAULT_STREAM, type ComponentSpec, type Graph, type InputSpec } from './graph.js';
-import { MAX_COMPONENTS, MAX_FIELDS, MAX_TASKS } from './limits.js';
-import { checkName, quote, quoteAll } from './names.js';
+import { checkCount } from '../values/count.js';
+import { TopologyError } from '../values/errors.js';
+import { DEFAULT_STREAM, type ComponentSpec, type Graph, type InputSpec } from '../api/graph.js';
+import { MAX_COMPONENTS, MAX_FIELDS, MAX_TASKS } from '../values/limits.js';
+import { checkName, quote, quoteAll } from '../values/names.js';
 import { checkProvision } from './needs.js';
 
 /** Throws a TopologyError for the first thing that would keep the graph from running. */
@@ -63,11 +64,6 @@ export function inGraphOrder({ components }: Graph): ComponentSpec[] {
   };
   for (const component of components) visit(component, []);
   return [...ordered];
-}
-
-export function checkCount(what: string, count: unknown, limit: number): number {
-  if (typeof count === 'number' && Number.isInteger(count) && count >= 1 && count <= limit) return count;
-  return refuse(`${what} is ${quote(count)}: give a whole number from 1 to ${limit}`);
 }
 
 export function checkParallelism({ kind, name, tasks }: ComponentSpec, parallelism: number): void {

@@ -1,7 +1,7 @@
-import type { KeyedBy } from './bolt.js';
-import { TopologyError } from './errors.js';
-import type { ComponentSpec, InputSpec } from './graph.js';
-import { quoteAll } from './names.js';
+import type { KeyedBy } from '../api/bolt.js';
+import { TopologyError } from '../values/errors.js';
+import type { ComponentSpec, InputSpec } from '../api/graph.js';
+import { quoteAll } from '../values/names.js';
 
 /** The fields of a bolt's key in one of its inputs. */
 export function keyIn(keyedBy: KeyedBy | undefined, { name = '' }: InputSpec): readonly string[] {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { hashKey, rehash } from '../../src/api/key-hash.js';
+import { hashKey, rehash } from '../../src/values/key-hash.js';
 
 const hash = (...key: unknown[]) => hashKey(key, 0, [...key.keys()]);
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { buildBlueprint } from '../../src/api/blueprint.js';
-import { TopologyError } from '../../src/api/errors.js';
+import { buildBlueprint } from '../../src/graph/blueprint.js';
+import { TopologyError } from '../../src/values/errors.js';
 import { bolt, spout, topology } from '../../src/api/index.js';
 
 const source = spout({ fields: ['n'], streams: { odd: ['n'] }, nextTuple() {} });
@@ -59,7 +59,7 @@ test('what is not given has a default', () => {
     graph: { guarantee: 'at-least-once' },
     components: [
       { spec: { parallelism: 1, tasks: 1, rewindable: false }, rate: undefined },
-      { spec: { finishes: false }, concurrency: 1, timeoutMs: 60_000, attempts: Infinity },
+      { spec: { finishes: false }, concurrency: 1, timeoutMs: 60_000, retry: { attempts: Infinity } },
     ],
   });
 });
