@@ -131,3 +131,26 @@ test('a sink that is ahead of its checkpoint stops, and after skip gets ids that
   await rig.advance(10_000);
   expect([sorted(table.rows), (await rig.status()).stuck]).toEqual([range(30), []]);
 });
+
+test('a sink whose destination went back while it was down stops, and after skip goes on', async () => {
+  const rig = new UpdateRig();
+  const batches = [];
+  const save = bolt({
+    lastCommitted: () => batches.at(-1)?.id.checkpoint,
+    commit: ({ id, tuples }) => void batches.push({ id, tuples }),
+  });
+  const build = (t) => void t.bolt('save', save, { inputs: [t.spout('source', gated(rig.gate)).shuffle()] });
+  await rig.submit(build);
+  await rig.flow(10);
+  await rig.flow(20);
+  await rig.kill();
+  batches.pop();
+  await rig.send(rig.bundle(build), { start: 'resume' });
+  await rig.flow(30);
+  expect((await rig.status()).stuck).toMatchObject([
+    { hook: 'lastCommitted', message: expect.stringContaining('go on with that gap') },
+  ]);
+  expect(await rig.skip('save')).toBe(1);
+  await rig.advance(10_000);
+  expect([batches.at(-1).tuples.at(-1).n, (await rig.status()).stuck]).toEqual([29, []]);
+});

@@ -6,6 +6,7 @@ import type { Awaitable } from '../../../api/task.js';
 import type { Store } from '../../state/store.js';
 
 const OFFSET = 'batch-id-offset';
+const LAST_WRITTEN = 'last-batch-id';
 
 /** Remembers, outside JetStream, the latest batch that one task of a sink has begun to write. */
 export interface Ledger {
@@ -30,9 +31,19 @@ export class BatchIds {
     return checkpoint + ((this.store.get(OFFSET) as number | undefined) ?? 0);
   }
 
-  /** Throws for as long as the sink is ahead of the checkpoint, and the operator has not accepted that. */
+  noteWritten(id: number): void {
+    this.store.setForGood(LAST_WRITTEN, id);
+  }
+
+  /** Throws for as long as the sink is ahead of the checkpoint or behind it, and the operator has not accepted that. */
   async verify(): Promise<void> {
     const written = Number((await this.ledger.read()) ?? 0);
+    const expected = (this.store.get(LAST_WRITTEN) as number | undefined) ?? 0;
+    // A destination with no batch at all is a new one, and a note on a host misses what other hosts wrote.
+    if (written > 0 && written < expected && !this.ledger.write) {
+      const message = `the sink's destination has only what was written up to checkpoint ${written}, and not up to ${expected}, so it has lost writes or was restored from a backup; bring its newer data back, or skip to go on with that gap`;
+      throw stuckOn({ written, expected }, message, () => this.noteWritten(written));
+    }
     const restored = this.of(this.restored);
     if (!(written > restored)) return;
     const message = `the sink has written up to checkpoint ${written}, but JetStream has only checkpoint ${restored}, so it has lost writes or was restored from a backup; going on loses nothing, but writes again what was written in between`;

@@ -38,7 +38,7 @@ export class PendingCommits {
   stuck: Stuck | undefined;
   /** Resolves when the call of `commit` that is under way, if any, has ended or timed out. */
   stopped: Promise<unknown> = Promise.resolve();
-  /** Whether the sink is known not to be ahead of its checkpoint. Until then, no barrier may pass. */
+  /** Whether the sink is known to agree with its checkpoint. Until then, no barrier may pass. */
   verified = true;
   private sink: { readonly task: BoltPort; readonly id: SinkId; readonly ids: BatchIds } | undefined;
   private open: Pending | undefined;
@@ -180,7 +180,7 @@ export class PendingCommits {
     this.weight -= pending.weight;
   }
 
-  private async writeBatch({ tuples, inputs, stamp }: Pending, checkpoint: number): Promise<void> {
+  private async writeBatch({ tuples, inputs, letters, stamp }: Pending, checkpoint: number): Promise<void> {
     const { task, sink } = this;
     const reject = (at: number, reason: string): Promise<void> => {
       if (!tuples[at]) throw new RangeError(`reject was given ${at}: give an index into the batch's tuples`);
@@ -198,6 +198,8 @@ export class PendingCommits {
     this.stopped = Promise.allSettled([offer]);
     await offer;
     await Promise.all(this.letterWrites.values());
+    // A batch of which every tuple was rejected may have left no trace in the destination.
+    if (this.letterWrites.size < letters.length + tuples.length) sink.ids.noteWritten(checkpoint);
   }
 
   private async offer(task: BoltPort, contents: Omit<CommitBatch<unknown>, 'signal'>): Promise<void> {
