@@ -87,18 +87,13 @@ async function replayUntil(
 
   const replay = async (letter: DeadLetter): Promise<void> => {
     const timeoutMs = ANSWER_TIMEOUT_MS + underWay.size * TIMEOUT_PER_LETTER_AHEAD_MS;
-    let sent = false;
     try {
       const place = route(letter);
-      await watch.during(() => {
-        sent = true;
-        return deliver(cluster, record, letter, place, timeoutMs);
-      });
+      await watch.during(() => deliver(cluster, record, letter, place, timeoutMs));
       await remove(cluster, letter);
       tally.add(letter);
     } catch (error) {
-      const doubt = checkpointed && sent ? '; a checkpoint may hold its effects already' : '';
-      stayed.push({ id: letter.id, component: letter.component, reason: maskText(messageOf(error)) + doubt });
+      stayed.push({ id: letter.id, component: letter.component, reason: maskText(messageOf(error)) });
     }
   };
   try {
@@ -152,16 +147,16 @@ function refusalBy(record: TopologyRecord): string {
   return `${refusal}: ${wanted === 'inactive' ? 'activate it' : 'wait until it is'}`;
 }
 
-/** Asks once only: a repeat would process the tuple twice. */
+/** Asks once only: without checkpoints, a repeat would process the tuple twice. */
 function deliver(
   { actors, addresses }: Cluster,
   { workers }: TopologyRecord,
-  { tuple }: DeadLetter,
+  { id, tuple }: DeadLetter,
   { task, input }: ReplayRoute,
   timeoutMs: number,
 ): Promise<unknown> {
   const { token } = workers.find(({ executors }) => executors.some(({ tasks }) => tasks.includes(task)))!;
-  return actors.ask(addresses.worker(token!), { type: 'replay', task, input, tuple }, timeoutMs);
+  return actors.ask(addresses.worker(token!), { type: 'replay', letter: id, task, input, tuple }, timeoutMs);
 }
 
 /** Ends the wait for answers that will never come, because the workers asked have changed or gone. */

@@ -134,17 +134,6 @@ test('under checkpoints, a letter stays until the sink has written what came of 
   expect([sorted(written), await rig.deadLetters()]).toEqual([range(5), []]);
 });
 
-test('a letter whose replay is cut off says that it may have taken effect', async () => {
-  const { rig, faults, replay } = await rejecting(1, true);
-  faults.sinkDown = true;
-  const replaying = replay();
-  await rig.advance(5000);
-  await rig.crash('source');
-  expect((await rig.drive(replaying)).stayed).toMatchObject([
-    { reason: expect.stringContaining('may hold its effects') },
-  ]);
-});
-
 test.each([true, false])(
   'letters that are given up on again are counted (checkpoints: %s)',
   async (checkpointed) => {

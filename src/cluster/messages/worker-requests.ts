@@ -8,6 +8,7 @@ export const workerRequestSchema = z.discriminatedUnion('type', [
   /** Gives a dead letter to a task again. Answers once it, and all that came of it, has been processed. */
   z.object({
     type: z.literal('replay'),
+    letter: z.string(),
     task: count,
     /** An index into the component's inputs. */
     input: count,

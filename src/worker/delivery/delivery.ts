@@ -49,7 +49,7 @@ export interface ExecutorDelivery {
   /** Call once the turn's tuples have been sent. Acks, watermarks and barriers follow them. */
   endTurn(): void;
   /** Gives a task a dead letter again, and resolves once all that came of it is safe. */
-  replay(destination: number, tuple: Outgoing): Promise<Answer>;
+  replay(destination: number, tuple: Outgoing, of: { letter: string; task: number }): Promise<Answer>;
   close(): void;
 }
 

@@ -1,4 +1,5 @@
 import type { Answer } from '../../actors/actor-system.js';
+import type { WorkerRequest } from '../../cluster/messages/worker-requests.js';
 import { codecOf, type StreamCodec } from '../codec/stream-codec.js';
 import type { Delivery, ExecutorDelivery } from '../delivery/delivery.js';
 import { destinationOf, type Frame } from '../links/frames.js';
@@ -148,12 +149,12 @@ export class Executor implements TaskExecutor {
   }
 
   /** Gives one of its tasks a dead letter again. */
-  async replay(task: number, input: number, tuple: unknown): Promise<Answer> {
+  async replay({ letter, task, input, tuple }: WorkerRequest & { type: 'replay' }): Promise<Answer> {
     if (!this.codecs[input] || this.order.mode !== 'run') return NOT_RUNNING;
     const { values, weight } = this.codecs[input].capture(tuple, task);
     const padded = Array.from({ length: this.component.inputs[input]!.width }, (_, i) => values[i]);
     this.schedule();
-    return this.delivery.replay(destinationOf(task, input), { values: padded, weight });
+    return this.delivery.replay(destinationOf(task, input), { values: padded, weight }, { letter, task });
   }
 
   close(): void {

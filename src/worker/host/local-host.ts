@@ -103,7 +103,7 @@ export class LocalExecutorHost implements ExecutorHost {
       case 'replay': {
         const task = this.pool.get(query.task);
         const executor = this.generation?.executors?.find((executor) => executor === task?.executor);
-        return task ? [await (executor?.replay(task.id, query.input, query.tuple) ?? NOT_RUNNING)] : [];
+        return task ? [await (executor?.replay(query) ?? NOT_RUNNING)] : [];
       }
     }
   }

@@ -10,7 +10,7 @@ import { savableCopy, Segments } from './segments.js';
 import { Store, type StateTime } from './store.js';
 
 /** The runtime keeps its own things in stores too. Users' names cannot start like these. */
-export type SystemStore = '__timers' | '__holds' | '__splits' | '__commits' | '__task';
+export type SystemStore = '__timers' | '__holds' | '__splits' | '__commits' | '__replayed' | '__task';
 
 /** All that one task keeps in checkpoints. */
 export class TaskState {

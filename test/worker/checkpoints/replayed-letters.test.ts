@@ -1,6 +1,6 @@
-import { windowedBolt } from 'natstorm';
+import { bolt, windowedBolt } from 'natstorm';
 import { expect, test } from 'vitest';
-import { LocalRig, NAME } from '../../support/local-rig.js';
+import { LocalRig, NAME, numbers } from '../../support/local-rig.js';
 import { timedSpout } from '../../support/timed-spout.js';
 
 test('replaying a late tuple does not hold event time back', async () => {
@@ -24,4 +24,31 @@ test('replaying a late tuple does not hold event time back', async () => {
   await rig.drive(rig.client.deadLetters.replay(NAME));
   await rig.advance(20_000);
   expect(starts).toEqual([10_000]);
+});
+
+test('a letter whose replay was cut off counts once when it is replayed again', async () => {
+  const rig = new LocalRig();
+  const faults = { picky: true, sinkDown: true };
+  const written = [];
+  const check = bolt({
+    fields: ['n'],
+    execute: ({ n }, out) => (faults.picky ? out.reject('no') : out.emit({ n })),
+  });
+  const save = bolt({
+    commit({ tuples }) {
+      if (faults.sinkDown) throw new Error('down');
+      written.push(...tuples.map(({ n }) => n));
+    },
+  });
+  await rig.chain(numbers(1, { end: false }), check, save);
+  await rig.advance(3000);
+  faults.picky = false;
+  const replaying = rig.client.deadLetters.replay(NAME);
+  await rig.advance(5000);
+  await rig.crash('source');
+  await rig.drive(replaying);
+  faults.sinkDown = false;
+  await rig.advance(10_000);
+  await rig.drive(rig.client.deadLetters.replay(NAME));
+  expect([written, await rig.deadLetters()]).toEqual([[0], []]);
 });

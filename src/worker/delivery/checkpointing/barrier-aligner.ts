@@ -18,6 +18,7 @@ export class BarrierAligner implements ExecutorDelivery {
   private behind = new Map<Receiver, Frame[]>();
   /** Replayed dead letters, each waiting until the sinks have written a checkpoint that is sure to hold its effects. */
   private replays: { readonly checkpoint: number; readonly answer: (answer: Answer) => void }[] = [];
+  private replaysSent = 0;
 
   constructor(
     private readonly executor: ExecutorPort,
@@ -48,7 +49,7 @@ export class BarrierAligner implements ExecutorDelivery {
   endTurn(): void {
     const { executor, behind, participants, writer } = this;
     const { begun = 0, written = 0 } = writer.order ?? {};
-    const aligned = begun > this.passed && behind.size === executor.upstream.length && !executor.hasQueued;
+    const aligned = begun > this.passed && behind.size === executor.upstream.length && !this.hasUntaken;
     this.time.advance(aligned || executor.order.mode !== 'run');
     while (this.replays[0] && this.replays[0].checkpoint <= written)
       this.replays.shift()!.answer({ ok: true });
@@ -62,8 +63,11 @@ export class BarrierAligner implements ExecutorDelivery {
     for (const [receiver, frames] of behind) for (const frame of frames) executor.receive(frame, receiver);
   }
 
-  replay(destination: number, tuple: Outgoing): Promise<Answer> {
-    this.executor.outbox.sendToSelf(destination, tuple, REPLAYED, UNTRACKED);
+  replay(destination: number, tuple: Outgoing, of: { letter: string; task: number }): Promise<Answer> {
+    if (this.participants.find(({ task }) => task.id === of.task)!.noteReplay!(of.letter)) {
+      this.replaysSent++;
+      this.executor.outbox.sendToSelf(destination, tuple, REPLAYED, UNTRACKED);
+    }
     const checkpoint = (this.writer.order?.begun ?? this.passed) + 2;
     return new Promise((answer) => this.replays.push({ checkpoint, answer }));
   }
@@ -72,5 +76,11 @@ export class BarrierAligner implements ExecutorDelivery {
     this.writer.closed = true;
     this.time.close();
     for (const { answer } of this.replays.splice(0)) answer(NOT_RUNNING);
+  }
+
+  /** A replayed letter is noted as it is sent, so it must be executed before the same barrier. */
+  private get hasUntaken(): boolean {
+    const { hasQueued, links, id } = this.executor;
+    return hasQueued || (this.replaysSent > 0 && links.receiverFrom(id).tuplesTaken < this.replaysSent);
   }
 }

@@ -16,6 +16,7 @@ import { deadLetterOf, newDeadLetterId } from '../dead-letters.js';
 import type { Anchor, BoltDelivery, BoltPort, Call } from '../delivery.js';
 import { CallUndo } from './call-undo.js';
 import { PendingCommits } from './pending-commits.js';
+import { ReplayedLetters } from './replayed-letters.js';
 import type { RestorePoint } from './restore-point.js';
 import type { Participant, TaskSave } from './snapshot-writer.js';
 
@@ -162,6 +163,13 @@ export class CheckpointedBolt implements BoltDelivery, Participant {
       watermark: task.id === task.executor!.id ? this.watermark : undefined,
       unwritten: commits.unwritten,
     };
+  }
+
+  noteReplay(letter: string): boolean {
+    return new ReplayedLetters(this.state.system('__replayed')).add(
+      letter,
+      this.context.platform.clock.now(),
+    );
   }
 
   rollBackToFind(error: unknown): boolean {

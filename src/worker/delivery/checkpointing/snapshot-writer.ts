@@ -26,6 +26,8 @@ export interface Participant {
   /** Whether nothing is under way that a barrier would cut in two. If something is, it sees to that. */
   readyForBarrier(): boolean;
   save(stamp: Stamp): TaskSave;
+  /** False if it has been given this dead letter before. */
+  noteReplay?(letter: string): boolean;
   /** Its state holds something that cannot be saved. False if a rollback would not find the call that put it there. */
   rollBackToFind?(error: unknown): boolean;
 }
