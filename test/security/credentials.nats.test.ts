@@ -77,7 +77,7 @@ test.each([
     );
     await eventually('the heartbeat thread to be let in', async () => {
       const { connections } = await (await fetch(`http://127.0.0.1:${monitor}/connz`)).json();
-      return connections.some(({ name, in_msgs: sent }) => name === 'natstorm pulse s1:0' && sent > 0);
+      return connections.some(({ name, in_msgs: sent }) => name === 'natstorm heartbeat s1:0' && sent > 0);
     });
 
     const [{ pid }] = cluster.workers();
