@@ -1,5 +1,6 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { bolt } from 'natstorm';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { LocalRig, NAME, numbers, range } from '../../support/local-rig.js';
 import { counted, counter, paced, table } from './stages.js';
 
@@ -72,6 +73,19 @@ test('a stateful call that outlasts its timeout is rolled back, whatever it goes
   await rig.chain(numbers(10), { ...rest, execute: slow }, out.bolt);
   await rig.wait();
   expect(out.rows).toEqual(counted(10));
+});
+
+test('a task that has fenced off calls that time out leaves nothing that slows promises', async () => {
+  const [run, disable] = ['run', 'disable'].map((method) => vi.spyOn(AsyncLocalStorage.prototype, method));
+  onTestFinished(() => void vi.restoreAllMocks());
+  const rig = new LocalRig();
+  let calls = 0;
+  const { execute, ...rest } = counter({ timeout: '1s' });
+  const slow = (...details) => rig.sleep(++calls === 3 ? 1300 : 100).then(() => execute(...details));
+  await rig.chain(numbers(10), { ...rest, execute: slow });
+  await rig.wait();
+  expect(run).toHaveBeenCalled();
+  expect(run.mock.contexts.filter((storage) => !disable.mock.contexts.includes(storage))).toEqual([]);
 });
 
 test('a rejected tuple makes one dead letter, though a crash has it rejected twice', async () => {
