@@ -66,8 +66,8 @@ class Ambush implements Observer {
     this.armed = false;
     this.world.trace.note('EVENT', `${how} ${process.name} ${phase}`);
     this.world.trace.saw(`${how} ${phase}`);
-    if (how === 'crash') process.kill();
-    else this.wake = process.pause('freeze');
+    if (how === 'crash') process.main.kill();
+    else this.wake = process.main.pause('freeze');
   }
 
   end(): void {

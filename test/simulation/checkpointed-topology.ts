@@ -9,6 +9,7 @@ const POISON_EVERY = 41;
 const REFUSED_EVERY = 13;
 /** A rollback undoes the work of many tuples, so there has to be an end to them. */
 const MOST_MISHAPS = 12;
+const TTL_MS = 1500;
 
 type Stage = StagePlan & Setting<Audit>;
 
@@ -92,9 +93,16 @@ function relay(stage: Stage) {
   });
 }
 
-/** Numbers each key's tuples. A second store, of the tuples it has seen, must always agree with the first. */
+/**
+ * Numbers each key's tuples. A second store, of the tuples it has seen, must always agree with the first. So must
+ * a store with a ttl, and one that says when its entries were set.
+ */
 function counter(stage: Stage) {
-  function work({ id, key }, out, { owner, counts, seen }) {
+  function work({ id, key }, out, { owner, counts, seen, recent, setAt }) {
+    const now = stage.process.now();
+    if (setAt.has(key)) stage.ledger.aged(owner, now - setAt.get(key) < TTL_MS, recent.has(key));
+    recent.set(key, true);
+    setAt.set(key, now);
     if (!counts.has(key)) counts.set(key, stage.inPlace ? { count: 0 } : 0);
     const sequence = stage.inPlace ? ++counts.get(key).count : counts.set(key, counts.get(key) + 1).get(key);
     stage.ledger.counted(owner, { id, key, sequence }, seen);
@@ -104,7 +112,12 @@ function counter(stage: Stage) {
   return bolt({
     fields: ['id', 'key', 'sequence'],
     stateful: true,
-    ...lifecycle(stage, (task) => ({ counts: task.state('counts'), seen: task.state('seen') })),
+    ...lifecycle(stage, (task) => ({
+      counts: task.state('counts'),
+      seen: task.state('seen'),
+      recent: task.state('recent', { ttl: TTL_MS }),
+      setAt: task.state('set-at'),
+    })),
     execute: executeOf(stage, work),
   });
 }

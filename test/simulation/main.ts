@@ -12,7 +12,7 @@ function whole(text: string): number {
 
 /** Resolves to whether the seed passed. */
 async function replay(seed: number): Promise<boolean> {
-  const trace = await simulate(seed, console.log);
+  const trace = await simulate(seed, { print: console.log });
   console.log(trace.violation ? describeFailure(seed, trace) : `seed ${seed} passed`);
   console.log(`trace ${trace.hash}`);
   return !trace.violation;

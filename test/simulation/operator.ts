@@ -45,6 +45,13 @@ export const OPERATIONS: Record<string, (world: World, dice: Dice, operator: Ope
       return { hit: `${plan.name}${broken ? ', to code that cannot start' : ''}` };
     },
 
+    'kill and resume'(world, dice, operator) {
+      const plan = dice.pick(world.scenario.topologies.filter(({ killAt }) => killAt === undefined));
+      if (!world.store.recordOf(plan)?.checkpoint) return { hit: undefined };
+      void operator.attempt('kill', plan.name, drainOptions(world, dice));
+      return { hit: plan.name, end: () => operator.resumeIfKilled(plan) };
+    },
+
     'stop a supervisor'(world, dice) {
       const machine = dice.pick(world.machines);
       const { process } = machine;
@@ -125,6 +132,16 @@ export class Operator {
     while (this.world.store.recordOf(plan) && !(await this.attempt('kill', plan.name, { purge: true }))) {
       await sleep(this.world.clock, RETRY_MS);
     }
+  }
+
+  resumeIfKilled(plan: TopologyPlan): void {
+    if (this.world.store.recordOf(plan)?.outcome?.kind !== 'killed' || this.isAsking('submitBundle', plan))
+      return;
+    void this.attempt('submitBundle', { ...this.bundleOf(plan), start: 'resume' });
+  }
+
+  isAsking(command: string, { name }: TopologyPlan): boolean {
+    return this.waiting.includes(`${command} ${name}`);
   }
 
   /** Skips what has thrown for good since the last time. If it throws again, the ledger will say so again. */

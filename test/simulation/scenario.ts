@@ -1,10 +1,12 @@
+import type { Provision } from '../../src/api/needs.js';
 import { silenceLimitMs } from '../../src/cluster/stores/heartbeats.js';
 import { CHECKPOINT_FAULTS } from './ambush.js';
 import { planCheckpointed } from './checkpointed-plan.js';
 import type { Dice } from './dice.js';
+import { planTimed } from './event-time/plan.js';
 import { GENTLE_FAULTS, HARSH_FAULTS } from './faults.js';
 import { OPERATIONS } from './operator.js';
-import { planTopology, type TopologyPlan } from './topology-plan.js';
+import { planTopology, TAG, type TopologyPlan } from './topology-plan.js';
 
 /** A fault or an operation. Whom it hits is chosen when it happens. */
 export interface Event {
@@ -15,6 +17,11 @@ export interface Event {
   readonly forMs: number;
 }
 
+export interface HostPlan {
+  readonly slots: number;
+  readonly offer: Provision;
+}
+
 /** All that a seed decides in advance. */
 export interface Scenario {
   /** Only faults that the cluster must ride out with no repeat and no restart. */
@@ -22,8 +29,7 @@ export interface Scenario {
   readonly clustered: boolean;
   /** Until the calm, this share of the notices of a changed record is lost, so processes act on old news. */
   readonly lostNotices: number;
-  /** For each host. */
-  readonly slots: readonly number[];
+  readonly hosts: readonly HostPlan[];
   readonly topologies: readonly TopologyPlan[];
   readonly events: readonly Event[];
   /** By now every fault has ended. */
@@ -35,10 +41,11 @@ export const LURK_LAG_MS = 20;
 
 export function planScenario(dice: Dice): Scenario {
   const gentle = dice.chance(0.35);
-  const checkpointed = dice.chance(gentle ? 0.3 : 0.5);
+  const timed = dice.chance(0.35);
+  const checkpointed = timed || dice.chance(gentle ? 0.3 : 0.5);
   const clustered = dice.chance(0.1);
   const silenceMs = silenceLimitMs(clustered);
-  const slots = Array.from({ length: dice.int(2, 3) }, () => dice.int(1, 3));
+  const hosts = Array.from({ length: dice.int(2, 3) }, (_, index) => planHost(dice, index === 0));
 
   // Each seed has only some kinds, so that it has enough of them to meet each other.
   const menus = [GENTLE_FAULTS, OPERATIONS, ...(gentle ? [] : [HARSH_FAULTS, HARSH_FAULTS])];
@@ -58,7 +65,7 @@ export function planScenario(dice: Dice): Scenario {
   const calmAt = Math.max(...events.map(({ at, lurkMs, forMs }) => at + lurkMs + forMs)) + LURK_LAG_MS + 1;
 
   const plan = (id: string, name: string, submitAt: number) =>
-    (checkpointed ? planCheckpointed : planTopology)(dice, {
+    (timed ? planTimed : checkpointed ? planCheckpointed : planTopology)(dice, {
       id,
       name,
       submitAt,
@@ -72,5 +79,15 @@ export function planScenario(dice: Dice): Scenario {
     if (dice.chance(0.4)) topologies[0] = { ...topologies[0], killAt: submitAt };
     topologies.push(plan('second', topologies[0].killAt === undefined ? 'two' : 'one', submitAt));
   }
-  return { gentle, clustered, lostNotices: dice.pick([0, 0, 0.5, 1]), slots, topologies, events, calmAt };
+  return { gentle, clustered, lostNotices: dice.pick([0, 0, 0.5, 1]), hosts, topologies, events, calmAt };
+}
+
+/** The first host is never lost for good, and has all that any topology needs. */
+function planHost(dice: Dice, first: boolean): HostPlan {
+  const offer = {
+    cpu: first ? 100 : dice.int(1, 2),
+    memoryBytes: 0,
+    tags: first || dice.chance(0.5) ? [TAG] : [],
+  };
+  return { slots: dice.int(1, 3), offer };
 }

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { PHASES } from './ambush.js';
+import { TIMED_KINDS, UNTIMED_KINDS } from './event-time/plan.js';
 import { GENTLE_FAULTS, HARSH_FAULTS } from './faults.js';
 import { OPERATIONS } from './operator.js';
 import { describeFailure, simulate } from './simulation.js';
@@ -23,6 +24,18 @@ const EXPECTED_EVENTS = [
     'dead letter',
   ].map((event) => `checkpointed ${event}`),
   ...['ack after a checkpoint', 'batch deduplicated', 'blob swept'],
+  ...['entry within its ttl', 'entry expired', 'ttl in event time', 'resumed'],
+  ...[
+    'acked task on a thread',
+    'checkpointed task on a thread',
+    'host filled by needs',
+    'executor placed by tag',
+  ],
+  ...[...UNTIMED_KINDS, ...TIMED_KINDS].map((kind) => `${kind} gave a result before the end`),
+  ...['a spout with time', 'a spout without time', 'a timed bolt', ...UNTIMED_KINDS].map(
+    (source) => `time came from ${source}`,
+  ),
+  ...['spout said end', 'spout said endSplit', 'spout said caughtUp', 'throw in event time'],
 ];
 
 test('the cluster keeps its guarantees through the faults of 200 seeds', { timeout: 300_000 }, async () => {
@@ -46,5 +59,17 @@ test('a seed replays exactly, whatever ran before it', async () => {
 });
 
 test('a topology that loses every host during an update takes up the slots kept for its old code', async () => {
-  expect((await simulate(7450)).violation).toBeUndefined();
+  const events = [
+    { kind: 'update', at: 4000, lurkMs: 0, forMs: 1 },
+    { kind: 'crash a host', at: 4150, lurkMs: 0, forMs: 15_000 },
+  ];
+  const trace = await simulate(1, {
+    amend: ({ hosts: [host], topologies: [first] }) => ({
+      ...{ gentle: false, clustered: false, lostNotices: 0, events, calmAt: 20_000 },
+      hosts: [{ ...host, slots: 1 }],
+      topologies: [{ ...first, ends: false, killAt: undefined }],
+    }),
+  });
+  expect(trace.seen).toContain('no host left during an update');
+  expect(trace.violation).toBeUndefined();
 });

@@ -1,15 +1,24 @@
 import { setImmediate as realTurn } from 'node:timers/promises';
 import { messageOf, stackOf } from '../../src/platform/errors.js';
 import { Dice } from './dice.js';
-import { planScenario } from './scenario.js';
+import { planScenario, type Scenario } from './scenario.js';
 import { Story } from './story.js';
 import type { Trace } from './trace.js';
 import { World } from './world/world.js';
 
+export interface SimulationOptions {
+  readonly print?: (line: string) => void;
+  /** Changes the scenario that the seed has chosen. */
+  readonly amend?: (scenario: Scenario) => Scenario;
+}
+
 /** Runs one seed to its end, or to its first violation. Run one at a time. */
-export async function simulate(seed: number, print?: (line: string) => void): Promise<Trace> {
+export async function simulate(
+  seed: number,
+  { print, amend = (same) => same }: SimulationOptions = {},
+): Promise<Trace> {
   const dice = new Dice(seed);
-  const world = new World(planScenario(dice.fork()), dice.fork(), print);
+  const world = new World(amend(planScenario(dice.fork())), dice.fork(), print);
   const { clock, trace, scenario } = world;
   print?.(JSON.stringify(scenario));
   const crashed = (error: unknown) => {

@@ -1,8 +1,10 @@
 import type { Cluster } from '../../src/cluster/cluster.js';
+import { statusOf } from '../../src/cluster/phase.js';
 import { ORPHAN_GRACE_MS, SWEEP_INTERVAL_MS } from '../../src/nimbus/reconciler/sweeper.js';
 import { every, sleep } from '../../src/platform/clock.js';
 import { CHECKPOINT_FAULTS } from './ambush.js';
 import type { Dice } from './dice.js';
+import { Results } from './event-time/results.js';
 import { GENTLE_FAULTS, HARSH_FAULTS } from './faults.js';
 import { Audit } from './invariants/audit.js';
 import type { Book } from './invariants/book.js';
@@ -10,6 +12,7 @@ import { leftovers, unsettled } from './invariants/convergence.js';
 import { Fencing } from './invariants/fencing.js';
 import { Ledger } from './invariants/ledger.js';
 import { LinkBounds } from './invariants/link-bounds.js';
+import { Placement } from './invariants/placement.js';
 import { Steadiness } from './invariants/steadiness.js';
 import { Sweeping } from './invariants/sweeping.js';
 import { OPERATIONS, Operator } from './operator.js';
@@ -47,6 +50,7 @@ export class Story {
       this.sweeping,
       new Fencing(world.trace),
       new LinkBounds(world),
+      new Placement(world),
       this,
     );
   }
@@ -94,7 +98,11 @@ export class Story {
   /** `predecessor` is the life of the topology that has the name before it. */
   private async follow(plan: TopologyPlan, predecessor: Promise<void> | undefined): Promise<void> {
     const { world, operator } = this;
-    const ledger = plan.checkpointMs ? new Audit(world, plan) : new Ledger(world, plan, this.steadiness);
+    const ledger = new (plan.timed ? Results : plan.checkpointMs ? Audit : Ledger)(
+      world,
+      plan,
+      this.steadiness,
+    );
     world.observers.push(ledger);
     const code = (broken: boolean) => (process) =>
       topologyOf({ plan, ledger, process, dice: this.dice.fork() }, broken);
@@ -113,14 +121,19 @@ export class Story {
     const { plan } = ledger;
     await this.expect(() => {
       const { wanted, outcome } = world.store.recordOf(plan) ?? {};
-      const asked = operator.waiting.includes(`activate ${plan.name}`);
-      if (wanted === 'inactive' && !outcome && !asked) void operator.attempt('activate', plan.name);
-      if (operator.waiting.includes(`updateBundle ${plan.name}`))
-        return `the update of ${plan.name} has not returned`;
+      if (wanted === 'inactive' && !outcome && !operator.isAsking('activate', plan))
+        void operator.attempt('activate', plan.name);
+      operator.resumeIfKilled(plan);
+      const pending = ['updateBundle', 'kill', 'submitBundle'].find((command) =>
+        operator.isAsking(command, plan),
+      );
+      if (pending) return `${pending} of ${plan.name} has not returned`;
+      const record = world.store.lastRecordOf(plan);
+      ledger.calm ||= statusOf(record) === 'active' && !operator.isAsking('rebalance', plan);
       const gap = unsettled(world, ledger, !this.steadiness.expected);
       return gap && `in the ${plan.id} topology, ${gap}`;
     });
-    const record = world.store.recordOf(plan);
+    const record = world.store.lastRecordOf(plan);
     await this.expect(() => this.sweeping.unswept(record)?.concat(' has not been swept'));
     world.trace.saw(`ended ${record.outcome?.kind ?? 'active'}`);
     this.doomed.push(record.submission, world.store.submissionOf(record).bundle.object);

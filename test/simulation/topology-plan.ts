@@ -1,10 +1,15 @@
 import { GROUPINGS } from '../../src/api/graph.js';
 import type { Dice } from './dice.js';
 
+/** What some components need, and some hosts have. */
+export const TAG = 'gpu';
+
 interface ComponentPlan {
   readonly name: string;
   readonly parallelism: number;
   readonly tasks: number;
+  readonly thread: boolean;
+  readonly needs: { readonly cpu: number; readonly tags: readonly string[] } | undefined;
 }
 
 export interface SpoutPlan extends ComponentPlan {
@@ -49,6 +54,8 @@ export interface TopologyPlan {
   readonly ends: boolean;
   /** Set if it is checkpointed. */
   readonly checkpointMs?: number;
+  /** Set if it goes by event time. */
+  readonly timed?: true;
   readonly spouts: readonly SpoutPlan[];
   readonly bolts: readonly BoltPlan[];
 }
@@ -89,7 +96,14 @@ export function planTopology(dice: Dice, { id, name, submitAt, gentle, busyUntil
 
 export function planSize(dice: Dice, name: string, most: number): ComponentPlan {
   const parallelism = dice.int(1, most);
-  return { name, parallelism, tasks: parallelism + dice.pick([0, 0, 1, 2]) };
+  const needs = dice.chance(0.08) ? { cpu: dice.pick([0, 0.5, 1]), tags: dice.pick([[], [TAG]]) } : undefined;
+  return {
+    name,
+    parallelism,
+    tasks: parallelism + dice.pick([0, 0, 1, 2]),
+    thread: dice.chance(0.06),
+    needs,
+  };
 }
 
 export function planSpout(dice: Dice, name: string, spanMs: number): SpoutPlan {

@@ -2,6 +2,7 @@ import { bolt, spout, topology } from '../../src/api/index.js';
 import { sleep } from '../../src/platform/clock.js';
 import { stageOf } from './checkpointed-topology.js';
 import type { Dice } from './dice.js';
+import { readings, stepOf } from './event-time/components.js';
 import type { Ledger } from './invariants/ledger.js';
 import type { Execution } from './invariants/lineage.js';
 import type { BoltPlan, SpoutPlan, TopologyPlan } from './topology-plan.js';
@@ -24,24 +25,23 @@ export interface Setting<Book = Ledger> {
 /** The user's code, as one worker loads it. It tells the ledger of all that it does. */
 export function topologyOf(setting: Setting, broken: boolean) {
   const { plan } = setting;
-  const boltOf = plan.checkpointMs ? stageOf : relay;
+  const [spoutOf, boltOf] = plan.timed ? [readings, stepOf] : [numbers, plan.checkpointMs ? stageOf : relay];
+  const placing = ({ parallelism, tasks, thread, needs }) => ({ parallelism, tasks, thread, needs });
   function build(t) {
     for (const source of plan.spouts) {
-      t.spout(source.name, numbers(source, setting), {
-        parallelism: source.parallelism,
-        tasks: source.tasks,
-      });
+      const time = source.time && { field: 'at', lag: source.time.lagMs };
+      t.spout(source.name, spoutOf(source, setting), { ...placing(source), time });
     }
     for (const step of plan.bolts) {
+      const inputs = step.inputs.map(({ from, grouping }) => grouped(t.from(from), grouping));
       const fault = broken &&
         step === plan.bolts.at(-1) && { prepare: () => Promise.reject(new Error('broken')) };
       t.bolt(
         step.name,
         { ...boltOf(step, setting), ...fault },
         {
-          inputs: step.inputs.map(({ from, grouping }) => grouped(t.from(from), grouping)),
-          parallelism: step.parallelism,
-          tasks: step.tasks,
+          ...placing(step),
+          inputs: step.kind === 'join' ? { left: inputs[0], right: inputs[1] } : inputs,
           concurrency: step.concurrency,
           tickEvery: step.tickMs && `${step.tickMs}ms`,
           timeout: step.mishaps.includes('hang') ? '1s' : '10m',

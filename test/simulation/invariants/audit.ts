@@ -71,6 +71,12 @@ export class Audit extends Book {
       this.violate('exactly once', `key ${key} went from ${before} to ${sequence} in ${owner.name}`);
   }
 
+  aged(owner: Owner, isYoung: boolean, isThere: boolean): void {
+    this.world.trace.saw(isThere ? 'entry within its ttl' : 'entry expired');
+    if (isYoung !== isThere)
+      this.violate('ttl', `${owner.name} ${isThere ? 'has an entry past' : 'lost an entry within'} its ttl`);
+  }
+
   offered(owner: Owner, { id, tuples }): void {
     const [name, contents] = [JSON.stringify(id), JSON.stringify(tuples)];
     this.note(owner, `was offered [${tuples.map(({ id }) => id)}] of checkpoint ${id.checkpoint}`);

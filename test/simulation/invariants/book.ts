@@ -9,6 +9,9 @@ export abstract class Book implements Observer {
   /** By tuple, the bolts that only `skip` rids of it. */
   readonly poisoned = new Map<unknown, string>();
 
+  /** Set once the faults and commands are over, and the topology is active. */
+  calm = false;
+
   constructor(
     protected readonly world: World,
     readonly plan: TopologyPlan,
@@ -22,9 +25,15 @@ export abstract class Book implements Observer {
     return time - this.world.clock.monotonic();
   }
 
+  get msUntilCalm(): number {
+    return this.msUntil(this.world.scenario.calmAt);
+  }
+
   opened({ component, id, index, position }, process: Process): Owner {
     const owner = { name: `${component}[${index}]`, component, task: id, index, process, open: true };
     this.owners.push(owner);
+    if (process.role === 'thread')
+      this.world.trace.saw(`${this.plan.checkpointMs ? 'checkpointed' : 'acked'} task on a thread`);
     this.note(owner, `opened${position === undefined ? '' : ` at ${position}`}`);
     return owner;
   }

@@ -8,12 +8,14 @@ import type { Book } from './book.js';
 /** What a topology has yet to do, once the faults are over; undefined when it is where it should be. */
 export function unsettled(world: World, ledger: Book, mayLoseLocals: boolean): string | undefined {
   const { plan } = ledger;
-  const record = world.store.recordOf(plan);
-  if (!record) return 'it has no record';
+  const record = world.store.lastRecordOf(plan);
+  // A kill that finds it completed erases it, and leaves nothing to resume.
+  const completed = record.outcome?.kind === 'completed';
+  if (!world.store.recordOf(plan) && !completed) return 'it has no record';
   const status = statusOf(record);
   const owners = ledger.owners.filter(({ open, process }) => open && process.alive);
   const lostLocals = mayLoseLocals && record.outcome?.error?.message.includes('gathered for finish');
-  if (lostLocals || status === 'completed') return owners[0] && `${owners[0].name} is still open`;
+  if (lostLocals || completed) return owners[0] && `${owners[0].name} is still open`;
   if (status !== 'active') return describe(record);
   if (ledger.missing) return `${ledger.missing} has not arrived`;
   if (plan.ends) return 'it has not completed';
@@ -22,7 +24,7 @@ export function unsettled(world: World, ledger: Book, mayLoseLocals: boolean): s
     for (const { component, tasks } of executors) {
       const { numbers } = plan.spouts.find(({ name }) => name === component) ?? {};
       for (const task of tasks) {
-        const pids = owners.filter((owner) => owner.task === task).map(({ process }) => process.pid);
+        const pids = owners.filter((owner) => owner.task === task).map(({ process }) => process.main.pid);
         if (pids.length !== 1 || pids[0] !== pid)
           return `task ${task} is open in [${pids}], and assigned to ${pid}`;
         const { index } = owners.find((owner) => owner.task === task);

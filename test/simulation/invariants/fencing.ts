@@ -28,6 +28,7 @@ export class Fencing implements Observer {
     const offence = this.offence(writer, before, after);
     if (offence) this.trace.violate('fencing', `${writer.name} ${offence}`);
     if (before && after.epoch > before.epoch) this.trace.saw('leader changed');
+    if (before?.run === after.run && isResume(writer, before, after)) this.trace.saw('resumed');
   }
 
   private offence(writer: Process, before: TopologyRecord | undefined, after: TopologyRecord) {
@@ -38,7 +39,12 @@ export class Fencing implements Observer {
       const changed = !isDeepStrictEqual(before.workers, after.workers);
       if (after.generation < before.generation) return `took the generation back to ${after.generation}`;
       if (changed && after.generation === before.generation) return 'changed the workers within a generation';
-      if (before.outcome && !isDeepStrictEqual(before.outcome, after.outcome)) return 'changed the outcome';
+      if (
+        before.outcome &&
+        !isResume(writer, before, after) &&
+        !isDeepStrictEqual(before.outcome, after.outcome)
+      )
+        return 'changed the outcome';
     }
     if (writer.role === 'nimbus') {
       return (
@@ -58,6 +64,11 @@ export class Fencing implements Observer {
     const leads = placeIn(before) === 0 && this.led.get(writer) === before.generation;
     return !leads && `wrote in generation ${before.generation}, which it does not lead`;
   }
+}
+
+function isResume(writer: Process, before: TopologyRecord, { outcome, deployment }: TopologyRecord): boolean {
+  const isNew = deployment?.action === 'resume' && deployment.request !== before.deployment?.request;
+  return writer.role === 'nimbus' && before.outcome?.kind === 'killed' && !outcome && isNew;
 }
 
 /** Any listed worker may ask for one. */

@@ -195,7 +195,7 @@ export class Ledger extends Book {
   }
 
   /** The generation that the process works in, if the store can vouch for it. */
-  private generationOf({ token }: Process): number | undefined {
+  private generationOf({ main: { token } }: Process): number | undefined {
     const { generation, reached, workers = [] } = this.world.store.recordOf(this.plan) ?? {};
     const listed = workers.some((worker) => worker.token === token);
     return listed && reached?.generation === generation ? generation : undefined;

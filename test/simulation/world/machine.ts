@@ -11,7 +11,9 @@ import { sleep } from '../../../src/platform/clock.js';
 import type { Host, WorkerSpec, WorkerProcess } from '../../../src/supervisor/host.js';
 import { Supervisor } from '../../../src/supervisor/supervisor.js';
 import { Worker } from '../../../src/worker/worker.js';
+import type { HostPlan } from '../scenario.js';
 import { Process } from './process.js';
+import { startThread } from './thread.js';
 import type { World } from './world.js';
 
 interface Child {
@@ -31,7 +33,7 @@ export class Machine {
   constructor(
     private readonly world: World,
     readonly name: string,
-    private readonly slots: number,
+    readonly plan: HostPlan,
   ) {}
 
   /** Starts the supervisor, unless one is running. */
@@ -42,7 +44,7 @@ export class Machine {
     this.supervisor = undefined;
     void this.world.join(process).then((cluster) => {
       const host = this.hostFor(process, formerPid);
-      this.supervisor = new Supervisor(cluster, { id: this.name, slots: this.slots, host });
+      this.supervisor = new Supervisor(cluster, { id: this.name, ...this.plan, host });
       return this.supervisor.start();
     });
   }
@@ -102,6 +104,7 @@ export class Machine {
         launch: { ...spec, codeFolder: '/code', lastWordsFile: '' },
         pid: process.pid,
         heartbeat,
+        startThread: (_script, setup) => startThread(world, process, this.code.get(spec.digest), setup),
         loadTopology: () => sleep(process, 10).then(() => world.load(this.code.get(spec.digest), process)),
       });
       await child.worker.exited;
@@ -113,8 +116,7 @@ export class Machine {
 
   /** Stands in for a worker's heartbeat thread, which has a connection of its own. */
   private startHeartbeat(worker: Process): (stats: HeartbeatStats) => void {
-    const thread = new Process(this.world, 'heartbeat', this.name);
-    worker.threads.push(thread);
+    const thread = worker.startThread('heartbeat');
     const transport = this.world.connect(thread);
     let stats: HeartbeatStats = { counts: [], stuck: [] };
     let beats;

@@ -5,7 +5,7 @@ import type { Platform } from '../../../src/platform/platform.js';
 import type { Random } from '../../../src/platform/random.js';
 import type { World } from './world.js';
 
-export type Role = 'nimbus' | 'supervisor' | 'worker' | 'heartbeat' | 'client';
+export type Role = 'nimbus' | 'supervisor' | 'worker' | 'heartbeat' | 'thread' | 'client';
 
 /** One process or thread. All that it does starts from its clock, so stopping the clock stops it. */
 export class Process implements Platform, Clock {
@@ -16,6 +16,8 @@ export class Process implements Platform, Clock {
   readonly pid: number;
   /** They are paused and killed with it. */
   readonly threads: Process[] = [];
+  /** For a thread, its process. Otherwise itself. */
+  main: Process = this;
   /** A worker's. */
   token: string | undefined;
   alive = true;
@@ -41,6 +43,13 @@ export class Process implements Platform, Clock {
     };
     const [debug, info, warn, error] = ['debug', 'info', 'warn', 'error'].map(level);
     this.log = { debug, info, warn, error, child: () => this.log };
+  }
+
+  startThread(role: Role): Process {
+    const thread = new Process(this.world, role, this.host);
+    thread.main = this;
+    this.threads.push(thread);
+    return thread;
   }
 
   now(): number {

@@ -11,6 +11,7 @@ import type { World } from './world.js';
 export class Store {
   private readonly versions = new Map<string, { at: number; entry: Entry | undefined }[]>();
   private readonly records = new Map<string, TopologyRecord>();
+  private readonly lastRecords = new Map<string, TopologyRecord>();
   private readonly submissions = new Map<string, Submission>();
   private readonly planOfRun = new Map<string, string>();
 
@@ -20,6 +21,11 @@ export class Store {
   recordOf({ name, id }): TopologyRecord | undefined {
     const record = this.records.get(name);
     return record && this.planOf(record.run) === id ? record : undefined;
+  }
+
+  /** Even once it has been erased. */
+  lastRecordOf({ id }): TopologyRecord | undefined {
+    return this.lastRecords.get(id);
   }
 
   planOf(run: string): string {
@@ -55,6 +61,7 @@ export class Store {
     if (!record) return void this.records.delete(name);
     this.records.set(name, record);
     this.planOfRun.set(record.run, this.submissionOf(record).args.plan);
+    this.lastRecords.set(this.planOf(record.run), record);
     this.world.tell('recordWritten', writer, before, record);
   }
 }

@@ -56,7 +56,7 @@ export class World {
   ) {
     this.trace = new Trace(this.clock, print);
     this.server = new MemoryServer({ clock: this.clock, clustered: scenario.clustered });
-    this.machines = scenario.slots.map((slots, index) => new Machine(this, 'ABCD'[index], slots));
+    this.machines = scenario.hosts.map((plan, index) => new Machine(this, 'ABCD'[index], plan));
   }
 
   tell<Event extends keyof Observer>(event: Event, ...details: Parameters<Observer[Event]>): void {
