@@ -2,6 +2,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname, relative, resolve } from 'node:path';
 import ts from 'typescript';
+import { onEachImport } from './import-visitor.js';
 
 /** The source file that a relative import names, if there is one. */
 function sourceOf(importer, specifier) {
@@ -39,8 +40,8 @@ export const importCycles = {
     const { filename, cwd } = context;
     // An editor's linter outlives changes to a file, and lints that file after each.
     importsByFile.delete(filename);
-    const check = ({ source }) => {
-      const imported = typeof source?.value === 'string' && sourceOf(filename, source.value);
+    return onEachImport(({ source }, specifier) => {
+      const imported = sourceOf(filename, specifier);
       const chain = imported && chainBetween(imported, filename);
       if (!chain) return;
       const cycle = [filename, ...chain].map((file) => relative(cwd, file)).join(' → ');
@@ -48,13 +49,6 @@ export const importCycles = {
         node: source,
         message: `${cycle} is a cycle: move what these files share into one below them`,
       });
-    };
-    return {
-      ImportDeclaration: check,
-      ImportExpression: check,
-      ExportAllDeclaration: check,
-      ExportNamedDeclaration: check,
-      TSImportType: check,
-    };
+    });
   },
 };

@@ -1,6 +1,7 @@
 // The lint rule that keeps imports within src/ pointing one way.
 import { dirname, join, relative, resolve, sep } from 'node:path';
 import { root } from './command.js';
+import { onEachImport } from './import-visitor.js';
 
 /** A folder may import those in later rows, and none in its own row or above. */
 const LAYERS = [
@@ -88,17 +89,9 @@ function objection(file, specifier, isType) {
 export const importDirection = {
   meta: { type: 'problem', schema: [] },
   create(context) {
-    const check = ({ source, importKind }) => {
-      const message =
-        typeof source?.value === 'string' && objection(context.filename, source.value, importKind === 'type');
+    return onEachImport(({ source, importKind }, specifier) => {
+      const message = objection(context.filename, specifier, importKind === 'type');
       if (message) context.report({ node: source, message });
-    };
-    return {
-      ImportDeclaration: check,
-      ImportExpression: check,
-      ExportAllDeclaration: check,
-      ExportNamedDeclaration: check,
-      TSImportType: check,
-    };
+    });
   },
 };
