@@ -31,6 +31,9 @@ export class TimeWindows implements Windows {
   /** A stack, by place in it. */
   private readonly freeSlots: Store<number, number>;
   private readonly stores: Parts[] = [];
+  /** The pane that was found last, which the next tuple is nearly always in too. */
+  private lastStart = NaN;
+  private lastParts: Parts | undefined;
   /** For the end that is being closed, the panes that each key is in. State has all that is needed to make it again. */
   private index: { end: number; start: number; byKey: Map<StateKey, ClosingPane[]> } | undefined;
 
@@ -49,14 +52,12 @@ export class TimeWindows implements Windows {
     const late = time < watermark && grid.firstEnd(time) <= watermark;
     if (late && time < this.earliestStart(watermark)) return 'late';
     const start = grid.paneStart(time);
-    const slot = this.slots.get(start);
-    if (slot === undefined) {
+    const parts = start === this.lastStart ? this.lastParts : this.findPane(start);
+    if (parts) parts.set(key, this.contents.add(parts.get(key), time, tuple));
+    else {
       // Users' code runs first, while a throw can still be undone.
       const part = this.contents.add(undefined, time, tuple);
       this.addPane(start, grid.firstEnd(Math.max(time, watermark))).set(key, part);
-    } else {
-      const parts = this.stores[slot]!;
-      parts.set(key, this.contents.add(parts.get(key), time, tuple));
     }
     return late ? 'late' : undefined;
   }
@@ -80,9 +81,13 @@ export class TimeWindows implements Windows {
   close(key: StateKey, end: number): Closed {
     const { start, byKey } = this.index?.end === end ? this.index : this.makeIndex(end);
     const panes = byKey.get(key)!;
-    const parts = panes.map((pane) => pane.parts.peek(key));
+    const parts = new Array<unknown>(panes.length);
     let spent = 0;
-    while (spent < panes.length && !panes[spent]!.kept) panes[spent++]!.parts.delete(key);
+    for (let at = 0; at < panes.length; at++) {
+      const pane = panes[at]!;
+      parts[at] = pane.parts.peek(key);
+      if (!pane.kept && pane.parts.delete(key)) spent++;
+    }
     return { start, end, parts, spent };
   }
 
@@ -99,6 +104,7 @@ export class TimeWindows implements Windows {
       }
     }
     this.index = undefined;
+    this.lastStart = NaN;
   }
 
   earliestStart(watermark: number): number {
@@ -107,6 +113,13 @@ export class TimeWindows implements Windows {
 
   earliestEnd(watermark: number): number {
     return this.grid.firstEnd(watermark);
+  }
+
+  private findPane(start: number): Parts | undefined {
+    const slot = this.slots.get(start);
+    if (slot === undefined) return undefined;
+    this.lastStart = start;
+    return (this.lastParts = this.stores[slot]);
   }
 
   private makeIndex(end: number): NonNullable<TimeWindows['index']> {

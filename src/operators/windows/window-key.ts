@@ -40,7 +40,7 @@ export class KeyCodec {
   read(tuple: unknown): StateKey | undefined {
     const { fields } = this;
     const record = tuple as Record<string, unknown>;
-    return fields.length === 1 ? encodeOne(record[fields[0]!]) : spellAll(fields.map((name) => record[name]));
+    return fields.length === 1 ? encodeOne(record[fields[0]!]) : spellAll(valuesOf(record, fields));
   }
 
   /** Why `read` finds no key in this tuple. */
@@ -61,6 +61,10 @@ export class KeyCodec {
     const value = typeof key === 'string' && key.startsWith(ESCAPE) ? parse(key.slice(1))[0] : key;
     return this.isList ? [value] : value;
   }
+}
+
+function valuesOf(record: Record<string, unknown>, fields: readonly string[]): unknown[] {
+  return fields.map((name) => record[name]);
 }
 
 function encodeOne(value: unknown): StateKey | undefined {

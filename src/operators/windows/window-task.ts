@@ -208,15 +208,20 @@ export class WindowTask {
       this.dropSpent(closed);
       const window = plan.aggregate ? { start, end, key, value: read } : { start, end, key, tuples: read };
       const result = plan.fire(window, out, this.self) as Partial<PromiseLike<unknown>> | null | undefined;
-      if (typeof result?.then !== 'function') return undefined;
-      return Promise.resolve(result).then(
-        // It may have been skipped during this very try.
-        () => (this.givenUp = undefined),
-        (error) => Promise.reject(this.blame(key, closed, error)),
-      );
+      return typeof result?.then === 'function' ? this.awaitFired(result, key, closed) : undefined;
     } catch (error) {
       throw this.blame(key, closed, error);
     }
+  }
+
+  private async awaitFired(result: unknown, key: unknown, closed: Closed): Promise<void> {
+    try {
+      await result;
+    } catch (error) {
+      throw this.blame(key, closed, error);
+    }
+    // It may have been skipped during this very try.
+    this.givenUp = undefined;
   }
 
   /** Names the window in an error, so that it can be shown and given up on. */

@@ -17,6 +17,9 @@ export class TimerStore {
 
   set(key: StateKey, at: number): void {
     this.store.set(key, at);
+    const { first } = this.queue;
+    // A timer that sets itself again as it fires is still in the queue.
+    if (first?.at === at && first.key === key) return;
     this.queue.push({ key, at, order: this.queued++ });
   }
 
