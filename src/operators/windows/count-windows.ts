@@ -2,7 +2,7 @@ import type { StateKey } from '../../api/index.js';
 import type { Contents } from './contents.js';
 import { EvenGrid } from './grid.js';
 import type { Store, WindowState } from './window-state.js';
-import type { Closed, Windows } from './windows.js';
+import type { Closed, Closing, Windows } from './windows.js';
 
 /** Past all times, so only the end of input fires its timer. The windows that are not full end then. */
 const END_OF_INPUT = 9e15;
@@ -66,14 +66,16 @@ export class CountWindows implements Windows {
   keysEndingAt(): StateKey[] {
     const keys: StateKey[] = [];
     for (const key of [...this.runs.keys()]) {
-      if (this.runs.peek(key)!.seen % this.stride.slide > 0) keys.push(key);
+      const run = this.runs.peek(key)!;
+      if (run.seen % this.stride.slide > 0) keys.push(key);
       // These tuples have all been in a window already.
-      else for (const part of this.close(key).parts) this.contents.drop(part);
+      else for (const part of this.take(key, run, Infinity).parts) this.contents.drop(part);
     }
     return keys;
   }
 
-  close(key: StateKey): Closed {
+  close({ keys }: Closing, index: number): Closed {
+    const key = keys[index]!;
     return this.take(key, this.runs.peek(key)!, Infinity);
   }
 

@@ -2,7 +2,7 @@ import { Heap } from '../../toolkit.js';
 import type { StateKey } from '../../api/index.js';
 import type { Contents } from './contents.js';
 import type { Store, WindowState } from './window-state.js';
-import type { Closed, Windows } from './windows.js';
+import type { Closed, Closing, Windows } from './windows.js';
 
 /** Sessions that ended up to this time may have been given without a record of it. */
 const UNRECORDED_UP_TO = 'unrecorded';
@@ -100,7 +100,8 @@ export class SessionWindows implements Windows {
     return keys;
   }
 
-  close(key: StateKey): Closed {
+  close({ keys }: Closing, index: number): Closed {
+    const key = keys[index]!;
     const { list, closed: before, due } = this.byKey.peek(key)!;
     const session = list[before]!;
     const { start, end } = session;

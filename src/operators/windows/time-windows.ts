@@ -2,7 +2,7 @@ import type { StateKey } from '../../api/index.js';
 import type { Contents } from './contents.js';
 import type { Grid } from './grid.js';
 import type { Store, WindowState } from './window-state.js';
-import type { Closed, Windows } from './windows.js';
+import type { Closed, Closing, Windows } from './windows.js';
 
 /** Each key's part of one pane. */
 type Parts = Store<StateKey, unknown>;
@@ -34,8 +34,8 @@ export class TimeWindows implements Windows {
   /** The pane that was found last, which the next tuple is nearly always in too. */
   private lastStart = NaN;
   private lastParts: Parts | undefined;
-  /** For the end that is being closed, the panes that each key is in. State has all that is needed to make it again. */
-  private index: { end: number; start: number; byKey: Map<StateKey, ClosingPane[]> } | undefined;
+  /** For the keys that are being closed, the panes that each is in. After a restore it is made again from state. */
+  private closing: { keys: readonly StateKey[]; start: number; panes: ClosingPane[][] } | undefined;
 
   constructor(
     private readonly state: WindowState,
@@ -75,12 +75,17 @@ export class TimeWindows implements Windows {
   }
 
   keysEndingAt(end: number): StateKey[] {
-    return [...this.makeIndex(end).byKey.keys()];
+    const byKey = this.panesByKey(end);
+    const keys = [...byKey.keys()];
+    this.closing = { keys, start: this.grid.startOf(end), panes: [...byKey.values()] };
+    return keys;
   }
 
-  close(key: StateKey, end: number): Closed {
-    const { start, byKey } = this.index?.end === end ? this.index : this.makeIndex(end);
-    const panes = byKey.get(key)!;
+  close({ end, keys }: Closing, index: number): Closed {
+    if (this.closing?.keys !== keys) this.resumeClosing(end, keys);
+    const { start } = this.closing!;
+    const key = keys[index]!;
+    const panes = this.closing!.panes[index]!;
     const parts = new Array<unknown>(panes.length);
     let spent = 0;
     for (let at = 0; at < panes.length; at++) {
@@ -103,7 +108,7 @@ export class TimeWindows implements Windows {
         state.release(slot);
       }
     }
-    this.index = undefined;
+    this.closing = undefined;
     this.lastStart = NaN;
   }
 
@@ -122,7 +127,12 @@ export class TimeWindows implements Windows {
     return (this.lastParts = this.stores[slot]);
   }
 
-  private makeIndex(end: number): NonNullable<TimeWindows['index']> {
+  private resumeClosing(end: number, keys: readonly StateKey[]): void {
+    const byKey = this.panesByKey(end);
+    this.closing = { keys, start: this.grid.startOf(end), panes: keys.map((key) => byKey.get(key) ?? []) };
+  }
+
+  private panesByKey(end: number): Map<StateKey, ClosingPane[]> {
     const nextStart = this.earliestStart(end);
     const byKey = new Map<StateKey, ClosingPane[]>();
     for (const { start, slot } of this.state.enteredAt<Pane>(end).toSorted((a, b) => a.start - b.start)) {
@@ -136,7 +146,7 @@ export class TimeWindows implements Windows {
         else panes.push(pane);
       }
     }
-    return (this.index = { end, start: this.grid.startOf(end), byKey });
+    return byKey;
   }
 
   private partsIn(slot: number): Parts {

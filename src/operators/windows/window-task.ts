@@ -29,7 +29,7 @@ import { gridOf, type Shape } from './shape.js';
 import { TimeWindows } from './time-windows.js';
 import type { KeyCodec } from './window-key.js';
 import { WindowState, type Store } from './window-state.js';
-import type { Closed, Windows } from './windows.js';
+import type { Closed, Closing, Windows } from './windows.js';
 
 /** The end of input fires timers up to the latest there is. This one takes in all that the others go on to set. */
 const LAST_TIMER: Timer = { key: true, at: Number.MAX_SAFE_INTEGER };
@@ -99,12 +99,6 @@ export function checkSettings(maker: string, definition: { execute?: unknown }, 
     throw new TopologyError(`${maker} has no execute: give it one`);
 }
 
-/** The windows of one end, while they are being given. */
-interface Closing {
-  readonly end: number;
-  readonly keys: readonly StateKey[];
-}
-
 /**
  * One task of a windowed bolt or join. An end's timer sets itself again for each key, so that each window has a call
  * to itself: a retry, a timeout or a dead letter then concerns that window alone.
@@ -171,7 +165,7 @@ export class WindowTask {
     if (given === keys.length) return this.endClosing(end);
     this.given.set('keys', given + 1);
     timers.set(end, end);
-    return this.fire(keys[given]!, this.windows.close(keys[given]!, end), out);
+    return this.fire(keys[given]!, this.windows.close(closing, given), out);
   }
 
   holdTime(watermark: number): number {

@@ -10,6 +10,12 @@ export interface Closed {
   readonly spent: number;
 }
 
+/** The windows of one end, while they are being given. */
+export interface Closing {
+  readonly end: number;
+  readonly keys: readonly StateKey[];
+}
+
 /** One task's open windows, of one shape. */
 export interface Windows {
   /**
@@ -17,10 +23,10 @@ export interface Windows {
    * window if the tuple completes one.
    */
   add(key: StateKey, time: number, tuple: unknown, watermark: number): 'late' | Closed | undefined;
-  /** Call when an end's timer fires. Each key that it returns is then given to `close`. */
+  /** Call when an end's timer fires. Each key that it returns is then closed. */
   keysEndingAt(end: number): StateKey[];
-  /** Changes no stored object in place, so that the call can be undone if users' code then throws. */
-  close(key: StateKey, end: number): Closed;
+  /** Closes the window of `keys[index]`. It changes no stored object in place, so that the call can be undone if users' code then throws. */
+  close(closing: Closing, index: number): Closed;
   /** Call once the last of those keys is closed. */
   ended?(end: number): void;
   /** Of the windows that are open, or could yet be opened. In event time only. */

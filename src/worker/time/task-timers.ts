@@ -11,18 +11,28 @@ const REACH = 'reach';
 /** What time it is for one task of a bolt: in event time if the bolt has `time`, and otherwise by the clock. */
 export class TaskClock implements StateTime {
   watermark = -Infinity;
-  /** The time of the timer being handled or, in event time, of the tuple. */
-  current: number | undefined;
   /** Set at the end of input, when all timers are due. */
   ended = false;
+  /** NaN for none. A field that is always a number is changed in place, where any other would allocate for each tuple. */
+  private currentTime = NaN;
 
   constructor(
     private readonly clock: Clock,
     readonly eventTime: boolean,
   ) {}
 
+  /** The time of the timer being handled or, in event time, of the tuple. */
+  get current(): number | undefined {
+    return Number.isNaN(this.currentTime) ? undefined : this.currentTime;
+  }
+
+  set current(time: number | undefined) {
+    this.currentTime = time ?? NaN;
+  }
+
   now(): number {
-    return this.eventTime ? (this.current ?? this.watermark) : this.clock.now();
+    if (!this.eventTime) return this.clock.now();
+    return Number.isNaN(this.currentTime) ? this.watermark : this.currentTime;
   }
 
   /** A timer reads state as of its own time, however overdue it is. */

@@ -1,7 +1,11 @@
 // Ordinary input, on which a careless rule of time gives short or empty totals.
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { bolt, spout, topology, windowedBolt } from 'natstorm';
+import { jsonLines } from 'natstorm/files';
 import { testTopology } from 'natstorm/testing';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { range } from '../../support/local-rig.js';
 import { timedSpout } from '../../support/timed-spout.js';
 
@@ -34,6 +38,18 @@ async function outcomeOf(run) {
   const late = (await run.deadLetters()).map(({ tuple }) => tuple.at);
   return { counts, total: counts.reduce((sum, [, count]) => sum + count, 0), late };
 }
+
+test('three files over the same day, each in order, are counted whole', async () => {
+  const folder = mkdtempSync(join(tmpdir(), 'natstorm-days-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const lines = range(1000).map((n) => `{"at":${TEN + n * 40_000}}\n`);
+  for (const name of ['a', 'b', 'c']) writeFileSync(join(folder, `${name}.jsonl`), lines.join(''));
+  const whole = topology('time', (t) => {
+    const source = t.spout('source', jsonLines('*.jsonl', { fields: ['at'] }), { rate: '500/s' });
+    t.bolt('windows', counting({ length: '1h' }), { inputs: [source.global()] });
+  });
+  expect(await outcomeOf(await testTopology(whole, { folder }))).toMatchObject({ total: 3000, late: [] });
+});
 
 test('a tuple that is behind the watermark counts in a window that is still open', async () => {
   const source = scripted([

@@ -2,7 +2,7 @@ import { bolt, topology, windowedBolt, windowedJoin } from 'natstorm';
 import { testBolt, testTopology } from 'natstorm/testing';
 import { describe, expect, test } from 'vitest';
 import { buildBlueprint } from '../../../src/graph/blueprint.js';
-import { range } from '../../support/local-rig.js';
+import { LocalRig, numbers, range } from '../../support/local-rig.js';
 import { timedSpout } from '../../support/timed-spout.js';
 
 const time = { field: 'at' };
@@ -122,6 +122,34 @@ test('an aggregate that returns nothing is told so', async () => {
     windowedBolt({ window: { count: 2 }, aggregate: { initial: () => [], add() {} }, execute }),
   );
   await expect(run.send({})).rejects.toThrow('aggregate.add returned nothing');
+});
+
+test('a checkpoint amid the windows of one end goes on with the keys that are left', async () => {
+  const rig = new LocalRig();
+  const given = new Map();
+  let calls = 0;
+  const slow = windowedBolt({
+    window: { length: '20s', slide: '10s' },
+    key: 'n',
+    fields: ['n', 'end'],
+    async execute({ key, end }, out) {
+      // Output that has been sent can only be undone by going back to the last checkpoint.
+      out.emit({ n: key, end });
+      await out.ready();
+      await rig.sleep(300);
+      if (++calls === 15) throw new Error('not now');
+    },
+  });
+  await rig.submit((t) => {
+    const inputs = [t.spout('source', numbers(20, { end: false })).global()];
+    const sink = bolt({ commit: ({ id, tuples }) => void given.set(id.checkpoint, tuples) });
+    t.bolt('sink', sink, { inputs: [t.bolt('slow', slow, { inputs }).global()] });
+  });
+  await rig.advance(40_000);
+  const keys = [...given.values()].flat().map(({ n }) => n);
+  expect(keys.toSorted((a, b) => a - b)).toEqual(range(20).flatMap((n) => [n, n]));
+  expect(calls).toBeGreaterThan(40);
+  expect(calls).toBeLessThan(50);
 });
 
 test('its own hooks get their own self, and finish follows the last window', async () => {
