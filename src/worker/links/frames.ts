@@ -95,6 +95,8 @@ export interface Watermark {
   readonly reached: number;
   /** Whether the splits that are not waited for are all idle or ended, and none is merely following. */
   readonly idle: boolean;
+  /** Whether it is a spout that has run out of input. */
+  readonly ended: boolean;
 }
 
 /** Goes upstream, from a bolt with `time` to its spouts. */

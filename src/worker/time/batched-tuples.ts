@@ -16,15 +16,19 @@ export interface Lineage {
 
 export const NO_LINEAGE: Lineage = { source: UNTRACKED, serial: UNTRACKED };
 
-/** Whether a bolt with no `time` has a hook from which it could pass earlier tuples on. */
-export function mayBatch(component: Component): boolean {
+/** Whether a bolt with no `time` has one of these hooks, and could pass earlier tuples on from it. */
+function emitsLater(
+  component: Component,
+  hooks: readonly ('tick' | 'flush' | 'onTimer' | 'finish')[],
+): boolean {
   if (!isBolt(component) || component.built.time) return false;
   const { definition } = component.built;
-  return (
-    definition.batches !== false &&
-    (['tick', 'flush', 'onTimer'] as const).some((hook) => definition[hook] !== undefined)
-  );
+  return definition.batches !== false && hooks.some((hook) => definition[hook] !== undefined);
 }
+
+export const mayBatch = (component: Component): boolean =>
+  emitsLater(component, ['tick', 'flush', 'onTimer']);
+export const mayEmitAtFinish = (component: Component): boolean => emitsLater(component, ['finish']);
 
 /**
  * For one task of a bolt that may batch. A tuple that it has executed may still be in its locals or state, so the

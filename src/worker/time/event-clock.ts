@@ -49,9 +49,10 @@ export class EventClock {
     });
     this.idle = least === Infinity;
     if (!this.idle) this.lead.from = NaN;
-    const next = this.idle
-      ? Math.max(reached, Math.min(limit, this.paced(reached, limit > -Infinity, now)))
-      : least;
+    let next = this.idle ? reached : least;
+    // A timed bolt upstream goes on by the clock itself, and may yet emit times that are just past its watermark.
+    if (this.idle && this.spoutTasks > 0)
+      next = Math.max(next, Math.min(limit, this.paced(reached, limit > -Infinity, now)));
     if (next > this.watermark) [this.watermark, this.movedAt] = [next, now];
   }
 

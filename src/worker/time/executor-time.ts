@@ -7,11 +7,12 @@ import { isBolt, type Component } from '../model/component.js';
 import type { WorkerContext } from '../model/context.js';
 import type { Layout } from '../model/layout.js';
 import { flows, type Order } from '../model/messages.js';
+import { mayEmitAtFinish } from './batched-tuples.js';
 import { EventClock } from './event-clock.js';
 import type { Route } from './routes.js';
 import type { Splits } from './splits.js';
 import type { TaskTime } from './task-time.js';
-import { merged, same, UNKNOWN, WatermarkValve } from './watermarks.js';
+import { lessLag, merged, same, UNKNOWN, WatermarkValve } from './watermarks.js';
 
 /** The least time between two rounds of frames. Each link downstream adds a millisecond. */
 const LEAST_GAP_MS = 4;
@@ -38,6 +39,8 @@ export class ExecutorTime {
   private readonly eventClock: EventClock | undefined;
   /** The routes that start here or pass through, with the executors that are next on each. */
   private readonly outgoing: { readonly route: Route; readonly peers: readonly number[]; sent: Watermark }[];
+  /** Whether some bolt's `finish` may still bring tuples for a timed bolt once the spouts have ended. */
+  private readonly awaitsFinish: boolean;
   private readonly gapMs: number;
   private readonly unwatched: Epoch = { unfinished: 0 };
   private quietUntil = -Infinity;
@@ -69,6 +72,7 @@ export class ExecutorTime {
           .flatMap(({ name }) => layout.executorsOf(name));
         return { route, peers, sent: UNKNOWN };
       });
+    this.awaitsFinish = routes.some(({ via }) => [...via].some(mayEmitAtFinish));
     this.gapMs = LEAST_GAP_MS + new Set(this.outgoing.flatMap(({ peers }) => peers)).size;
   }
 
@@ -107,6 +111,8 @@ export class ExecutorTime {
     const { mode } = this.executor.order;
     // A bolt that has been drained fires no timers, so its watermark must not move either.
     if (!flows(mode) || bolts.some(({ task }) => task.drained)) return;
+    // The end of input fires all timers, after the `finish` of the bolts upstream.
+    if (this.awaitsFinish && this.valve!.watermarks.every(({ ended }) => ended)) return;
     const before = eventClock.watermark;
     const limit = context.capsTime ? context.platform.clock.now() : Infinity;
     eventClock.advance(this.valve!.watermarks, mode === 'run' ? limit : -Infinity, now);
@@ -124,13 +130,10 @@ export class ExecutorTime {
     const frames = new Map<number, [number, Watermark][]>();
     this.outgoing.forEach((outgoing, index) => {
       const { route, peers, sent } = outgoing;
-      const { lagMs = 0 } = route;
-      let watermark: Watermark;
-      if (own) watermark = { bound: own.bound - lagMs, reached: own.reached - lagMs, idle: own.idle };
-      else
-        watermark =
-          this.valve?.watermarks[index] ??
-          merged(this.spouts.map(({ splits }) => splits.routes[index]!.watermark));
+      const watermark = own
+        ? lessLag(own, route)
+        : (this.valve?.watermarks[index] ??
+          merged(this.spouts.map(({ splits }) => splits.routes[index]!.watermark)));
       if (same(watermark, sent)) return;
       outgoing.sent = watermark;
       for (const peer of peers) frames.set(peer, [...(frames.get(peer) ?? []), [route.id, watermark]]);
@@ -146,7 +149,7 @@ export class ExecutorTime {
     try {
       const hold = Math.min(...bolts.map((bolt) => bolt.holdTime()));
       const done = idle && bolts.every((bolt) => !bolt.task.busy && bolt.nextTimer() === undefined);
-      return { bound: done ? Infinity : hold, reached: hold, idle: done };
+      return { bound: done ? Infinity : hold, reached: hold, idle: done, ended: false };
     } catch (error) {
       this.context.fail(reportOf(error, { component: this.executor.component.name, hook: 'holdTime' }));
       return UNKNOWN;

@@ -1,7 +1,7 @@
 import type { Watermark } from '../links/frames.js';
 import { Queue } from '../model/queue.js';
 import type { Route } from './routes.js';
-import { same, UNKNOWN } from './watermarks.js';
+import { lessLag, same, UNKNOWN } from './watermarks.js';
 
 /** On endless input with no lag stated, firing waits this long for stragglers. */
 export const STRAGGLERS_MS = 1000;
@@ -35,11 +35,10 @@ export class SourceRoute {
   }
 
   /** `times` are the splits' own, with no lag taken off. */
-  update(times: Watermark, ended: boolean, sent: number, now: number): void {
-    const { lagMs = 0 } = this.route;
-    let watermark = { bound: times.bound - lagMs, reached: times.reached - lagMs, idle: times.idle };
+  update(times: Watermark, sent: number, now: number): void {
+    let watermark = lessLag(times, this.route);
     this.dueAt = Infinity;
-    if (this.route.lagMs === undefined && !ended)
+    if (this.route.lagMs === undefined && !times.ended)
       watermark = this.finite ? UNKNOWN : this.delayed(watermark, now);
     if (watermark.bound !== this.watermark.bound || this.movedAt === 0) this.movedAt = now;
     this.watermark = watermark;
@@ -52,11 +51,11 @@ export class SourceRoute {
     this.latest = watermark;
     while ((waiting.at(0)?.until ?? Infinity) <= now) this.waited = waiting.shift()!.watermark;
     this.dueAt = waiting.at(0)?.until ?? Infinity;
-    const { bound, reached, idle } = this.waited;
+    const { bound, reached } = this.waited;
     // A split that has woken is waited for at once.
     if (bound === Infinity && watermark.bound !== Infinity)
-      return { bound: Math.min(reached, watermark.bound), reached, idle: false };
-    return { bound: Math.min(bound, watermark.bound), reached, idle };
+      return { ...this.waited, bound: Math.min(reached, watermark.bound), idle: false };
+    return { ...this.waited, bound: Math.min(bound, watermark.bound) };
   }
 
   private holdBack(sent: number, now: number): void {

@@ -172,8 +172,9 @@ export class Splits {
         bound: slowest ? Math.min(slowest.highest[index]!, clockLimit) : Infinity,
         reached: Math.min(reached, clockLimit),
         idle,
+        ended,
       };
-      route.update(times, ended, this.sent, now);
+      route.update(times, this.sent, now);
       this.dueAt = Math.min(this.dueAt, route.dueAt, reached > clockLimit ? now + CLOCK_STEP_MS : Infinity);
     });
   }

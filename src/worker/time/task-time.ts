@@ -29,7 +29,6 @@ export interface TimedTask {
   readonly self: unknown;
   readonly busy: boolean;
   readonly drained: boolean;
-  readonly signal: AbortSignal;
   wake(): void;
 }
 
@@ -86,7 +85,10 @@ export class TaskTime {
       this.timerMayBeDue = true;
       task.wake();
     });
-    task.signal.addEventListener('abort', () => this.alarm?.cancel());
+  }
+
+  close(): void {
+    this.alarm?.cancel();
   }
 
   attach(valve: WatermarkValve | undefined, eventClock: EventClock | undefined): void {

@@ -6,21 +6,26 @@ import { Queue } from '../model/queue.js';
 import type { Route } from './routes.js';
 
 /** Of a source that has not been heard from. */
-export const UNKNOWN: Watermark = { bound: -Infinity, reached: -Infinity, idle: false };
+export const UNKNOWN: Watermark = { bound: -Infinity, reached: -Infinity, idle: false, ended: false };
 /** Past this many, watermarks that wait are merged into the next. */
 const MAX_EPOCHS = 1024;
 
 export function same(a: Watermark, b: Watermark): boolean {
-  return a.bound === b.bound && a.reached === b.reached && a.idle === b.idle;
+  return a.bound === b.bound && a.reached === b.reached && a.idle === b.idle && a.ended === b.ended;
+}
+
+export function lessLag(watermark: Watermark, { lagMs = 0 }: Route): Watermark {
+  return { ...watermark, bound: watermark.bound - lagMs, reached: watermark.reached - lagMs };
 }
 
 /** The watermark of all these parts of one source together. */
 export function merged(parts: Iterable<Watermark>): Watermark {
-  const all = { bound: Infinity, reached: -Infinity, idle: true };
-  for (const { bound, reached, idle } of parts) {
+  const all = { bound: Infinity, reached: -Infinity, idle: true, ended: true };
+  for (const { bound, reached, idle, ended } of parts) {
     all.bound = Math.min(all.bound, bound);
     all.reached = Math.max(all.reached, reached);
     all.idle &&= idle;
+    all.ended &&= ended;
   }
   return all;
 }

@@ -63,7 +63,7 @@ test('a blob of several parts comes back whole', async () => {
   const checkpoints = new Checkpoints(bucket, 'run1');
   const manifest = {
     chains: [],
-    clocks: [...Array.from({ length: 40_000 }, (_, n) => ({ component: `component-${n}`, watermark: 0.5 }))],
+    clocks: [...Array.from({ length: 50_000 }, (_, n) => ({ component: `component-${n}`, watermark: 0.5 }))],
   };
   await checkpoints.putManifest([1, 1], manifest);
   expect([...parts.keys()]).toEqual([0, 1, 2].map((part) => `run1.1.1.manifest.${part}`));

@@ -53,12 +53,15 @@ export class CallUndo implements Undo {
     this.copiesAll = this.checks || this.rollbacks.reduce((sum, { attempts }) => sum + attempts, 0) > 1;
     if (!task.component.built.spec.stateful || !this.rollbacks.some(({ timedOut }) => timedOut)) return;
     const fence = (this.fence = new AsyncLocalStorage());
-    // Until it is disabled, each one adds to the cost of every promise in the process.
-    task.signal.addEventListener('abort', () => fence.disable());
     state.journal.fence = () => {
       if (fence.getStore()?.state === 'abandoned')
         throw new Error('this call has timed out, so it may no longer use state');
     };
+  }
+
+  /** Until it is disabled, a fence adds to the cost of every promise in the process. */
+  close(): void {
+    this.fence?.disable();
   }
 
   get dropsTimers(): boolean {

@@ -40,6 +40,8 @@ export class CheckpointedBolt implements BoltDelivery, Participant {
     private readonly context: CheckpointContext,
   ) {
     this.clock = new TaskClock(context.platform.clock, task.component.built.time !== undefined);
+    // Here and not in `open`, which may be tried many times.
+    task.signal.addEventListener('abort', () => [this.time, this.undo].forEach((part) => part?.close()));
   }
 
   get taskMembers(): BoltDelivery['taskMembers'] {
