@@ -75,7 +75,9 @@ export class LinkBounds implements Observer {
     const { concurrency = 1, fanOut = 1 } = boltOf(sender) ?? {};
     const { grouping } = boltOf(receiver).inputs.find((input) => input.from === sender.component);
     const copies = grouping === 'all' ? receiver.tasks.length : 1;
-    return sender.tasks.length * concurrency * fanOut * copies;
+    // A spout's replay can take the last credit while each of its tasks is in a call.
+    const replayed = boltOf(sender) ? 0 : copies - 1;
+    return sender.tasks.length * concurrency * fanOut * copies + replayed;
   }
 
   private violate(link, detail: string): void {
