@@ -156,7 +156,7 @@ export class WindowTask {
     if (!closing) return typeof timerKey === 'number' ? this.beginClosing(at) : undefined;
 
     const { end, keys } = closing;
-    const given = this.given.get('keys') ?? 0;
+    const given = this.given.peek('keys') ?? 0;
     if (timerKey !== end) {
       // The end's own timer would have come first, so it has been given up on.
       timers.set(timerKey, at);

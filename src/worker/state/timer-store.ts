@@ -24,7 +24,7 @@ export class TimerStore {
   }
 
   get(key: StateKey): number | undefined {
-    return this.store.get(key) as number | undefined;
+    return this.store.peek(key) as number | undefined;
   }
 
   /** Call only between calls: one that is undone brings back the timers it replaced. */
