@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { constants } from 'node:os';
+import { setFlagsFromString } from 'node:v8';
 import { Client } from '../client/client.js';
 import type { Progress } from '../client/follow.js';
 import { counted } from '../client/metrics/quantities.js';
@@ -8,6 +9,7 @@ import { describeReport } from '../cluster/error-report.js';
 import { startEmbedded } from '../local/embedded.js';
 import { systemLog } from '../platform/log.js';
 import { systemPlatform } from '../platform/platform.js';
+import { TUPLE_V8_FLAGS } from '../platform/v8-flags.js';
 import { letterLine } from './display.js';
 import { runLog } from './run-log.js';
 import { stopRequests } from './signals.js';
@@ -17,6 +19,7 @@ import { tellOfTime } from './time-notices.js';
 /** Runs a topology on the embedded back end until it ends, or is told to. */
 export async function runHere(source: TopologyFile): Promise<void> {
   const bundle = await bundleFile({ ...source, workers: 1 });
+  for (const flag of TUPLE_V8_FLAGS) setFlagsFromString(flag);
   const embedded = await startEmbedded(systemPlatform(runLog(systemLog())));
   const client = new Client(embedded.cluster);
   let letters = 0;

@@ -156,8 +156,8 @@ export interface Call {
   /** How many tuples and timers its task had been given, this one included. */
   ordinal: number;
   /** Set to keep `out.ready()` from sending, so that the call can still be undone. */
-  withholds: boolean;
-  isLate: boolean;
+  withholds?: boolean;
+  isLate?: boolean;
   reject(reason: string): void;
 }
 
@@ -179,6 +179,8 @@ export interface ExecutorPort {
   readonly links: Links;
   readonly outbox: Outbox;
   readonly order: Order;
+  /** Whether that order has spouts emit. */
+  readonly runsSpouts: boolean;
   readonly upstream: readonly Receiver[];
   /** Whether tuples wait in its tasks' inboxes. */
   readonly hasQueued: boolean;

@@ -3,7 +3,7 @@ import type { Stuck } from '../../cluster/stores/heartbeats.js';
 import type { TaskReading } from '../../cluster/messages/watch.js';
 import type { Cancel } from '../../platform/clock.js';
 import type { BoltDelivery, BoltHook, Delivery } from '../delivery/delivery.js';
-import { HeldTuples } from '../delivery/held-tuples.js';
+import { HeldTuples, type Verdict } from '../delivery/held-tuples.js';
 import { Inbox, NO_KEY, type InboundBatch } from '../links/inbox.js';
 import type { ComponentMetrics } from '../metrics/component-metrics.js';
 import type { Component } from '../model/component.js';
@@ -119,13 +119,9 @@ export class BoltTask extends TaskRunner<BuiltBolt> implements InvocationTask {
   }
 
   callHook(call: Invocation): unknown {
-    const { batch, index, hook, timer, failure } = call;
-    const { inputs, definition } = this.built;
-    if (failure?.givenUp === 'now')
-      return call.reject(failure.stuck.message, timer && { key: timer.key, at: timer.at });
-    if (batch) return inputs[batch.input(index)]!.execute!(batch.read(index), call, this.self);
-    if (timer) return definition.onTimer!({ key: timer.key, at: timer.at }, call, this.self);
-    return definition[hook as PlainHook]!(call, this.self);
+    const { batch, index } = call;
+    if (!batch || call.failure?.givenUp === 'now') return this.callOtherHook(call);
+    return this.built.inputs[batch.input(index)]!.execute!(batch.read(index), call, this.self);
   }
 
   settle({ mode, finishThrough = -1 }: Order): boolean {
@@ -226,6 +222,16 @@ export class BoltTask extends TaskRunner<BuiltBolt> implements InvocationTask {
     else this.returned(call);
   }
 
+  /** Apart from `callHook`, which V8 inlines only while it is small. */
+  private callOtherHook(call: Invocation): unknown {
+    const { definition } = this.built;
+    const timer = call.timer && { key: call.timer.key, at: call.timer.at };
+    if (call.failure?.givenUp === 'now') return call.reject(call.failure.stuck.message, timer);
+    return timer
+      ? definition.onTimer!(timer, call, this.self)
+      : definition[call.hook as PlainHook]!(call, this.self);
+  }
+
   private awaitCall(call: Invocation, result: PromiseLike<unknown>): void {
     const beganAt = this.meter.sliceFrom;
     this.calls.awaited.add(call);
@@ -243,8 +249,7 @@ export class BoltTask extends TaskRunner<BuiltBolt> implements InvocationTask {
 
   private returned(call: Invocation): void {
     const { batch, verdict } = call;
-    if (verdict?.kind === 'fail' && this.delivery.undo?.retriesFail(call))
-      return this.threw(call, new Error(failureMessage(verdict.reason)), 'failed');
+    if (verdict && this.retriesFail(call, verdict)) return;
     try {
       this.delivery.returning(call);
     } catch (error) {
@@ -257,6 +262,13 @@ export class BoltTask extends TaskRunner<BuiltBolt> implements InvocationTask {
     this.meter.executed++;
     this.flushed = false;
     if (call.key !== NO_KEY) this.inbox.release(call.key);
+  }
+
+  /** Treats an `out.fail` as a throw, if the delivery can undo the call. */
+  private retriesFail(call: Invocation, { kind, reason }: Verdict): boolean {
+    if (kind !== 'fail' || !this.delivery.undo?.retriesFail(call)) return false;
+    this.threw(call, new Error(failureMessage(reason)), 'failed');
+    return true;
   }
 
   /** Any call but the usual one, which is an `execute` that leaves its tuple to be acked. */

@@ -10,7 +10,7 @@ import { Stopwatch } from '../metrics/stopwatch.js';
 import type { Component } from '../model/component.js';
 import type { WorkerContext } from '../model/context.js';
 import type { Layout } from '../model/layout.js';
-import { NOT_RUNNING, type Order } from '../model/messages.js';
+import { NOT_RUNNING, spoutsRun, type Order } from '../model/messages.js';
 import { RateLimit } from './rate-limit.js';
 import type { TaskExecutor, TaskRunner } from './task-runner.js';
 import { Turn } from './turn.js';
@@ -32,6 +32,7 @@ export class Executor implements TaskExecutor {
   readonly rateLimit: RateLimit | undefined;
   readonly blockedTime = new Stopwatch();
   order: Order;
+  runsSpouts = false;
   /** The last step that it has carried out, and whether it then had nothing pending. */
   passed = { step: 0, clean: false };
   closed = false;
@@ -97,6 +98,7 @@ export class Executor implements TaskExecutor {
 
   follow(order: Order): void {
     this.order = order;
+    this.runsSpouts = spoutsRun(order.mode);
     for (const task of this.tasks) this.wake(task);
   }
 

@@ -57,17 +57,17 @@ export class Invocation implements Call, Output<unknown, Record<string, unknown>
   /** A fail or reject of the tuple being executed. */
   verdict: Verdict | undefined;
   failure: Failure | undefined;
-  timer: Timer | undefined;
+  timer: Timer | undefined = undefined;
   /** Time since it began or last awaited `ready`, not counting backpressure. */
   ageMs = 0;
   ordinal = 0;
   hasSent = false;
-  withholds = false;
-  isLate = false;
-  private effects: Effect[] | undefined;
+  withholds?: boolean;
+  isLate?: boolean;
+  private effects: Effect[] | undefined = undefined;
   private unsentWeight = 0;
   /** Whether it was abandoned while its code ran. Its emits go nowhere, so its acks cannot be trusted. */
-  private cutOff = false;
+  private cutOff?: boolean;
   private aborter: AbortController | undefined;
 
   constructor(

@@ -13,7 +13,7 @@ import type { Delivery, Receipt, SourceStatement, SpoutDelivery, SpoutPort } fro
 import type { ComponentMetrics } from '../metrics/component-metrics.js';
 import type { Component } from '../model/component.js';
 import type { WorkerContext } from '../model/context.js';
-import { spoutsRun, type Order } from '../model/messages.js';
+import type { Order } from '../model/messages.js';
 import { Queue } from '../model/queue.js';
 import { reportThrow, retryDelayMs } from '../model/retry.js';
 import { isPromise, TaskRunner, type TaskContext, type TaskExecutor } from './task-runner.js';
@@ -91,8 +91,7 @@ export class SpoutTask extends TaskRunner<BuiltSpout> implements SpoutPort {
 
   run(executor: TaskExecutor): boolean {
     const { delivery, notices } = this;
-    const { mode } = executor.order;
-    if (mode !== 'wait' && spoutsRun(mode) !== this.active) {
+    if (executor.order.mode !== 'wait' && executor.runsSpouts !== this.active) {
       this.active = !this.active;
       notices.push({ hook: this.active ? 'activate' : 'deactivate' });
     }
@@ -156,7 +155,7 @@ export class SpoutTask extends TaskRunner<BuiltSpout> implements SpoutPort {
 
   private readonly readPosition = (): void => {
     if (this.aborted) return this.endPoll();
-    if (!this.definition.position) return this.polled(undefined);
+    if (!this.definition.position) return this.pollReturned();
     try {
       const position = this.definition.position(this.self);
       if (isPromise(position)) this.await(position, this.polled, this.pollThrew);
@@ -172,16 +171,24 @@ export class SpoutTask extends TaskRunner<BuiltSpout> implements SpoutPort {
     } catch (error) {
       return this.pollThrew(error);
     }
+    this.pollReturned();
+  };
+
+  private pollReturned(): void {
     this.endPoll();
     this.pollStuck = undefined;
     this.ended = this.endCalled;
     this.delivery.polled();
-    if (this.ended) return this.context.progressed();
-    if (this.emittedInPoll) return void (this.quietMs = 0);
+    if (this.ended) this.context.progressed();
+    else if (this.emittedInPoll) this.quietMs = 0;
+    else this.backOff();
+  }
+
+  private backOff(): void {
     const restMs = Math.min(LONGEST_POLL_MS, Math.max(1, Math.floor(this.quietMs * REST_SHARE)));
     this.quietMs += restMs;
     this.rest(restMs);
-  };
+  }
 
   private readonly pollThrew = (error: unknown): void => {
     this.endPoll();

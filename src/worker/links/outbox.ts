@@ -67,14 +67,8 @@ export class Outbox {
     for (let i = 0; i < readers.length; i++) {
       const { grouping, origins, batches, destinations } = readers[i]!;
       const index = origins || emission.choices?.[i] ? SEVERAL : grouping.pick(emission.values);
-      if (index !== SEVERAL) {
-        this.add(batches[index]!, destinations[index]!, emission, source, serial);
-        continue;
-      }
-      const { values, weight, sender } = emission;
-      const tuple = origins ? { values: [...values, sender], weight: weight + SENDER_WEIGHT } : emission;
-      for (const chosen of emission.choices?.[i] ?? grouping.pickAll(values))
-        this.add(batches[chosen]!, destinations[chosen]!, tuple, source, serial);
+      if (index === SEVERAL) this.sendToSeveral(emission, i, source, serial);
+      else this.add(batches[index]!, destinations[index]!, emission, source, serial);
     }
   }
 
@@ -103,6 +97,14 @@ export class Outbox {
     if (this.filling.length === 0) return;
     for (const batch of this.filling) this.seal(batch);
     this.filling = [];
+  }
+
+  private sendToSeveral(emission: Emission, reader: number, source: number, serial: number): void {
+    const { stream, values, weight, sender, choices } = emission;
+    const { grouping, origins, batches, destinations } = this.readers[stream.index]![reader]!;
+    const tuple = origins ? { values: [...values, sender], weight: weight + SENDER_WEIGHT } : emission;
+    for (const chosen of choices?.[reader] ?? grouping.pickAll(values))
+      this.add(batches[chosen]!, destinations[chosen]!, tuple, source, serial);
   }
 
   private batchFor(executor: number): Batch {

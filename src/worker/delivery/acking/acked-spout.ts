@@ -7,7 +7,6 @@ import { storedPosition } from '../../codec/position.js';
 import { MAX_UNSENT_WEIGHT, tooMuchUnsent, type Emission } from '../../codec/stream-codec.js';
 import type { Levels } from '../../metrics/task-meter.js';
 import type { NewDeadLetter } from '../../model/context.js';
-import { spoutsRun } from '../../model/messages.js';
 import { MAX_UNWRITTEN_LETTERS } from '../dead-letters.js';
 import type { ExecutorPort, SpoutDelivery, SpoutPort } from '../delivery.js';
 import type { TreeFailure } from './acker.js';
@@ -53,8 +52,10 @@ export class AckedSpout implements SpoutDelivery, RootOwner {
   }
 
   get sending(): boolean {
-    const mode = this.task.executor?.order.mode;
-    return spoutsRun(mode) || (mode === 'drain' && !this.grace?.over && this.midEmission);
+    const { executor } = this.task;
+    return (
+      executor?.runsSpouts || (executor?.order.mode === 'drain' && !this.grace?.over && this.midEmission)
+    );
   }
 
   async open(openHook: () => Promise<void>): Promise<void> {
@@ -76,25 +77,10 @@ export class AckedSpout implements SpoutDelivery, RootOwner {
   }
 
   emit(emission: Emission, options: SpoutEmitOptions<unknown> | undefined): void {
-    const { task, roots, handedBack } = this;
-    const { tracked } = this.scope;
     const id = options?.id;
-    const sending = this.sending && roots.waiting.size === 0 && this.parked.length === 0;
-    if (!sending && !task.emittedInPoll) this.positions!.cut(task.offset);
-    if (sending && !tracked && id === undefined) return task.executor!.outbox.send(emission);
-    if (roots.weight > MAX_UNSENT_WEIGHT) throw fatal(tooMuchUnsent(task.component.name).message);
-
-    const before = handedBack.size > 0 ? handedBack.get(id)?.root : undefined;
-    const cohort = tracked ? task.meter.treeStarted() : undefined;
-    const root = new Root(this, emission, id, before?.range ?? this.positions!.count(), cohort);
-    if (before) {
-      root.failures = before.failures;
-      handedBack.delete(id);
-    }
-    roots.add(root);
-    if (!sending) this.parked.push(root);
-    else if (tracked) roots.acker.sendRoot(emission, root);
-    else roots.waiting.push(root);
+    const sending = this.sending && this.roots.waiting.size === 0 && this.parked.length === 0;
+    if (sending && !this.scope.tracked && id === undefined) this.task.executor!.outbox.send(emission);
+    else this.addRoot(emission, id, sending);
   }
 
   /** Until it is stored, a dead letter holds the position back as a tuple would. */
@@ -128,7 +114,7 @@ export class AckedSpout implements SpoutDelivery, RootOwner {
   }
 
   sendWaiting(executor: ExecutorPort): boolean {
-    if (spoutsRun(executor.order.mode)) {
+    if (executor.runsSpouts) {
       this.grace = undefined;
       if (this.parked.length > 0) for (const root of this.parked.splice(0)) this.roots.waiting.push(root);
       if (this.parkedLetters.length > 0)
@@ -170,6 +156,25 @@ export class AckedSpout implements SpoutDelivery, RootOwner {
   describeSource(): void {}
   ready(): void {}
   polled(): void {}
+
+  private addRoot(emission: Emission, id: unknown, sending: boolean): void {
+    const { task, roots, handedBack } = this;
+    const { tracked } = this.scope;
+    if (!sending && !task.emittedInPoll) this.positions!.cut(task.offset);
+    if (roots.weight > MAX_UNSENT_WEIGHT) throw fatal(tooMuchUnsent(task.component.name).message);
+
+    const before = handedBack.size > 0 ? handedBack.get(id)?.root : undefined;
+    const cohort = tracked ? task.meter.treeStarted() : undefined;
+    const root = new Root(this, emission, id, before?.range ?? this.positions!.count(), cohort);
+    if (before) {
+      root.failures = before.failures;
+      handedBack.delete(id);
+    }
+    roots.add(root);
+    if (!sending) this.parked.push(root);
+    else if (tracked) roots.acker.sendRoot(emission, root);
+    else roots.waiting.push(root);
+  }
 
   private write(letter: NewDeadLetter, range: PendingRange): void {
     this.unwrittenLetters++;

@@ -98,7 +98,9 @@ export class CallUndo implements Undo {
   }
 
   retriesFail(call: Call): boolean {
-    return call.withholds && !call.usesHolds && this.task.component.built.retry.attempts !== Infinity;
+    return (
+      call.withholds === true && !call.usesHolds && this.task.component.built.retry.attempts !== Infinity
+    );
   }
 
   recall({ hook, ordinal }: Pick<Call, 'hook' | 'ordinal'>, shown: string | undefined): Rollback | undefined {

@@ -7,7 +7,7 @@ import { storedPosition, type Offset } from '../../codec/position.js';
 import { MAX_UNSENT_WEIGHT, tooMuchUnsent, type Emission } from '../../codec/stream-codec.js';
 import type { Levels } from '../../metrics/task-meter.js';
 import type { CheckpointContext, NewDeadLetter } from '../../model/context.js';
-import { spoutsRun, type CheckpointOrder } from '../../model/messages.js';
+import type { CheckpointOrder } from '../../model/messages.js';
 import type { TaskState } from '../../state/task-state.js';
 import type { TimedSpout } from '../../time/executor-time.js';
 import type { Route } from '../../time/routes.js';
@@ -58,7 +58,7 @@ export class CheckpointedSpout implements SpoutDelivery, Participant {
   ) {}
 
   get sending(): boolean {
-    return this.mustReturn || spoutsRun(this.task.executor?.order.mode);
+    return this.mustReturn || this.task.executor?.runsSpouts === true;
   }
 
   get backedUp(): boolean {
