@@ -9,7 +9,7 @@ import { describeReport } from '../cluster/error-report.js';
 import { startEmbedded } from '../local/embedded.js';
 import { systemLog } from '../platform/log.js';
 import { systemPlatform } from '../platform/platform.js';
-import { TUPLE_V8_FLAGS } from '../platform/v8-flags.js';
+import { SCAVENGE_ALONE } from '../platform/v8-flags.js';
 import { letterLine } from './display.js';
 import { runLog } from './run-log.js';
 import { stopRequests } from './signals.js';
@@ -19,7 +19,7 @@ import { tellOfTime } from './time-notices.js';
 /** Runs a topology on the embedded back end until it ends, or is told to. */
 export async function runHere(source: TopologyFile): Promise<void> {
   const bundle = await bundleFile({ ...source, workers: 1 });
-  for (const flag of TUPLE_V8_FLAGS) setFlagsFromString(flag);
+  setFlagsFromString(SCAVENGE_ALONE);
   const embedded = await startEmbedded(systemPlatform(runLog(systemLog())));
   const client = new Client(embedded.cluster);
   let letters = 0;

@@ -13,7 +13,7 @@ import { FORMAT, format } from '../cluster/schema.js';
 import { every, type Cancel } from '../platform/clock.js';
 import type { Platform } from '../platform/platform.js';
 import { birthmarkOf, hasErrorCode, signal } from '../platform/processes.js';
-import { TUPLE_V8_FLAGS } from '../platform/v8-flags.js';
+import { SCAVENGE_ALONE } from '../platform/v8-flags.js';
 import { variablesOf, type NatsTarget } from '../transport/nats/access.js';
 import { CodeStore } from './code-store.js';
 import { lockFolder, type FolderLock } from './folder-lock.js';
@@ -22,7 +22,12 @@ import { LogFolders } from './log-folders.js';
 import { LogReader } from './log-reader.js';
 import { heapLimitFlag, ranOutOfHeap, WORKER_OVERHEAD_BYTES } from './worker-memory.js';
 
-export const WORKER_V8_FLAGS = ['--max-semi-space-size=16', ...TUPLE_V8_FLAGS];
+export const WORKER_V8_FLAGS = [
+  '--max-semi-space-size=16',
+  SCAVENGE_ALONE,
+  // A tuple's way is a long chain of small methods, which V8's usual budget leaves as calls.
+  '--max-inlined-bytecode-size-cumulative=3000',
+];
 const ADOPTED_POLL_MS = 100;
 const DEFAULT_DISK_BYTES = 2 * GB;
 const DEFAULT_LOGS_KEPT_MS = 10 * 60_000;

@@ -48,7 +48,7 @@ export class TaskTime {
   private readonly changedTimers = new Set<StateKey>();
   /** Both are set in a timed bolt. The second has, for each input, where the time is among a tuple's values. */
   private readonly timestamper: Timestamper | undefined;
-  private readonly timeIndexes: readonly number[];
+  private readonly timeFields: readonly { readonly field: string; readonly at: number }[];
   private readonly lagMs: number;
   private valve: WatermarkValve | undefined;
   private eventClock: EventClock | undefined;
@@ -72,8 +72,11 @@ export class TaskTime {
     this.batched = through.length > 0 ? new BatchedTuples(through, hook) : undefined;
     this.batches = through.length > 0 && mayBatch(component);
     this.timestamper = time && new Timestamper(task, time, context, start.isNewRun);
-    this.timeIndexes =
-      time?.fields.map((field, input) => component.inputs[input]!.stream.fields.indexOf(field)) ?? [];
+    this.timeFields =
+      time?.fields.map((field, input) => ({
+        field,
+        at: component.inputs[input]!.stream.fields.indexOf(field),
+      })) ?? [];
     // On live input, the wait for stragglers is worth as much lag, and stating a lag takes that wait away.
     const lags = routes.map(({ bolt, lagMs = STRAGGLERS_MS }) => (bolt === component ? lagMs : 0));
     this.lagMs = Math.max(0, ...lags);
@@ -128,11 +131,10 @@ export class TaskTime {
   /** In a timed bolt: makes the tuple's time the current one. If it has none, returns why. */
   enter(batch: InboundBatch, index: number): string | undefined {
     const input = batch.input(index);
-    const field = this.task.component.built.time!.fields[input]!;
-    const value = batch.values[batch.offset(index) + this.timeIndexes[input]!];
+    const { field, at } = this.timeFields[input]!;
+    const value = batch.values[batch.offset(index) + at];
     const time = this.timestamper!.read(value, field);
-    if (Number.isNaN(time))
-      return `the field "${field}" holds ${quote(valueOf(value))}, which is not a time: give epoch milliseconds, a Date or an ISO string`;
+    if (Number.isNaN(time)) return notATime(field, value);
     this.clock.current = time;
     const source = batch.source(index);
     if (!this.eventClock!.timestamps(source)) return undefined;
@@ -227,4 +229,8 @@ export class TaskTime {
     });
     this.alarm = { at, cancel };
   }
+}
+
+function notATime(field: string, value: unknown): string {
+  return `the field "${field}" holds ${quote(valueOf(value))}, which is not a time: give epoch milliseconds, a Date or an ISO string`;
 }

@@ -29,6 +29,8 @@ export class CheckpointedBolt implements BoltDelivery, Participant {
   time!: TaskTime;
   undo!: CallUndo;
   private readonly clock: TaskClock;
+  /** Read for each tuple, which is slow from definitions, as each has a shape of its own. */
+  private readonly has: Readonly<Record<'onTimer' | 'commit' | 'takesLate', boolean>>;
   private state!: TaskState;
   private commits!: PendingCommits;
   private atBarrier = false;
@@ -39,7 +41,13 @@ export class CheckpointedBolt implements BoltDelivery, Participant {
     private readonly routes: readonly Route[],
     private readonly context: CheckpointContext,
   ) {
-    this.clock = new TaskClock(context.platform.clock, task.component.built.time !== undefined);
+    const { time, definition } = task.component.built;
+    this.clock = new TaskClock(context.platform.clock, time !== undefined);
+    this.has = {
+      onTimer: !!definition.onTimer,
+      commit: !!definition.commit,
+      takesLate: !!definition.takesLate,
+    };
     // Here and not in `open`, which may be tried many times.
     task.signal.addEventListener('abort', () => [this.time, this.undo].forEach((part) => part?.close()));
   }
@@ -121,11 +129,10 @@ export class CheckpointedBolt implements BoltDelivery, Participant {
   }
 
   dueTimer(): Timer | undefined {
-    const { task, clock } = this;
-    if (!clock.eventTime && !task.component.built.definition.onTimer) return undefined;
+    const { task, clock, has } = this;
+    if (!clock.eventTime && !has.onTimer) return undefined;
     const timer = this.time.dueTimer();
-    if (!flows(task.executor?.order.mode) || task.finished || !task.component.built.definition.onTimer)
-      return undefined;
+    if (!timer || !flows(task.executor?.order.mode) || task.finished || !has.onTimer) return undefined;
     // Timers by the clock could keep a barrier or a drain waiting for ever.
     return clock.ended || !(task.drained || (this.atBarrier && !clock.eventTime)) ? timer : undefined;
   }
@@ -215,7 +222,7 @@ export class CheckpointedBolt implements BoltDelivery, Participant {
       if (timer) this.time.timers.delete(timer.key);
       return task.callHook(call);
     }
-    const { commit, takesLate } = task.component.built.definition;
+    const { commit, takesLate } = this.has;
     if (clock.eventTime) {
       const complaint = this.time.enter(batch, index);
       if (complaint) return call.reject(complaint);
