@@ -14,7 +14,9 @@ import { CrashReport } from './crash-report.js';
 import type { HeartbeatUpdate, HeartbeatSetup } from './heartbeat.js';
 import { Watchdog } from './watchdog.js';
 
-const MEMORY_CHECK_MS = 100;
+const LEAST_MEMORY_CHECK_MS = 100;
+/** About the fastest that a process can fill fresh memory. */
+const BYTES_PER_MS = 2_000_000;
 
 const setup = workerData as HeartbeatSetup;
 const { store, key, intervalMs, memoryLimitBytes = Infinity } = setup;
@@ -40,10 +42,16 @@ every(platform.clock, intervalMs, () => {
   if (complaint) endWorker(complaint);
 });
 
-every(platform.clock, MEMORY_CHECK_MS, () => {
-  if (process.memoryUsage.rss() > memoryLimitBytes)
-    endWorker(overMemoryLimit(memoryLimitBytes, 'its process grew too large'));
-});
+/** It looks less often the more room there is, since each look wakes an idle process. */
+function checkMemory(): void {
+  const room = memoryLimitBytes - process.memoryUsage.rss();
+  if (room < 0) return endWorker(overMemoryLimit(memoryLimitBytes, 'its process grew too large'));
+  platform.clock.after(
+    Math.min(intervalMs, Math.max(LEAST_MEMORY_CHECK_MS, room / BYTES_PER_MS)),
+    checkMemory,
+  );
+}
+checkMemory();
 
 const transport = await connectNats({ ...setup.connection, waitForServer: true }, platform);
 let beats: KeyValue | undefined;

@@ -145,7 +145,8 @@ export class CheckpointedBolt implements BoltDelivery, Participant {
   follow(order: CheckpointOrder): void {
     this.commits.follow(order);
     this.undo.committed(order.committed);
-    this.task.wake();
+    // A full sink takes input again once a checkpoint has begun.
+    if (this.commits.isFilling) this.task.wake();
   }
 
   readyForBarrier(): boolean {
