@@ -36,15 +36,15 @@ function replaceCall({ node, parent }: Path, variables: Variables, code: string)
     // class _Order { static { __name(this, "Order"); } }
     case 'ThisExpression': {
       const block = parent!.parent!;
-      const owner = block.parent?.parent;
-      if (block.node.type !== 'StaticBlock' || block.node.body.length > 1 || !owner) return [];
-      const { type, id, start, end } = owner.node as Class;
+      const declaration = block.parent?.parent;
+      if (block.node.type !== 'StaticBlock' || block.node.body.length > 1 || !declaration) return [];
+      const { type, id, start, end } = declaration.node as Class;
       if (id) {
-        const scope = type === 'ClassExpression' ? owner.node : scopeOf(owner.parent!);
+        const scope = type === 'ClassExpression' ? declaration.node : scopeOf(declaration.parent!);
         return variables.rename(id.name, name, scope) ? [removal(block.node)] : [];
       }
       if (type !== 'ClassExpression') return [];
-      if (inferredName(owner.parent!.node) === name) return [removal(block.node)];
+      if (inferredName(declaration.parent!.node) === name) return [removal(block.node)];
       const [before, after] = asMember(name);
       return [{ start, end: start, text: before }, removal(block.node), { start: end, end, text: after }];
     }

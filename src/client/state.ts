@@ -1,7 +1,7 @@
 import { isFatal } from '../values/errors.js';
 import { quote, quoteAll } from '../values/names.js';
 import type { StateKey } from '../api/state.js';
-import type { Chain, Stamp } from '../cluster/stores/checkpoint-record.js';
+import type { Chain, CheckpointId } from '../cluster/stores/checkpoint-record.js';
 import { Checkpoints } from '../cluster/stores/checkpoints.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { sleep } from '../platform/clock.js';
@@ -62,7 +62,7 @@ export async function readState(
 
 async function readEntries(
   checkpoints: Checkpoints,
-  stamp: Stamp,
+  stamp: CheckpointId,
   component: string,
   wanted: (key: StateKey) => boolean,
   now: number,

@@ -47,7 +47,7 @@ export class LocalHost implements Host {
     const { workerBeats } = connection.cluster;
     const worker = new Worker(connection.cluster, {
       ...this.options,
-      launch: { ...spec, codeFolder: this.code.folderOf(spec.digest), lastWordsFile: '' },
+      launch: { ...spec, codeFolder: this.code.folderOf(spec.digest), crashReportFile: '' },
       pid: this.pid,
       loadTopology: () => this.code.load(spec.digest),
       heartbeat(stats) {

@@ -3,7 +3,7 @@ import type { Launch } from '../cluster/messages/launch.js';
 import type { LogReader } from './log-reader.js';
 
 /** The part of a Launch that the supervisor decides; the host adds the paths. */
-export type WorkerSpec = Omit<Launch, 'codeFolder' | 'lastWordsFile' | 'logFile'> & {
+export type WorkerSpec = Omit<Launch, 'codeFolder' | 'crashReportFile' | 'logFile'> & {
   readonly digest: string;
 };
 

@@ -38,7 +38,7 @@ const pidFileSchema = z.object({
   birthmark: z.string(),
   /** The worker's spec. */
   order: launchSchema
-    .omit({ codeFolder: true, lastWordsFile: true, logFile: true })
+    .omit({ codeFolder: true, crashReportFile: true, logFile: true })
     .extend({ digest: z.string() }),
 });
 type PidFile = z.infer<typeof pidFileSchema>;
@@ -167,7 +167,7 @@ class ProcessHost implements Host {
     const launch: Launch = {
       ...identity,
       codeFolder: this.code.folderOf(digest),
-      lastWordsFile: this.fileOf(spec, 'last-words'),
+      crashReportFile: this.fileOf(spec, 'last-words'),
       logFile: this.logOf(spec),
     };
     const heapFlag = heapLimitFlag(spec.memoryLimitBytes ?? this.options.workerMemoryBytes);

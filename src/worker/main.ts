@@ -24,7 +24,7 @@ const platform = systemPlatform(slotLog.log);
 platform.log.info({ run: launch.run }, `a worker has started, with pid ${process.pid}`);
 const activity = new Activity();
 activity.logContext = slotLog.logContext;
-const crashReport = new CrashReport(launch.lastWordsFile, activity);
+const crashReport = new CrashReport(launch.crashReportFile, activity);
 const exit = onDeath(die);
 
 function die(report: ErrorReport): void {

@@ -132,8 +132,8 @@ function splitCause(spout: ComponentMetrics, bolt: string, measured: Measurement
 }
 
 function splitName({ split }: SlowestSplit, task: TaskMetrics, spout: ComponentMetrics): string {
-  const owner = spout.tasks > 1 ? `task ${task.id} of ${spout.name}` : spout.name;
-  return split === '' ? owner : `the split ${JSON.stringify(split)} of ${owner}`;
+  const reader = spout.tasks > 1 ? `task ${task.id} of ${spout.name}` : spout.name;
+  return split === '' ? reader : `the split ${JSON.stringify(split)} of ${reader}`;
 }
 
 function holdBackOf(spout: string, measured: Measurements): Finding | undefined {

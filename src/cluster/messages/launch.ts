@@ -19,7 +19,7 @@ export const launchSchema = z.object({
   /** Where the bundle has been unpacked. */
   codeFolder: z.string(),
   /** Where a dying worker leaves an ErrorReport, as JSON, for its supervisor to publish. */
-  lastWordsFile: z.string(),
+  crashReportFile: z.string(),
   /** What its standard output and error append to. The worker rotates it. */
   logFile: z.string().optional(),
 });

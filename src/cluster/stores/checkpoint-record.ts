@@ -4,7 +4,7 @@ import { count, name } from '../schema.js';
 
 /** Which attempt at which checkpoint wrote something. A checkpoint that was never committed is tried again. */
 export const stampSchema = z.tuple([count, count]);
-export type Stamp = readonly [checkpoint: number, generation: number];
+export type CheckpointId = readonly [checkpoint: number, generation: number];
 
 /** A task's state is its segments, applied oldest first. */
 export const chainSchema = z.object({

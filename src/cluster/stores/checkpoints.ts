@@ -2,7 +2,13 @@ import { crc32 } from 'node:zlib';
 import { fatal } from '../../values/errors.js';
 import { decode, encode } from '../../transport/codec.js';
 import type { KeyValue } from '../../transport/transport.js';
-import { manifestSchema, type Chain, type Manifest, type Segment, type Stamp } from './checkpoint-record.js';
+import {
+  manifestSchema,
+  type Chain,
+  type Manifest,
+  type Segment,
+  type CheckpointId,
+} from './checkpoint-record.js';
 import { FORMAT, parser } from '../schema.js';
 
 const PART_BYTES = 512 * 1024;
@@ -23,22 +29,22 @@ export class Checkpoints {
     private readonly run: string,
   ) {}
 
-  putManifest(stamp: Stamp, manifest: Manifest): Promise<void> {
+  putManifest(stamp: CheckpointId, manifest: Manifest): Promise<void> {
     return this.put(manifestName(this.run, stamp), encode(manifest));
   }
 
   /** Rejects with a fatal error if it is missing or damaged. */
-  async manifest(stamp: Stamp): Promise<Manifest> {
+  async manifest(stamp: CheckpointId): Promise<Manifest> {
     return parseManifest(await this.get(manifestName(this.run, stamp)));
   }
 
   /** Takes an encoded Segment. */
-  putSegment(task: TaskName, stamp: Stamp, bytes: Uint8Array): Promise<void> {
+  putSegment(task: TaskName, stamp: CheckpointId, bytes: Uint8Array): Promise<void> {
     return this.put(segmentName(this.run, stamp, task), bytes);
   }
 
   /** Oldest first. Throws a fatal error if one is missing or damaged. */
-  async *segments(chain: Chain): AsyncGenerator<{ stamp: Stamp; segment: Segment }> {
+  async *segments(chain: Chain): AsyncGenerator<{ stamp: CheckpointId; segment: Segment }> {
     for (let start = 0; start < chain.segments.length; start += READS_AT_ONCE) {
       const page = chain.segments.slice(start, start + READS_AT_ONCE);
       yield* await Promise.all(
@@ -91,7 +97,7 @@ export class Checkpoints {
 export async function sweepCheckpoints(
   bucket: CheckpointBucket,
   run: string,
-  stamp: Stamp,
+  stamp: CheckpointId,
   { chains }: Pick<Manifest, 'chains'>,
   generation = stamp[1],
 ): Promise<void> {
@@ -114,11 +120,15 @@ export async function sweepCheckpoints(
   for (const filter of unneeded) await bucket.erase(filter);
 }
 
-function manifestName(run: string, [checkpoint, generation]: Stamp): string {
+function manifestName(run: string, [checkpoint, generation]: CheckpointId): string {
   return `${run}.${checkpoint}.${generation}.manifest`;
 }
 
-function segmentName(run: string, [checkpoint, generation]: Stamp, { component, index }: TaskName): string {
+function segmentName(
+  run: string,
+  [checkpoint, generation]: CheckpointId,
+  { component, index }: TaskName,
+): string {
   return `${run}.${checkpoint}.${generation}.task.${component}.${index}`;
 }
 

@@ -119,7 +119,7 @@ export class Topologies {
   }
 
   /** Resolves to false if the name has been written since `revision`. */
-  async bury(tombstone: Tombstone, revision: number): Promise<boolean> {
+  async putTombstone(tombstone: Tombstone, revision: number): Promise<boolean> {
     const written = await this.write(tombstone.name, tombstone, revision);
     if (written) this.announce(tombstone.name);
     return written;

@@ -56,7 +56,7 @@ export function lineSpout({ path, fields, encoding, stripeBytes, take }: LineSpo
   });
 }
 
-export function checkPath(owner: string, path: string | undefined, arg = 'input'): string {
+export function checkPath(maker: string, path: string | undefined, arg = 'input'): string {
   if (path && typeof path === 'string') return path;
-  throw new TopologyError(`${owner} has no path: pass one, for example with --arg ${arg}=FILE`);
+  throw new TopologyError(`${maker} has no path: pass one, for example with --arg ${arg}=FILE`);
 }

@@ -80,7 +80,7 @@ function addressFor(name: string, options: PostgresPoolOptions): pg.PoolConfig {
   );
 }
 
-export function checkPool(owner: string, pool: Pool): void {
+export function checkPool(maker: string, pool: Pool): void {
   if (pool?.kind !== 'resource')
-    throw new TopologyError(`${owner} has no pool: give it one from postgresPool()`);
+    throw new TopologyError(`${maker} has no pool: give it one from postgresPool()`);
 }

@@ -36,10 +36,10 @@ export interface Drawing {
   readonly edges: readonly Edge[];
 }
 
-type Shape = Pick<ComponentMetrics, 'name' | 'inputs'>;
+type GraphNode = Pick<ComponentMetrics, 'name' | 'inputs'>;
 
 /** The most detailed drawing that is legible in this width. */
-export function drawingFor(components: readonly Shape[], width: number): Drawing {
+export function drawingFor(components: readonly GraphNode[], width: number): Drawing {
   const roomy = draw(components, width, false, 'LR');
   if (roomy.scale >= ROOMY_SCALE) return roomy;
   const [across, down] = [draw(components, width, true, 'LR'), draw(components, width, true, 'TB')];
@@ -47,7 +47,12 @@ export function drawingFor(components: readonly Shape[], width: number): Drawing
   return { ...best, scale: Math.max(LEAST_SCALE, best.scale) };
 }
 
-function draw(components: readonly Shape[], room: number, compact: boolean, rankdir: 'LR' | 'TB'): Drawing {
+function draw(
+  components: readonly GraphNode[],
+  room: number,
+  compact: boolean,
+  rankdir: 'LR' | 'TB',
+): Drawing {
   const { ranksep, nodesep, ...box } = compact ? COMPACT : ROOMY;
   const graph = new Graph().setGraph({ rankdir, ranksep, nodesep, edgesep: 10, marginx: 20, marginy: 22 });
   // dagre keeps nodes in plain objects, where a name such as "constructor" would be at home already.
@@ -90,7 +95,7 @@ function draw(components: readonly Shape[], room: number, compact: boolean, rank
   return { compact, width, height, scale, box, corners: new Map(corners), edges };
 }
 
-function labelOf({ stream, grouping, fields }: Shape['inputs'][number]): string {
+function labelOf({ stream, grouping, fields }: GraphNode['inputs'][number]): string {
   const how = grouping === 'byFields' ? `by ${fields!.join(', ')}` : grouping;
   return stream === 'default' ? how : `${stream}: ${how}`;
 }

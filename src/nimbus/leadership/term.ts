@@ -47,7 +47,7 @@ export class Term {
       receipts,
       unfinished,
     } as const;
-    if (!(await this.cluster.topologies.bury(tombstone, revision)))
+    if (!(await this.cluster.topologies.putTombstone(tombstone, revision)))
       throw new TransportError('unavailable', `the record of topology "${name}" changed as it was erased`);
   }
 

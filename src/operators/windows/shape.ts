@@ -62,12 +62,12 @@ export interface TimeShape extends CalendarStride {
 }
 
 /** A window's settings, checked. It is stored with the windows, as JSON. */
-export type Shape =
+export type WindowShape =
   | TimeShape
   | { readonly kind: 'count'; readonly length: number; readonly slide: number }
   | { readonly kind: 'session'; readonly gap: number };
 
-export function shapeOf(window: WindowSettings): Shape {
+export function shapeOf(window: WindowSettings): WindowShape {
   const given = Object.entries(window ?? {}).flatMap(([name, value]) => (value === undefined ? [] : name));
   const has = (needed: string, ...optional: string[]): boolean =>
     given.includes(needed) && given.every((name) => name === needed || optional.includes(name));
@@ -131,7 +131,9 @@ function offsetOf(offset: Duration): number {
   return (negative ? -1 : 1) * Math.round(parseDurationOrZero(size, 'window.offset', MAX_WINDOW_MS));
 }
 
-function checkSlide<Sliding extends Shape & { length: number; slide: number }>(shape: Sliding): Sliding {
+function checkSlide<Sliding extends WindowShape & { length: number; slide: number }>(
+  shape: Sliding,
+): Sliding {
   if (shape.slide <= shape.length) return shape;
   throw new TopologyError(
     'window.slide is longer than the window, so some tuples would be in none: shorten the slide',

@@ -25,7 +25,7 @@ import { CountWindows } from './count-windows.js';
 import { migrate } from './migration.js';
 import { rejectWindow } from './reject-window.js';
 import { SessionWindows } from './session-windows.js';
-import { gridOf, type Shape } from './shape.js';
+import { gridOf, type WindowShape } from './shape.js';
 import { TimeWindows } from './time-windows.js';
 import type { KeyCodec } from './window-key.js';
 import { WindowState, type Store } from './window-state.js';
@@ -54,7 +54,7 @@ export interface FiredWindow {
 
 /** What a windowed bolt or join does. */
 export interface WindowPlan {
-  readonly shape: Shape;
+  readonly shape: WindowShape;
   /** The setting, as it is stored. */
   readonly key: unknown;
   readonly keys: KeyCodec;

@@ -10,7 +10,7 @@ import {
   type WithLate,
 } from '../../toolkit.js';
 import type { Aggregate } from './contents.js';
-import { shapeOf, type Shape, type WindowSettings } from './shape.js';
+import { shapeOf, type WindowShape, type WindowSettings } from './shape.js';
 import { KeyCodec, type KeyFields, type KeyOf } from './window-key.js';
 import { checkSettings, boltFor, type WindowPlan, type WindowTask } from './window-task.js';
 
@@ -104,7 +104,7 @@ type AnyDefinition = WindowPlan['user'] &
     readonly execute: WindowPlan['fire'];
   };
 
-function checkAggregate({ initial, add, merge }: Aggregate<unknown, unknown>, shape: Shape): void {
+function checkAggregate({ initial, add, merge }: Aggregate<unknown, unknown>, shape: WindowShape): void {
   if (typeof initial !== 'function' || typeof add !== 'function') {
     throw new TopologyError(
       'the aggregate needs two functions: write { initial: () => 0, add: (sum, tuple) => sum + 1 }, for example',

@@ -30,8 +30,8 @@ export function loginOf(access: NatsAccess, { credentials }: ServerAddress): Log
   const secret = inUrl ? credentials : { user: access.user, pass: access.password, token: access.token };
   const key = readKey(access);
   // Still under _INBOX, which most permissions allow; and under a name, so that they can keep replies private.
-  const owner = key?.publicKey ?? secret.user?.replace(/[^\w-]/g, '_');
-  const inboxPrefix = access.inboxPrefix ?? (owner ? `_INBOX.${owner}` : '_INBOX');
+  const user = key?.publicKey ?? secret.user?.replace(/[^\w-]/g, '_');
+  const inboxPrefix = access.inboxPrefix ?? (user ? `_INBOX.${user}` : '_INBOX');
   checkSubject(inboxPrefix);
   return { ...secret, authenticator: key?.authenticator, inboxPrefix };
 }

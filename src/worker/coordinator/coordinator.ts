@@ -5,7 +5,7 @@ import {
   sumUnwritten,
   type EventClock,
   type Manifest,
-  type Stamp,
+  type CheckpointId,
 } from '../../cluster/stores/checkpoint-record.js';
 import { sweepCheckpoints } from '../../cluster/stores/checkpoints.js';
 import type { Cluster } from '../../cluster/cluster.js';
@@ -43,7 +43,7 @@ export class Coordinator {
   private readonly upkeep: Routine;
   /** The last committed checkpoint, with the record as this coordinator's checkpoints have left it. */
   private last: { manifest: Manifest; record: TopologyRecord } | undefined;
-  private swept: Stamp | undefined;
+  private swept: CheckpointId | undefined;
   private alarm: { readonly at: number; readonly cancel: Cancel } | undefined;
   private stopped = false;
 

@@ -63,7 +63,7 @@ export interface FailFrame {
   readonly blame?: Blame | undefined;
 }
 
-/** What the owner of a tree needs to show a failed tuple, or to give up on it and ack its edge. */
+/** What the task that began a tree needs to show a failed tuple, or to give up on it and ack its edge. */
 export interface Blame {
   readonly letter: NewDeadLetter;
   readonly task: number;

@@ -23,7 +23,7 @@ const { store, key, intervalMs, memoryLimitBytes = Infinity } = setup;
 // The main thread logs any outage.
 const platform = systemPlatform(silentLog);
 const activity = new Activity(setup.activity);
-const crashReport = new CrashReport(setup.lastWordsFile, activity);
+const crashReport = new CrashReport(setup.crashReportFile, activity);
 const watchdog = new Watchdog();
 let { beat } = setup;
 

@@ -9,7 +9,7 @@ import type { Activity } from '../model/activity.js';
 import type { Suspect } from './watchdog.js';
 
 /** All is spelt out, so that the thread need load none of the cluster's schemas. */
-export interface HeartbeatSetup extends Pick<Launch, 'lastWordsFile' | 'memoryLimitBytes'> {
+export interface HeartbeatSetup extends Pick<Launch, 'crashReportFile' | 'memoryLimitBytes'> {
   readonly connection: NatsTarget & { readonly name: string };
   readonly store: { readonly bucket: string; readonly ttlMs: number };
   readonly key: string;
@@ -32,7 +32,7 @@ export class Heartbeat {
     activity: Activity,
   ) {
     const workerData: HeartbeatSetup = {
-      lastWordsFile: launch.lastWordsFile,
+      crashReportFile: launch.crashReportFile,
       memoryLimitBytes: launch.memoryLimitBytes,
       connection: { ...target, name: `natstorm heartbeat ${slotName(launch)}` },
       store: heartbeatStore(cluster.name, cluster.clustered),

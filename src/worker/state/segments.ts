@@ -2,7 +2,7 @@ import { fatal } from '../../values/errors.js';
 import { MAX_STATE_DEPTH } from '../../values/limits.js';
 import { quote } from '../../values/names.js';
 import type { StateKey } from '../../api/state.js';
-import type { Segment, Stamp, StoreChanges } from '../../cluster/stores/checkpoint-record.js';
+import type { Segment, CheckpointId, StoreChanges } from '../../cluster/stores/checkpoint-record.js';
 import { CannotTravel, Snapshot } from '../codec/snapshot.js';
 import { ABSENT, type Entry, type EntryOwner, type Journal } from './journal.js';
 import type { Store } from './store.js';
@@ -25,7 +25,7 @@ export class StoredSegment {
   /** Only while it is being made. */
   changes: Map<EntryOwner, StoreChanges> | undefined;
 
-  constructor(readonly stamp: Stamp) {}
+  constructor(readonly stamp: CheckpointId) {}
 
   /** A deletion has no weight of its own. */
   add(entry: Entry, weight: number): void {
@@ -55,7 +55,7 @@ export class Segments {
 
   constructor(private readonly journal: Journal) {}
 
-  get stamps(): Stamp[] {
+  get stamps(): CheckpointId[] {
     return this.chain.map(({ stamp }) => stamp);
   }
 
@@ -64,7 +64,7 @@ export class Segments {
   }
 
   /** Call for each segment, oldest first. */
-  restore(stamp: Stamp, segment: Segment, storeNamed: (name: string) => Store): void {
+  restore(stamp: CheckpointId, segment: Segment, storeNamed: (name: string) => Store): void {
     const stored = new StoredSegment(stamp);
     for (const { store: name, keys, values, weights, expiries, deleted } of segment) {
       const store = storeNamed(name);
@@ -80,7 +80,7 @@ export class Segments {
   }
 
   /** The next segment, or undefined if nothing has changed. */
-  append(stamp: Stamp): Segment | undefined {
+  append(stamp: CheckpointId): Segment | undefined {
     const next = new StoredSegment(stamp);
     const changes = (next.changes = new Map<EntryOwner, StoreChanges>());
     for (const entry of this.journal.takeDirty()) {

@@ -2,7 +2,7 @@ import { parseDuration } from '../../values/duration.js';
 import { MAX_WINDOW_MS } from '../../values/limits.js';
 import { checkName } from '../../values/names.js';
 import type { StateOptions } from '../../api/state.js';
-import type { Chain, Stamp } from '../../cluster/stores/checkpoint-record.js';
+import type { Chain, CheckpointId } from '../../cluster/stores/checkpoint-record.js';
 import type { Checkpoints } from '../../cluster/stores/checkpoints.js';
 import { encode } from '../../transport/codec.js';
 import { ABSENT, Journal } from './journal.js';
@@ -21,7 +21,7 @@ export class TaskState {
   constructor(private readonly time: StateTime) {}
 
   /** The segments that make up the state as of the last `save`. */
-  get stamps(): Stamp[] {
+  get stamps(): CheckpointId[] {
     return this.segments.stamps;
   }
 
@@ -53,7 +53,7 @@ export class TaskState {
   }
 
   /** The encoded segment of what has changed, if anything has. */
-  save(stamp: Stamp, earliestTimer = Infinity): Uint8Array | undefined {
+  save(stamp: CheckpointId, earliestTimer = Infinity): Uint8Array | undefined {
     for (const store of this.stores.values()) store.expire(earliestTimer);
     const segment = this.segments.append(stamp);
     return segment && encode(segment);

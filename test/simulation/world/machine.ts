@@ -101,7 +101,7 @@ export class Machine {
     process.after(world.dice.scale(20, 500), async () => {
       const heartbeat = this.startHeartbeat(process);
       child.worker = new Worker(await world.join(process), {
-        launch: { ...spec, codeFolder: '/code', lastWordsFile: '' },
+        launch: { ...spec, codeFolder: '/code', crashReportFile: '' },
         pid: process.pid,
         heartbeat,
         startThread: (_script, setup) => startThread(world, process, this.code.get(spec.digest), setup),

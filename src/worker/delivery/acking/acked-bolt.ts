@@ -10,10 +10,10 @@ import { failureMessage } from '../../model/retry.js';
 import { deadLetterOf, newDeadLetterId } from '../dead-letters.js';
 import type { Anchor, BoltDelivery, BoltPort, Call, ExecutorPort } from '../delivery.js';
 import type { TreeFailure } from './acker.js';
-import { Root, Roots, type AckingScope, type RootOwner } from './roots.js';
+import { Root, Roots, type AckingScope, type RootEmitter } from './roots.js';
 
 /** Keeps the tuple trees right for one bolt task. What it emits with no anchor, or with several, starts a tree. */
-export class AckedBolt implements BoltDelivery, RootOwner {
+export class AckedBolt implements BoltDelivery, RootEmitter {
   readonly roots: Roots;
   readonly taskMembers = {};
   readonly interrupts = false;

@@ -11,7 +11,7 @@ import { MAX_UNWRITTEN_LETTERS } from '../dead-letters.js';
 import type { ExecutorPort, SpoutDelivery, SpoutPort } from '../delivery.js';
 import type { TreeFailure } from './acker.js';
 import { Positions, type PendingRange } from './positions.js';
-import { Root, Roots, type AckingScope, type RootOwner } from './roots.js';
+import { Root, Roots, type AckingScope, type RootEmitter } from './roots.js';
 
 /** How long a drain waits for a `nextTuple` that has emitted to return, so that its position can be stored. */
 const DRAIN_GRACE_MS = 5000;
@@ -19,7 +19,7 @@ const DRAIN_GRACE_MS = 5000;
 const REEMIT_LIMIT_MS = 60_000;
 
 /** Delivers one spout task's tuples without checkpoints. What it emits is sent at once, and kept until it is done. */
-export class AckedSpout implements SpoutDelivery, RootOwner {
+export class AckedSpout implements SpoutDelivery, RootEmitter {
   readonly roots: Roots;
   readonly mustReturn = false;
   private readonly clock: Clock;

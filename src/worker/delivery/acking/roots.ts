@@ -26,7 +26,7 @@ export interface AckingScope {
   readonly tracked: boolean;
 }
 
-export interface RootOwner {
+export interface RootEmitter {
   readonly roots: Roots;
   done(root: Root): void;
   failed(root: Root, failure: TreeFailure): void;
@@ -40,7 +40,7 @@ export class Root implements Tree, Receipt {
   declare anchors?: readonly Anchor[];
 
   constructor(
-    private readonly owner: RootOwner,
+    private readonly emitter: RootEmitter,
     readonly emission: Emission,
     /** The spout's own id for it. */
     readonly id: unknown,
@@ -49,19 +49,19 @@ export class Root implements Tree, Receipt {
   ) {}
 
   done(): void {
-    this.owner.done(this);
+    this.emitter.done(this);
   }
 
   failed(failure: TreeFailure): void {
-    this.owner.failed(this, failure);
+    this.emitter.failed(this, failure);
   }
 
   blame(blame: Blame): NewDeadLetter | undefined {
-    return this.owner.roots.blame(this, blame);
+    return this.emitter.roots.blame(this, blame);
   }
 
   noticed(hook: 'ack' | 'fail'): void {
-    this.owner.noticed!(this, hook);
+    this.emitter.noticed!(this, hook);
   }
 }
 

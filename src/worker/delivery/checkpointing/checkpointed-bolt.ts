@@ -1,6 +1,6 @@
 import { LATE_STREAM, type Timer } from '../../../api/state.js';
 import type { Task } from '../../../api/task.js';
-import type { Stamp } from '../../../cluster/stores/checkpoint-record.js';
+import type { CheckpointId } from '../../../cluster/stores/checkpoint-record.js';
 import type { Stuck } from '../../../cluster/stores/heartbeats.js';
 import { codecOf, type Emission } from '../../codec/stream-codec.js';
 import { REPLAYED } from '../../links/frames.js';
@@ -158,7 +158,7 @@ export class CheckpointedBolt implements BoltDelivery, Participant {
     return task.settleHolds();
   }
 
-  save(stamp: Stamp): TaskSave {
+  save(stamp: CheckpointId): TaskSave {
     const { task, state, commits } = this;
     const own = state.system('__task');
     this.atBarrier = false;

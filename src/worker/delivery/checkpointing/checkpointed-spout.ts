@@ -1,6 +1,6 @@
 import { fatal } from '../../../values/errors.js';
 import type { SpoutEmitOptions } from '../../../api/output.js';
-import type { Stamp } from '../../../cluster/stores/checkpoint-record.js';
+import type { CheckpointId } from '../../../cluster/stores/checkpoint-record.js';
 import { reportOf } from '../../../cluster/error-report.js';
 import type { Stuck } from '../../../cluster/stores/heartbeats.js';
 import { storedPosition, type Offset } from '../../codec/position.js';
@@ -170,7 +170,7 @@ export class CheckpointedSpout implements SpoutDelivery, Participant {
     for (const id of beforeBarrier.ids.splice(0)) task.notify('ack', { id, noticed: this.acked });
   }
 
-  save(stamp: Stamp): TaskSave {
+  save(stamp: CheckpointId): TaskSave {
     const { task, state, commits } = this;
     commits.seal(stamp[0]);
     this.time?.splits.save();

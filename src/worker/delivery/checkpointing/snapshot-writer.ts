@@ -1,6 +1,6 @@
 import { backoff } from '../../../actors/backoff.js';
 import { isFatal } from '../../../values/errors.js';
-import type { Stamp } from '../../../cluster/stores/checkpoint-record.js';
+import type { CheckpointId } from '../../../cluster/stores/checkpoint-record.js';
 import { Checkpoints } from '../../../cluster/stores/checkpoints.js';
 import { reportOf } from '../../../cluster/error-report.js';
 import { stuckAgain, type Stuck } from '../../../cluster/stores/heartbeats.js';
@@ -25,7 +25,7 @@ export interface Participant {
   follow(order: CheckpointOrder): void;
   /** Whether nothing is under way that a barrier would cut in two. If something is, it sees to that. */
   readyForBarrier(): boolean;
-  save(stamp: Stamp): TaskSave;
+  save(stamp: CheckpointId): TaskSave;
   /** False if it has been given this dead letter before. */
   noteReplay?(letter: string): boolean;
   /** Its state holds something that cannot be saved. False if a rollback would not find the call that put it there. */
@@ -79,7 +79,7 @@ export class SnapshotWriter {
   private async store(
     { id, index, component: { name } }: TaskPort,
     save: TaskSave,
-    stamp: Stamp,
+    stamp: CheckpointId,
   ): Promise<void> {
     const { context } = this;
     const { state, segment, position, watermark, unwritten } = save;
