@@ -69,7 +69,11 @@ test.each([
   });
   const newestFirst = range(25).map((n) => ({ at: TEN + (24 - n) * 1000 }));
   await rig.complete((t) => {
-    const rows = t.spout('rows', iterableSpout({ fields: ['at'], rewindable: false, open: () => newestFirst }), { time });
+    const rows = t.spout(
+      'rows',
+      iterableSpout({ fields: ['at'], rewindable: false, open: () => newestFirst }),
+      { time },
+    );
     const batches = t.bolt('batches', inTens, { inputs: [rows.global()] });
     const count = t.bolt('count', counter('5s'), { inputs: [batches.global()] });
     t.bolt('sink', got.bolt, { inputs: [count.shuffle()] });
