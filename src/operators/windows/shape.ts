@@ -115,7 +115,16 @@ function timeShapeOf(window: ByTime): TimeShape {
 
 function periodOf(period: Period, setting: string): { size: number; weeks?: true; months?: true } {
   const [, amount, unit] = /^([\d.]+)(w|mo|y)$/.exec(String(period)) ?? [];
-  if (unit === undefined) return { size: wholeMs(period, setting) };
+  if (unit === undefined) {
+    try {
+      return { size: wholeMs(period, setting) };
+    } catch (error) {
+      // Unaided, the advice would send somebody who wrote "1M" for a month to minutes.
+      throw new TopologyError(
+        `${(error as Error).message}; or weeks, months or years, such as "1w", "3mo" or "1y"`,
+      );
+    }
+  }
   const size = Number(amount) * (unit === 'w' ? 7 * DAY_MS : unit === 'y' ? 12 : 1);
   if (!/^[1-9]\d*$/.test(amount!) || size * (unit === 'w' ? 1 : MEAN_MONTH_MS) > MAX_WINDOW_MS) {
     throw new TopologyError(

@@ -177,6 +177,7 @@ describe('refuses', () => {
     [{ window: { length: '1d', timeZone: 'local' } }, 'give an IANA name'],
     [{ window: { gap: '1h', timeZone: 'UTC' } }, 'settings are "gap", "timeZone"'],
     [{ window: { length: '1d', offset: 'late' } }, 'window.offset is "late"'],
+    [{ window: { length: '1M' } }, 'or weeks, months or years, such as "1w", "3mo" or "1y"'],
     [{ window: { length: '1.5mo' } }, 'a whole number of weeks, months or years'],
     [{ window: { length: '11y' } }, 'up to ten years'],
     [{ window: { length: '1mo', slide: '1d' } }, 'only one of window.length and window.slide is in months'],
