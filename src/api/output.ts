@@ -38,6 +38,8 @@ export interface Output<Tuple = never, Streams = NoStreams> {
   ack(held: Held): void;
   /** Has the spout replay what led to this tuple: the held one, or else the one being executed. */
   fail(reason: string, held?: Held): void;
+  /** Like `fail`, for a held tuple that is not at fault. It uses up no attempt, and is not shown as stuck. */
+  replay(reason: string, held: Held): void;
   /** Makes a dead letter of this tuple: the held one, or else the one being executed. */
   reject(reason: string, held?: Held): void;
   /** Makes a dead letter of something that is not a tuple, such as a window. `record` is plain data. */

@@ -54,7 +54,7 @@ export class BoltChild {
         if (this.lastFailed) suspects.add(this.lastFailed);
         for (const [id, { held, values }] of this.given) {
           suspects.add(values);
-          if (id !== this.trial?.id) this.out!.fail(error.message, held);
+          if (id !== this.trial?.id) this.out!.replay(error.message, held);
         }
       }
       this.given.clear();
@@ -100,7 +100,7 @@ export class BoltChild {
       if (death) this.suspects.add(values);
       const reason = death && !trial.failed ? death.message : this.failure;
       if (this.givesUp(values)) out.reject(reason);
-      else if (death) throw death;
+      else if (death && !trial.failed) throw death;
       else out.fail(reason);
       return true;
     } finally {

@@ -126,6 +126,13 @@ export class Invocation implements Call, Output<unknown, Record<string, unknown>
     this.judge({ kind: 'fail', reason: messageOf(reason) }, held);
   }
 
+  replay(reason: string, held: Held): void {
+    this.stage({
+      held: this.checkHeld(held),
+      verdict: { kind: 'fail', reason: messageOf(reason), blameless: true },
+    });
+  }
+
   reject(reason: string, what?: Held | Record<string, unknown>): void {
     const { task } = this;
     if (what === undefined || what instanceof HeldTuple)

@@ -132,7 +132,7 @@ describe('shellBolt', () => {
     ['die', /exited with code 3/],
     ['hang', /hung, saying nothing for 2000 ms/],
     ['babble', /printed "hello there", which is not a multilang message/],
-    ['raise', /exited with code 1/],
+    ['raise', /no sevens/],
   ])(
     'restarts a child that is made to %s, reports its stderr, and has its tuples replayed',
     async (trouble, fault) => {
@@ -171,7 +171,7 @@ describe('shellBolt', () => {
   });
 
   it.each([
-    ['at-least-once', 'raise', /exited with code 1/],
+    ['at-least-once', 'raise', /no sevens/],
     ['exactly-once', 'die', /exited with code 3/],
   ])(
     '%s, finds the tuple that makes the child %s, and skip gives up on it alone',
@@ -185,11 +185,6 @@ describe('shellBolt', () => {
         },
         { guarantee },
       );
-      // Under checkpoints, the first rollback names the oldest tuple that the child had.
-      if (guarantee === 'exactly-once')
-        await eventually('7 to be stuck', async () =>
-          (await rig.status()).stuck.some(({ tuple }) => tuple === '{ n: 7 }'),
-        );
       expect(await eventually('a tuple to skip', () => rig.skip('shell'))).toBe(1);
       await rig.wait();
       expect(sorted([...new Set(got.ns())])).toEqual(range(12).filter((n) => n !== 7));
