@@ -5,8 +5,16 @@ const source = (path: string) => fileURLToPath(new URL(`src/${path}/index.ts`, i
 
 // Three-server tests need nats-server 2.10.23 or later, so only `npm run test:nats` takes them.
 const replicated = 'test/**/*.replicated.test.ts';
-const everyday = { include: ['test/**/*.test.ts'], exclude: [...configDefaults.exclude, replicated] };
-const onNats = { include: ['test/**/*.nats.test.ts', replicated] };
+// These take minutes between them, so `npm run test:slow` has them.
+const slow = ['test/package.nats.test.ts', 'test/faults/**/*.test.ts', 'test/simulation/**/*.test.ts'];
+const everyday = {
+  include: ['test/**/*.test.ts'],
+  exclude: [...configDefaults.exclude, replicated, ...slow],
+};
+const modes = {
+  slow: { include: slow, exclude: [replicated] },
+  nats: { include: ['test/**/*.nats.test.ts', replicated] },
+};
 
 export default defineConfig(({ mode }) => ({
   resolve: {
@@ -21,5 +29,5 @@ export default defineConfig(({ mode }) => ({
       natstorm: source('.'),
     },
   },
-  test: { ...(mode === 'nats' ? onNats : everyday), testTimeout: 90_000, hookTimeout: 90_000, maxWorkers: 2 },
+  test: { ...(modes[mode] ?? everyday), testTimeout: 90_000, hookTimeout: 90_000, maxWorkers: 2 },
 }));

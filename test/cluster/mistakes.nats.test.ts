@@ -138,9 +138,9 @@ test('a malformed message on any subject is turned away, and disturbs nothing', 
     });
     await cluster.client.deactivate('bystander');
     await cluster.client.activate('bystander');
-    await expectUndisturbed();
+    const executors = () => [...subjects].filter((subject) => subject.startsWith(`${root}.run.`));
+    await eventually('two executors to be heard of', () => executors().length > 1);
     listening.unsubscribe();
-    expect([...subjects].filter((subject) => subject.startsWith(`${root}.run.`)).length).toBeGreaterThan(1);
 
     const junk = [
       '',
