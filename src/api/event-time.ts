@@ -6,10 +6,13 @@ export const MAX_TIME = 8.64e15;
 export const TIME_UNITS = ['s', 'ms', 'us', 'ns'] as const;
 export type TimeUnit = (typeof TIME_UNITS)[number];
 
+/** A number as text, as JSON needs for nanoseconds, and as PostgreSQL gives a bigint. */
+const DIGITS = /^\d{9,19}$/;
 const CENTURY = { from: Date.UTC(2000, 0), to: Date.UTC(2100, 0) };
 
 /** The one unit in which a number is a date of this century, if there is one. */
 export function likelyUnit(value: unknown): TimeUnit | undefined {
+  if (typeof value === 'string' && DIGITS.test(value)) return likelyUnit(BigInt(value));
   if (typeof value !== 'number' && typeof value !== 'bigint') return undefined;
   return TIME_UNITS.find((unit) => {
     const time = eventTimeOf(value, unit);
@@ -28,5 +31,7 @@ export function eventTimeOf(value: unknown, unit: TimeUnit = 'ms'): number {
     return unit === 'ns' ? eventTimeOf(Number(value / 1000n), 'us') : eventTimeOf(Number(value), unit);
   }
   if (value instanceof Date) return value.getTime();
-  return typeof value === 'string' ? parseTime(value) : NaN;
+  if (typeof value !== 'string') return NaN;
+  const time = parseTime(value.trim());
+  return Number.isNaN(time) && likelyUnit(value) ? eventTimeOf(BigInt(value), unit) : time;
 }

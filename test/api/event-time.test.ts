@@ -1,5 +1,6 @@
 import { eventTimeOf } from 'natstorm';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
+import { likelyUnit } from '../../src/api/event-time.js';
 
 const NOON = Date.UTC(2030, 0, 2, 12);
 
@@ -53,7 +54,7 @@ test.each([
   {},
   new Date(NaN),
   '',
-  '1893585600000',
+  '20300102120000',
   'Jan 2 2030',
   '2030-02-30',
   '2030-13-01',
@@ -84,4 +85,11 @@ test.each([
 test('a whole millisecond in nanoseconds is not rounded into the one before', () => {
   for (let time = NOON; time < NOON + 100; time++)
     expect(eventTimeOf(BigInt(time) * 1_000_000n, 'ns')).toBe(time);
+});
+
+test('digits as text are a number in the unit, and spaces around a time are ignored', () => {
+  expect(eventTimeOf('1893585600000')).toBe(1893585600000);
+  expect(eventTimeOf('1893585600000123457', 'ns')).toBeCloseTo(1893585600000.123, 3);
+  expect(likelyUnit('1893585600')).toBe('s');
+  expect(eventTimeOf(' 2030-01-02T12:00:00Z ')).toBe(1893585600000);
 });

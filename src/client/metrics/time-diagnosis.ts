@@ -112,7 +112,7 @@ function splitCause(spout: ComponentMetrics, bolt: string, measured: Measurement
   if (why === 'unseen') {
     return {
       awaited: `${split}, which emits tuples, but none of them reaches ${bolt} with a time`,
-      advice: `if a bolt on the way filters them out, give the spouts "time", as in "t.spout('${name}', spout, { time: { field } })"`,
+      advice: `if a bolt on the way filters them out, give the spouts "time" with the same field, as in "t.spout('${name}', spout, { time: { field } })"`,
     };
   }
   if (why === 'reading') {

@@ -4,7 +4,7 @@ import type { Emission } from '../codec/stream-codec.js';
 import { UNTRACKED } from '../links/frames.js';
 import type { Epoch, InboundBatch } from '../links/inbox.js';
 import { isBolt, type Component } from '../model/component.js';
-import { needsFeedback, type Route } from './routes.js';
+import type { Route } from './routes.js';
 
 /** How many different times a task remembers the splits of. */
 const MAX_TIMES = 65_536;
@@ -49,7 +49,11 @@ export class BatchedTuples {
     routes: readonly Route[],
     private readonly hook: 'flush' | 'tick' | undefined,
   ) {
-    this.fields = [...new Set(routes.filter(needsFeedback).flatMap(({ bolt }) => bolt.built.time!.fields))];
+    this.fields = [
+      ...new Set(
+        routes.filter(({ needsFeedback }) => needsFeedback).flatMap(({ bolt }) => bolt.built.time!.fields),
+      ),
+    ];
   }
 
   /** Call for each tuple that is executed and not held, and at the start for what state may have kept. */

@@ -1,6 +1,6 @@
 import type { FeedbackFrame, Watermark } from '../links/frames.js';
 import { isSpout } from '../model/component.js';
-import { needsFeedback, type Route } from './routes.js';
+import type { Route } from './routes.js';
 
 /** Event time at one executor of a timed bolt: its watermark, and what it has to tell its spouts. */
 export class EventClock {
@@ -15,6 +15,8 @@ export class EventClock {
   private readonly listens: boolean[] = [];
   private readonly seen = new Map<number, { task: number; split: number; highest: number }>();
   private last = { task: 0, split: 0, highest: -Infinity };
+  /** By task id: the split that a spout task's latest tuple was from, and the highest time in a row from that split. */
+  private readonly runs: { split: number; highest: number }[] = [];
   private slowest = -Infinity;
   private toldSlowest = -Infinity;
   private readonly spoutTasks: number;
@@ -25,7 +27,7 @@ export class EventClock {
     now: number,
   ) {
     this.movedAt = now;
-    for (const { source } of routes.filter(needsFeedback))
+    for (const { source } of routes.filter(({ needsFeedback }) => needsFeedback))
       for (const id of source.taskIds) this.listens[id] = true;
     this.spoutTasks = routes.reduce(
       (sum, { source }) => sum + (isSpout(source) ? source.taskIds.length : 0),
@@ -61,7 +63,17 @@ export class EventClock {
     return source > 0 && this.listens[source] === true;
   }
 
+  /** How far a time is behind those that have just come from its split. In a backlog, the watermark trails them. */
+  disorderOf(task: number, split: number, time: number): number {
+    const run = this.runs[task];
+    return run?.split === split ? run.highest - time : 0;
+  }
+
   saw(task: number, split: number, time: number): void {
+    const run = (this.runs[task] ??= { split, highest: time });
+    if (run.split !== split || time > run.highest) run.highest = time;
+    run.split = split;
+    if (!this.listens[task]) return;
     let { last } = this;
     if (last.task !== task || last.split !== split) {
       const key = split * 2 ** 15 + task;

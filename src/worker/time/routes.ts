@@ -9,6 +9,8 @@ export interface Route {
   readonly via: ReadonlySet<Component>;
   /** Undefined if neither end states one. */
   readonly lagMs: number | undefined;
+  /** Whether the source is a spout that does not know the times that the bolt goes by, and so has to be told them. */
+  readonly needsFeedback: boolean;
 }
 
 /** `components` are by name, in graph order. Every worker numbers the routes alike. */
@@ -30,7 +32,11 @@ export function routesOf(components: ReadonlyMap<string, Component>): Route[] {
       const lags = [bolt, ...(isSpout(source) ? [source] : [])].flatMap(
         ({ built }) => built.time?.lagMs ?? [],
       );
+      const fields = bolt.built.time.fields.filter(
+        (_, input) => senders[input] === source || via.has(senders[input]!),
+      );
       routes.push({
+        needsFeedback: isSpout(source) && !fields.every((field) => source.built.time?.fields.includes(field)),
         id: routes.length,
         source,
         bolt,
@@ -40,9 +46,4 @@ export function routesOf(components: ReadonlyMap<string, Component>): Route[] {
     }
   }
   return routes;
-}
-
-/** Whether the route's spout has no `time`, and so has to be told of its tuples' times by the bolt. */
-export function needsFeedback({ source }: Route): boolean {
-  return isSpout(source) && !source.built.time;
 }

@@ -111,8 +111,10 @@ export class Splits {
     const field = routes[0]!.route.source.built.time!.fields[stream.index]!;
     const time = timestamper.read(values[stream.fields.indexOf(field)], field);
     if (timestamper.isAhead(time)) this.ahead++;
-    else if (time > split.highest[0]!)
-      for (let index = 0; index < routes.length; index++) this.raise(split, index, time);
+    else
+      for (let index = 0; index < routes.length; index++)
+        if (time > split.highest[index]! && !routes[index]!.route.needsFeedback)
+          this.raise(split, index, time);
   }
 
   /** A timed bolt has had tuples with these times, so all that this task sends from now on is at most `lag` older. */
@@ -197,7 +199,7 @@ export class Splits {
       const split = this.slowest[index];
       if (!split) return [];
       let why: SlowestSplit['why'] = now - split.emittedAt > TRUSTED_MS ? 'quiet' : 'reading';
-      if (!this.timestamper && split.emittedAt - split.timedAt[index]! > FOLLOW_AFTER_MS) why = 'unseen';
+      if (route.needsFeedback && split.emittedAt - split.timedAt[index]! > FOLLOW_AFTER_MS) why = 'unseen';
       if (this.finite && why === 'quiet' && split.highest[index] === -Infinity) why = 'unread';
       if (split === this.reached) why = 'following';
       if (this.finite && route.lagMs === undefined) why = 'finite';

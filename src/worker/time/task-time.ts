@@ -137,19 +137,25 @@ export class TaskTime {
     if (Number.isNaN(time)) return notATime(field, value);
     this.clock.current = time;
     const source = batch.source(index);
-    if (!this.eventClock!.timestamps(source)) return undefined;
-    if (this.timestamper!.isAhead(time)) this.task.meter.lateness.ahead++;
-    else this.eventClock!.saw(source, batch.serial(index), time);
+    if (source <= 0) return undefined;
+    if (!this.timestamper!.isAhead(time)) this.eventClock!.saw(source, batch.serial(index), time);
+    else if (this.eventClock!.timestamps(source)) this.task.meter.lateness.ahead++;
     return undefined;
   }
 
   /** Counts the current tuple as late, and returns the reason for its dead letter. */
-  countLate(): string {
+  countLate(batch: InboundBatch, index: number): string {
     const { lateness } = this.task.meter;
     const behindMs = Math.ceil(Math.max(0, this.clock.watermark - this.clock.current!));
+    const disorderMs = this.eventClock!.disorderOf(
+      batch.source(index),
+      batch.serial(index),
+      this.clock.current!,
+    );
+    const neededMs = Math.max(this.lagMs + behindMs, Math.ceil(disorderMs));
     lateness.late++;
-    lateness.neededLagMs = Math.max(lateness.neededLagMs, this.lagMs + behindMs);
-    return `it came ${behindMs} ms behind the watermark: raise time.lag, or read the "late" stream`;
+    lateness.neededLagMs = Math.max(lateness.neededLagMs, neededMs);
+    return `it came ${behindMs} ms behind the watermark: raise time.lag to ${neededMs} ms, or read the "late" stream`;
   }
 
   /** In a bolt that `batches`: call as each of its calls returns. */

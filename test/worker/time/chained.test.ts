@@ -80,3 +80,30 @@ test.each([
   });
   expect([got.ns(), await rig.deadLetters()]).toEqual([[5, 5, 5, 5, 5], []]);
 });
+
+test("a bolt that goes by another field than its spout's has nothing late", async () => {
+  const [rig, got] = [new LocalRig(), sink()];
+  const steps = range(20).map((n) => [2000, { at: TEN + n * 600_000, sent: TEN + n * 600_000 + 7_200_000 }]);
+  await rig.submit((t) => {
+    const rows = t.spout('rows', timedSpout(['at', 'sent'], [steps], 'silent'), { time: { field: 'sent' } });
+    const count = t.bolt('count', counter('1h'), { inputs: [rows.global()] });
+    t.bolt('sink', got.bolt, { inputs: [count.shuffle()] });
+  });
+  await rig.advance(50_000);
+  expect([got.ns(), await rig.deadLetters()]).toEqual([[6, 6, 6], []]);
+});
+
+test('in a backlog, the lag that a late tuple names covers it, although the watermark trails', async () => {
+  const rig = new LocalRig();
+  const steps = [
+    [0, { at: TEN + 10_000 }],
+    [2000, { at: TEN + 90_000 }],
+    [0, { at: TEN }],
+  ];
+  await rig.submit((t) => {
+    const rows = t.spout('rows', timedSpout(['at'], [steps], 'silent'));
+    t.bolt('count', counter('5s'), { inputs: [rows.global()] });
+  });
+  await rig.advance(10_000);
+  expect(await rig.deadLetters()).toMatchObject([{ error: expect.stringContaining('time.lag to 90000 ms') }]);
+});

@@ -237,7 +237,7 @@ export class CheckpointedBolt implements BoltDelivery, Participant {
 
   private passLate(batch: InboundBatch, index: number): void {
     const { task } = this;
-    const reason = this.time.countLate();
+    const reason = this.time.countLate(batch, index);
     const stream = task.component.streams.find(({ name }) => name === LATE_STREAM)!;
     const tuple = batch.read(index);
     try {
