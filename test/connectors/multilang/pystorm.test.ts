@@ -132,7 +132,7 @@ describe('shellBolt', () => {
     ['die', /exited with code 3/],
     ['hang', /hung, saying nothing for 2000 ms/],
     ['babble', /printed "hello there", which is not a multilang message/],
-    ['raise', /no sevens/],
+    ['raise', /exited with code 1/],
   ])(
     'restarts a child that is made to %s, reports its stderr, and has its tuples replayed',
     async (trouble, fault) => {
