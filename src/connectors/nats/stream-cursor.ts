@@ -11,6 +11,7 @@ import {
   storedEnd,
   storedPlan,
   type ReadingPlan,
+  type StoredPlan,
 } from './reading-plan.js';
 import { holesInside, type Sequences, type StreamHoles } from './stream-holes.js';
 import { checkRewindable, isSameStream, lastSeen, type StreamPosition } from './stream-position.js';
@@ -35,7 +36,9 @@ export class Gap extends Error {
 /** Makes a consumer only to learn where it would start, and how many messages it would have to send. */
 export type Probe = (stream: StreamInfo, from: number | Date) => Promise<PullConsumer['created']>;
 
-type Place = { -readonly [Key in keyof StreamPosition]-?: StreamPosition[Key] };
+type Place = Omit<{ -readonly [Key in keyof StreamPosition]-?: StreamPosition[Key] }, 'plan'> & {
+  plan: StoredPlan;
+};
 
 /** One task's place in a stream, and the messages that it has yet to emit. It never moves over a gap unasked. */
 export class StreamCursor {
@@ -46,6 +49,7 @@ export class StreamCursor {
   skipped: { gap: Gap; position: StreamPosition } | undefined;
   /** Past all that has been put in the backlog or passed over. */
   private reached!: Place;
+  private planText: { readonly of: StoredPlan; readonly text: string } | undefined;
   /** A first start takes the stream as it is by the first read, since a full one is trimmed all the time. */
   private starting = false;
 
@@ -75,9 +79,12 @@ export class StreamCursor {
   get position(): StreamPosition {
     if (this.skipped) return this.skipped.position;
     const { first } = this.backlog;
-    if (!first) return { ...this.reached };
+    if (this.planText?.of !== this.reached.plan)
+      this.planText = { of: this.reached.plan, text: JSON.stringify(this.reached.plan) };
+    const plan = this.planText.text;
+    if (!first) return { ...this.reached, plan };
     const { sequence, time, knownHoles } = first;
-    return { ...this.reached, next: sequence, seen: sequence, seenAt: time, knownHoles };
+    return { ...this.reached, plan, next: sequence, seen: sequence, seenAt: time, knownHoles };
   }
 
   async open(connection: NatsConnection): Promise<void> {
@@ -92,7 +99,8 @@ export class StreamCursor {
     const info = await streamInfo(connection, stream);
     checkRewindable(info);
     const since = typeof start === 'number' ? start : 0;
-    const end = await storedEnd(connection, info, plan, stored?.plan);
+    const oldPlan = stored?.plan === undefined ? undefined : (JSON.parse(stored.plan) as StoredPlan);
+    const end = await storedEnd(connection, info, plan, oldPlan);
     if (!stored) {
       await checkFiltersCanMatch(connection, info, plan.filters);
       const place = await this.placeAt(connection, info, start);
@@ -100,12 +108,12 @@ export class StreamCursor {
       this.starting = start !== 'now';
       return;
     }
-    if (stored.plan) {
-      checkStart(task, stored.plan, plan);
-      await checkFilters(connection, task, stored.plan, plan, stored.next);
+    if (oldPlan) {
+      checkStart(task, oldPlan, plan);
+      await checkFilters(connection, task, oldPlan, plan, stored.next);
     }
     // A start in the past has had its effect, and may since have moved on with the clock.
-    const began = stored.plan ?? { first: 1, since: since > plan.clock.at ? since : 0 };
+    const began = oldPlan ?? { first: 1, since: since > plan.clock.at ? since : 0 };
     this.reached = {
       created: 0,
       knownHoles: 0,

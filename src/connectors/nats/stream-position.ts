@@ -2,7 +2,6 @@ import type { NatsConnection, StreamInfo } from 'nats';
 import { fatal } from '../../api/index.js';
 import { quote } from '../../toolkit.js';
 import { storedMessage } from './jetstream-api.js';
-import type { StoredPlan } from './reading-plan.js';
 
 /** Release 0.1.0 stored only the members that are not optional. */
 export interface StreamPosition {
@@ -17,7 +16,8 @@ export interface StreamPosition {
   /** So many sequences from `next` to `knownTo` had no message when the run began, or at a skip. They are no gap. */
   readonly knownHoles?: number;
   readonly knownTo?: number;
-  readonly plan?: StoredPlan;
+  /** A StoredPlan as JSON, since a position is copied after every tuple, and a string costs nothing to copy. */
+  readonly plan?: string;
 }
 
 export function checkRewindable({ config }: StreamInfo): void {
@@ -36,7 +36,7 @@ export function lastSeen({ state }: StreamInfo): Pick<StreamPosition, 'seen' | '
 export async function isSameStream(
   connection: NatsConnection,
   { config, state, created }: StreamInfo,
-  position: StreamPosition,
+  position: Omit<StreamPosition, 'plan'>,
 ): Promise<boolean> {
   if (position.next > state.last_seq + 1) return false;
   const seen = position.seen > 0 && (await storedMessage(connection, config.name, { seq: position.seen }));
