@@ -162,3 +162,24 @@ test('a timer that throws is given up on like a tuple, and the others fire', asy
   expect(out.rows).toEqual([{ key: 0 }, { key: 2 }]);
   expect(await rig.deadLetters()).toMatchObject([{ tuple: { key: 1 }, error: 'no' }]);
 });
+
+test("a bolt that batches loses none of its own attempts to another bolt's failures", async () => {
+  const [rig, got] = [new LocalRig(), [] as number[]];
+  const pairs = bolt({
+    fields: ['n'],
+    retry: { attempts: 2 },
+    prepare: () => [],
+    execute(_tuple, out, held) {
+      if (held.push(out.hold()) < 2) return;
+      out.emit({ n: 2 }, { anchors: held });
+      for (const one of held.splice(0)) out.ack(one);
+    },
+  });
+  let calls = 0;
+  const flaky = bolt({ execute: ({ n }, out) => (++calls <= 4 ? out.fail('not yet') : void got.push(n)) });
+  await rig.complete((t) => {
+    const paired = t.bolt('pairs', pairs, { inputs: [t.spout('source', numbers(2)).global()] });
+    t.bolt('flaky', flaky, { inputs: [paired.global()] });
+  });
+  expect([got, await rig.deadLetters()]).toEqual([[2], []]);
+});

@@ -113,7 +113,9 @@ export class Ledger extends Book {
   failed(execution: Execution): void {
     this.end(execution, 'failed');
     this.fails++;
-    noteFail(execution.tuple, this.boltOf(execution.owner.component).attempts !== undefined);
+    this.steadiness.failed(execution.tuple);
+    const isLimited = ({ component }) => this.boltOf(component)?.attempts !== undefined;
+    noteFail(execution.tuple, isLimited(execution.owner), isLimited);
   }
 
   acked(owner: Owner, number: number): void {

@@ -24,7 +24,7 @@ export interface Tuple {
   number?: number;
   /** How often a bolt has failed it, or a tuple that came of it. */
   fails: number;
-  /** How many of those were by a bolt with a limit of attempts. */
+  /** How many of those met a limit of attempts, in the bolt that failed it or the one that sent it. */
   countedFails: number;
   /** The generation it was emitted in, unless the workers were changing. */
   readonly generation: number | undefined;
@@ -56,8 +56,8 @@ export function isDone(tuple: Tuple): boolean {
   ));
 }
 
-export function noteFail(tuple: Tuple, counted: boolean): void {
+export function noteFail(tuple: Tuple, counted: boolean, isLimited: (sender: Owner) => boolean): void {
   tuple.fails++;
-  if (counted) tuple.countedFails++;
-  for (const parent of tuple.parents) noteFail(parent, counted);
+  if (counted || isLimited(tuple.sender)) tuple.countedFails++;
+  for (const parent of tuple.parents) noteFail(parent, counted, isLimited);
 }

@@ -2,7 +2,7 @@ import { sameSlot, slotName, type TopologyRecord } from '../../../src/cluster/st
 import type { WorkerSpec } from '../../../src/supervisor/host.js';
 import type { Process } from '../world/process.js';
 import type { Observer, World } from '../world/world.js';
-import type { Execution, Tuple } from './lineage.js';
+import { isDone, type Execution, type Tuple } from './lineage.js';
 
 /** An update does not wait for a call that has been failing for this long. */
 const STUCK_MS = 2000;
@@ -12,6 +12,7 @@ export class Steadiness implements Observer {
   expected: boolean;
   private readonly records = new Map<string, TopologyRecord>();
   private readonly throws = new Map<Execution, number>();
+  private readonly failedRoots = new Set<Tuple>();
 
   constructor(private readonly world: World) {
     this.expected = world.scenario.gentle;
@@ -32,6 +33,11 @@ export class Steadiness implements Observer {
     this.throws.set(execution, this.world.clock.now());
   }
 
+  failed(tuple: Tuple): void {
+    if (tuple.parents.length === 0) this.failedRoots.add(tuple);
+    for (const parent of tuple.parents) this.failed(parent);
+  }
+
   /** `emits` are all those of one root. Each explicit fail earns it one more delivery. */
   checkRepeats(emits: readonly Tuple[], { reader, tuple }: Execution): void {
     if (!this.expected) return;
@@ -48,6 +54,8 @@ export class Steadiness implements Observer {
   recordWritten(writer: Process, before: TopologyRecord | undefined, record: TopologyRecord): void {
     this.records.set(record.run, record);
     if (before?.move?.update && this.anyStuck()) this.expected = false;
+    // A tree that has been failed counts as stuck until it is done.
+    if (record.move?.update && ![...this.failedRoots].every((root) => isDone(root))) this.expected = false;
     // Other code needs other processes.
     if (before?.submission !== record.submission) return;
     for (const worker of before.workers) {

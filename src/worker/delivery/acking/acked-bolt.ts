@@ -77,7 +77,9 @@ export class AckedBolt implements BoltDelivery, RootEmitter {
 
   failed(root: Root, failure: TreeFailure): void {
     // Replaying the anchors would make another tuple, so attempts can be counted only on this one.
-    const counted = failure.blamed && root.failures?.policy?.attempts !== Infinity;
+    // Nor must another bolt's failure use up this one's attempts on the anchors.
+    const policies = [root.failures?.policy, this.task.component.built.retry];
+    const counted = failure.blamed && policies.some((policy) => policy?.attempts !== Infinity);
     if (!root.anchors || counted) return this.roots.replay(root, failure);
     this.roots.remove(root);
     for (const anchor of root.anchors) anchor.fail(failure.reason, failure.blamed === true);
