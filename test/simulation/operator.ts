@@ -120,11 +120,12 @@ export class Operator {
   /** Resolves once it has a record, which may be long before the command returns. */
   async submit(plan: TopologyPlan): Promise<void> {
     const bundle = this.bundleOf(plan);
-    let asking = false;
-    for (; !this.world.store.recordOf(plan); await sleep(this.world.clock, RETRY_MS)) {
+    let [asking, accepted] = [false, false];
+    // A short run may complete, and be killed, between two looks.
+    for (; !accepted && !this.world.store.recordOf(plan); await sleep(this.world.clock, RETRY_MS)) {
       if (asking) continue;
       asking = true;
-      void this.attempt('submitBundle', bundle).then(() => (asking = false));
+      void this.attempt('submitBundle', bundle).then((ok) => ([asking, accepted] = [false, ok]));
     }
   }
 

@@ -161,8 +161,13 @@ export class Ledger extends Book {
     // A tuple that is failed is given up on only at a limit of attempts, or by the `skip` that poison brings.
     const { attempts, mishaps } = this.boltOf(component);
     const causes = ['threw', 'rejected', ...(attempts || mishaps.includes('poison') ? ['failed'] : [])];
+    // When a bolt fails a tuple that has several anchors, it is the anchors that are shown, and so can be skipped.
+    const anchorsFailed = ({ children }) =>
+      children.some(({ parents, fails }) => parents.length > 1 && fails > 0);
     const cause = tuple.executions.find(
-      ({ owner, outcome }) => owner.name === task && causes.includes(outcome),
+      (call) =>
+        call.owner.name === task &&
+        (causes.includes(call.outcome) || (mishaps.includes('poison') && anchorsFailed(call))),
     );
     this.world.trace.note('store', `has a dead letter for #${id} from ${task}`);
     this.world.trace.saw('dead letter');
