@@ -6,7 +6,12 @@ const source = (path: string) => fileURLToPath(new URL(`src/${path}/index.ts`, i
 // Three-server tests need nats-server 2.10.23 or later, so only `npm run test:nats` takes them.
 const replicated = 'test/**/*.replicated.test.ts';
 // These take minutes between them, so `npm run test:slow` has them.
-const slow = ['test/package.nats.test.ts', 'test/faults/**/*.test.ts', 'test/simulation/**/*.test.ts'];
+const slow = [
+  'test/package.nats.test.ts',
+  'test/cluster/*.nats.test.ts',
+  'test/faults/**/*.test.ts',
+  'test/simulation/**/*.test.ts',
+];
 const everyday = {
   include: ['test/**/*.test.ts'],
   exclude: [...configDefaults.exclude, replicated, ...slow],

@@ -61,7 +61,14 @@ test('a batch is written once by writers that race, and leaves few notes', async
   await Promise.all(
     [1, 2, 3, 4].map(async () => {
       const { commit } = await writer();
-      for (const n of ns) await commit(n, [n]);
+      // The kernel dates a file before it grows it. So amid another's first write the file can look emptied, and
+      // the sink throws. The runtime then offers the batch again.
+      const offer = (n) =>
+        commit(n, [n]).catch((error) => {
+          if (n > 0 || !error.message.includes('begun at byte 0')) throw error;
+          return offer(n);
+        });
+      for (const n of ns) await offer(n);
     }),
   );
   const { commit } = await writer();
