@@ -32,6 +32,5 @@ export function eventTimeOf(value: unknown, unit: TimeUnit = 'ms'): number {
   }
   if (value instanceof Date) return value.getTime();
   if (typeof value !== 'string') return NaN;
-  const time = parseTime(value.trim());
-  return Number.isNaN(time) && likelyUnit(value) ? eventTimeOf(BigInt(value), unit) : time;
+  return likelyUnit(value) ? eventTimeOf(BigInt(value), unit) : parseTime(value.trim());
 }

@@ -57,6 +57,7 @@ export class Invocation implements Call, Output<unknown, Record<string, unknown>
   /** A fail or reject of the tuple being executed. */
   verdict: Verdict | undefined;
   failure: Failure | undefined;
+  /** This and `effects` are set from the start, so that ordinary calls all have one shape in V8. */
   timer: Timer | undefined = undefined;
   /** Time since it began or last awaited `ready`, not counting backpressure. */
   ageMs = 0;

@@ -37,7 +37,7 @@ export function flows(mode: Mode | undefined): boolean {
 }
 
 /** Whether spouts are active in this mode. */
-export function spoutsRun(mode: Mode | undefined): boolean {
+export function spoutsRun(mode: Mode): boolean {
   return mode === 'run' || mode === 'end';
 }
 

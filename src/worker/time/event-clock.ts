@@ -16,7 +16,7 @@ export class EventClock {
   private readonly seen = new Map<number, { task: number; split: number; highest: number }>();
   private last = { task: 0, split: 0, highest: -Infinity };
   /** By task id: the split that a spout task's latest tuple was from, and the highest time in a row from that split. */
-  private readonly runs: { split: number; highest: number }[] = [];
+  private readonly latest: { split: number; highest: number }[] = [];
   private slowest = -Infinity;
   private toldSlowest = -Infinity;
   private readonly spoutTasks: number;
@@ -60,20 +60,20 @@ export class EventClock {
 
   /** Whether the tuples of this source move time by way of this bolt. */
   timestamps(source: number): boolean {
-    return source > 0 && this.listens[source] === true;
+    return this.listens[source] === true;
   }
 
   /** How far a time is behind those that have just come from its split. In a backlog, the watermark trails them. */
   disorderOf(task: number, split: number, time: number): number {
-    const run = this.runs[task];
-    return run?.split === split ? run.highest - time : 0;
+    const latest = this.latest[task];
+    return latest?.split === split ? latest.highest - time : 0;
   }
 
   saw(task: number, split: number, time: number): void {
-    const run = (this.runs[task] ??= { split, highest: time });
-    if (run.split !== split || time > run.highest) run.highest = time;
-    run.split = split;
-    if (!this.listens[task]) return;
+    const latest = (this.latest[task] ??= { split, highest: time });
+    if (latest.split !== split || time > latest.highest) latest.highest = time;
+    latest.split = split;
+    if (!this.timestamps(task)) return;
     let { last } = this;
     if (last.task !== task || last.split !== split) {
       const key = split * 2 ** 15 + task;
