@@ -39,7 +39,7 @@ export interface BoltHooks<Tuple, Streams, Self> extends BoltSettings {
   readonly origins?: boolean;
   /** With `time`: `execute` also gets the tuples behind the watermark, and reports them with `out.late()`. */
   readonly takesLate?: boolean;
-  /** Says that `tick`, `flush` and `onTimer` pass no earlier tuples on, so event time need not wait for them. */
+  /** Says that `tick`, `flush`, `onTimer` and `finish` pass no earlier tuples on, so event time need not wait for them. */
   readonly batches?: false;
   /** Whatever it returns is this task's `self`. */
   prepare?(task: Task): Awaitable<Self>;
