@@ -1,8 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Probe } from '../measure/probe.js';
-import { now } from '../measure/protocol.js';
 import { sum } from '../measure/statistics.js';
-import { warmUp } from '../measure/steady-window.js';
+import { ratesTurnAbout } from '../measure/turn-about.js';
 import type { Row, Trial } from '../row.js';
 import { natstorm, type RunningOnNatstorm } from '../systems/natstorm.js';
 import type { Job } from '../systems/system.js';
@@ -10,21 +8,10 @@ import { buildUncounted } from '../systems/uncounted.js';
 import { auditNumbers, numbersJob } from '../workloads/numbers.js';
 import { auditWords, wordsJob } from '../workloads/words.js';
 
-/** The dashboard reads this often. */
-const STRETCH_MS = 1000;
-/** A woken worker first catches up on its timers. */
-const WAKING_MS = 100;
-
 interface Work {
   readonly sink: string;
   job(probe: Probe): Job;
   audit(probe: Probe): Promise<unknown>;
-}
-
-interface Side {
-  readonly running: RunningOnNatstorm;
-  readonly probe: Probe;
-  readonly counts: boolean;
 }
 
 export const metrics: Row = {
@@ -54,46 +41,28 @@ export const metrics: Row = {
   },
 };
 
-/** The machine's pace drifts by more than metrics cost. So both builds run at once, and are frozen by turns. */
 function ofUncounted({ scratch, seconds }: Trial, bin: string, work: Work): Promise<number> {
-  const [counted, uncounted] = [new Probe(scratch), new Probe(scratch)];
-  const compare = async (sides: readonly [Side, Side]): Promise<number> => {
-    await Promise.all(sides.map(({ running, probe }) => warmUp(running, probe, work.sink, seconds)));
-    const rates = new Map(sides.map((side): [Side, number[]] => [side, []]));
-    for (let round = 0; round < seconds * 3; round++) {
-      for (const [side, other] of round % 2 === 0 ? [sides, sides.toReversed()] : [sides.toReversed(), sides])
-        rates.get(side!)!.push(await rateAlone(side!, other!, work.sink));
-    }
-    await Promise.all(sides.flatMap((side) => [checkCounting(side), work.audit(side.probe)]));
-    return (100 * sum(rates.get(sides[0])!)) / sum(rates.get(sides[1])!);
+  const probes = [new Probe(scratch), new Probe(scratch)] as const;
+  const compare = async (counted: RunningOnNatstorm, uncounted: RunningOnNatstorm): Promise<number> => {
+    const meanwhile = (): Promise<unknown> => counted.client.totals(counted.name);
+    const [rate, uncountedRate] = await ratesTurnAbout(
+      [
+        { running: counted, probe: probes[0], meanwhile },
+        { running: uncounted, probe: probes[1] },
+      ],
+      work.sink,
+      seconds,
+    );
+    await Promise.all([checkCounting(counted, true), checkCounting(uncounted, false)]);
+    await Promise.all(probes.map((probe) => work.audit(probe)));
+    return (100 * rate) / uncountedRate;
   };
-  return natstorm.run(work.job(counted), (first) =>
-    natstorm.run(
-      work.job(uncounted),
-      (second) =>
-        compare([
-          { running: first, probe: counted, counts: true },
-          { running: second, probe: uncounted, counts: false },
-        ]),
-      bin,
-    ),
+  return natstorm.run(work.job(probes[0]), (counted) =>
+    natstorm.run(work.job(probes[1]), (uncounted) => compare(counted, uncounted), bin),
   );
 }
 
-async function rateAlone({ running, probe, counts }: Side, other: Side, sink: string): Promise<number> {
-  const { workerPids } = other.running;
-  for (const pid of workerPids) process.kill(pid, 'SIGSTOP');
-  try {
-    await sleep(WAKING_MS);
-    const from = now();
-    await Promise.all([sleep(STRETCH_MS), counts && running.client.totals(running.name)]);
-    return await probe.rate(sink, from, now());
-  } finally {
-    for (const pid of workerPids) process.kill(pid, 'SIGCONT');
-  }
-}
-
-async function checkCounting({ running, counts }: Side): Promise<void> {
+async function checkCounting(running: RunningOnNatstorm, counts: boolean): Promise<void> {
   const { workers } = await running.client.totals(running.name);
   const tasks = workers.flatMap((worker) => worker.tasks);
   const counted = sum(tasks.map(({ executed, emitted, latencyMs }) => executed + emitted + latencyMs.count));
