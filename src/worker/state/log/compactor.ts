@@ -5,6 +5,8 @@ import type { Place, Segment, Table } from './segment.js';
 
 /** This many small segments of a like size are rewritten as one, so a record is copied once for each such step in size. */
 const FAN_IN = 32;
+/** Having a segment costs about as much as writing this many bytes at each checkpoint, since each one lists it. */
+const UPKEEP_BYTES = 512;
 /** A log may be this many times the size of its current records. The more room it has, the less is copied. */
 const SPACE_FACTOR = 2.25;
 
@@ -43,9 +45,11 @@ export class Compactor {
     // The oldest goes first, since it has had the longest to go out of date, and only its deletions can be left out.
     if (allBytes > SPACE_FACTOR * liveBytes + 8 * log.context.batch) return sealed.slice(0, 1);
 
+    // Below this size, copying one checkpoint's segment costs less than the upkeep of a whole log of them.
+    const smallBytes = Math.min(log.segmentBytes / 4, Math.sqrt(allBytes * UPKEEP_BYTES));
     const bySize: Segment[][] = [];
     for (const segment of sealed) {
-      if (segment.bytes >= log.segmentBytes / 4) continue;
+      if (segment.bytes >= smallBytes) continue;
       const alike = (bySize[Math.floor(Math.log(segment.bytes) / Math.log(FAN_IN))] ??= []);
       if (alike.push(segment) === FAN_IN) return alike;
     }
