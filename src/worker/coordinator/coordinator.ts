@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { backoff } from '../../actors/backoff.js';
 import { Routine } from '../../actors/routine.js';
-import { sumUnwritten, type CheckpointId } from '../../cluster/stores/checkpoint-record.js';
+import { sumUnwritten } from '../../cluster/stores/checkpoint-record.js';
 import { sweepCheckpoints } from '../../cluster/stores/checkpoints.js';
 import type { Cluster } from '../../cluster/cluster.js';
 import { reportOf, type ErrorReport } from '../../cluster/error-report.js';
@@ -43,7 +43,6 @@ export class Coordinator {
   private readonly upkeep: Routine;
   /** The last committed checkpoint, with the record as this coordinator's checkpoints have left it. */
   private last: { manifest: Manifest; record: TopologyRecord } | undefined;
-  private swept: CheckpointId | undefined;
   private alarm: { readonly at: number; readonly cancel: Cancel } | undefined;
   private stopped = false;
 
@@ -151,12 +150,12 @@ export class Coordinator {
     return (this.last ??= { manifest, record: this.first });
   }
 
+  /** Also when nothing has been committed since the last time, since a write that timed out may land late. */
   private async sweep(): Promise<void> {
     const { manifest, record } = await this.lastCommitted();
     const stamp = record.checkpoint?.stamp;
-    if (stamp && stamp !== this.swept)
+    if (stamp)
       await sweepCheckpoints(this.cluster.checkpoints, record.run, stamp, manifest, this.first.generation);
-    this.swept = stamp;
   }
 
   private get positions(): StoredPosition[] {

@@ -224,6 +224,11 @@ describe('checkpoints', () => {
     expect([before[0].length, segments.length <= 3]).toEqual([segments.length + 1, true]);
     await rig.advance(15_000);
     expect(await stored()).toEqual(before);
+
+    // A write that had timed out lands after the sweep.
+    await rig.drive(rig.cluster.checkpoints.put(`${run}.1.1.manifest.0`, new Uint8Array(1)));
+    await rig.advance(15_000);
+    expect(await stored()).toEqual(before);
   });
 
   const flip = async (bucket, key) => {
