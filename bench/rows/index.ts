@@ -22,7 +22,7 @@ import { postgres } from './postgres.js';
 import { recovery } from './recovery.js';
 import { scheduling } from './scheduling.js';
 import { slidingFlow, slidingWindows } from './sliding-windows.js';
-import { smallChanges, spilledState, spilledStateFew } from './spilled-state.js';
+import { lookups, smallChanges, spilledState, spilledStateFew } from './spilled-state.js';
 import { stateTasks } from './state-tasks.js';
 import { windowLatency } from './window-latency.js';
 import { wordCount } from './word-count.js';
@@ -52,6 +52,7 @@ export const ROWS: readonly Row[] = [
   stateTasks,
   largeState,
   smallChanges,
+  lookups,
   spilledStateFew,
   spilledState,
   windowLatency,

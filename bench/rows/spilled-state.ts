@@ -16,6 +16,7 @@ import { toTheEnd } from '../workloads/to-the-end.js';
 
 const MANY = 20_000_000;
 const FEW = 2_000_000;
+const IN_MEMORY = 100_000;
 /** A window of measuring is this many times as long as other rows', so that it has merges of all sizes. */
 const LONGER = 10;
 const LIMIT_MS = 1_200_000;
@@ -119,6 +120,18 @@ export const spilledState: Row = {
     }));
     return { ...figures, ofFew: figures.rate! / trial.needed('rate') };
   },
+};
+
+export const lookups: Row = {
+  name: 'lookups',
+  lines: [
+    { work: '100,000 keys of 200 B, in memory, at full speed', figure: 'rate', unit: '/s' },
+    { work: "… one key's lookup, p99", figure: 'lookupMs', unit: 'ms', target: { atMost: 10 } },
+  ],
+  measure: (trial) =>
+    onNatstorm({ ...trial, seconds: trial.seconds / LONGER }, IN_MEMORY, 10 * IN_MEMORY, async (running) => ({
+      lookupMs: await lookupMs(running, IN_MEMORY),
+    })),
 };
 
 /** Checkpoints come dozens of times a second, so that compaction is at its steady pace in about a minute. */

@@ -1,8 +1,12 @@
 import type { Client } from '../client/client.js';
 import type { Finding } from '../cluster/metrics/diagnosis.js';
 import { diagnoseTime } from '../client/metrics/time-diagnosis.js';
+import { metricsBetween } from '../client/metrics/report.js';
+import { sleep, systemClock } from '../platform/clock.js';
 import { notify } from './terminal.js';
 
+/** A reading of all tasks costs milliseconds, which under `run` are taken from the tuples. */
+const READ_EVERY_MS = 2000;
 const FIRST_GAP_MS = 5000;
 
 /** Picks the findings to print. One that keeps changing, such as a count, is told again after ever longer gaps. */
@@ -23,8 +27,11 @@ export class TimeNotices {
 /** Says what `status` would about event time, until the signal is aborted. */
 export async function tellOfTime(client: Client, name: string, signal: AbortSignal): Promise<void> {
   const notices = new TimeNotices();
-  while (!signal.aborted) {
-    const report = await client.metrics(name, { window: '1s' });
+  for (let earlier = await client.totals(name); !signal.aborted;) {
+    await sleep(systemClock, READ_EVERY_MS);
+    const later = await client.totals(name);
+    const report = metricsBetween(earlier, later);
+    earlier = later;
     for (const { message, advice } of signal.aborted ? [] : notices.due(diagnoseTime(report), report.at))
       [message, `  ${advice}`].forEach(notify);
   }

@@ -214,6 +214,10 @@ export class Executor implements TaskExecutor {
     this.runnable = [];
     for (const task of tasks) {
       if (this.closed) break;
+      if (this.turn.over) {
+        this.runnable.push(task);
+        continue;
+      }
       const callsBefore = this.turn.calls;
       task.queued = false;
       task.meter.endQuickRun();

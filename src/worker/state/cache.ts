@@ -6,7 +6,7 @@ const OTHER_HEAP_BYTES = 100 * MB;
 const MAX_BATCH = 4096;
 const BYTES_PER_BATCHED = 8192;
 /** Making room frees this part of the budget, and each move of the clock's hand looks at as much of each store. */
-const SLICE = 1 / 128;
+const SLICE = 1 / 256;
 /** A call keeps at least this many of the entries that it has used. */
 const KEPT_BY_CALL = 1024;
 

@@ -14,6 +14,8 @@ import { Segment, Table, type Place } from './segment.js';
 
 const LEAST_BUFFER_BYTES = 4096;
 const CHUNK_BYTES = 128 * 1024;
+/** A segment goes to its file in this many pieces, since writing all of it at once would hold up the event loop. */
+const PIECES = 16;
 /** Enough of a record to tell its length by. */
 const HEAD_BYTES = 8;
 
@@ -60,6 +62,8 @@ export class SegmentLog {
   private open: Segment | undefined;
   /** The size of this checkpoint's largest segment. A tail buffer that is far larger is freed. */
   private largestSealed = 0;
+  /** How many bytes of the open segment its file has. */
+  private written = 0;
   private readonly rows = new Map<Table, OpenRow>();
   /** Stands where the next record goes. */
   private tail = new SegmentRecord(Buffer.alloc(0));
@@ -163,14 +167,12 @@ export class SegmentLog {
     });
     const tail = this.tailWithRoom(trailer.length);
     tail.bytes.set(trailer, tail.at);
-    const bytes = tail.bytes.subarray(0, tail.at + trailer.length);
-    this.context.folder.write(open.name, bytes);
-    open.bytes = bytes.length;
-    this.largestSealed = Math.max(this.largestSealed, bytes.length);
-    open.crc = crc32(bytes);
+    this.writeUpTo(open, tail.at + trailer.length);
+    open.bytes = this.written;
+    this.largestSealed = Math.max(this.largestSealed, open.bytes);
     this.open = undefined;
     rows.clear();
-    tail.at = 0;
+    tail.at = this.written = 0;
     this.onSealed?.();
   }
 
@@ -251,6 +253,14 @@ export class SegmentLog {
     this.appended++;
     open.recordBytes = tail.at = at + length;
     if (tail.at >= this.segmentBytes || rows.size === MAX_ROWS) this.seal();
+    else if (tail.at - this.written >= this.segmentBytes / PIECES) this.writeUpTo(open, tail.at);
+  }
+
+  private writeUpTo(open: Segment, end: number): void {
+    const piece = this.tail.bytes.subarray(this.written, end);
+    this.context.folder.append(open.name, this.written, piece);
+    open.crc = crc32(piece, open.crc);
+    this.written = end;
   }
 
   private tailWithRoom(room: number): SegmentRecord {
