@@ -2,7 +2,7 @@ import type { Dice } from '../dice.js';
 
 export const KEYS = 3;
 /** All tuples but the tails have times below this. */
-const SPAN_MS = 2000;
+export const SPAN_MS = 2000;
 
 /** What every component of a timed topology emits. */
 export interface Reading {

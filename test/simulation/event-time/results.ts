@@ -4,7 +4,7 @@ import { Book } from '../invariants/book.js';
 import type { Owner } from '../invariants/lineage.js';
 import type { Process } from '../world/process.js';
 import type { World } from '../world/world.js';
-import type { Reading } from './input.js';
+import { SPAN_MS, type Reading } from './input.js';
 import type { StepPlan, TimedPlan } from './plan.js';
 import { referenceOf, type Result } from './reference.js';
 
@@ -17,6 +17,7 @@ export class Results extends Book {
   private readonly unwritten: Result[];
   private readonly batches = new Set<string>();
   private inputHasEnded = false;
+  private lastTuples: 'unread' | 'read' | 'cut off' = 'unread';
 
   constructor(world: World, plan: TimedPlan) {
     super(world, plan);
@@ -24,12 +25,17 @@ export class Results extends Book {
     this.unwritten = this.reference.get('sink').toSorted((a, b) => Number(b.due) - Number(a.due));
   }
 
+  /** A spout with no `time` hears of a tuple's time only in the generation that read it. Else time waits for more data. */
   get missing(): string | undefined {
+    if (this.lastTuples === 'cut off') return undefined;
     return this.unwritten[0]?.due ? `the result ${textOf(this.unwritten[0])}` : undefined;
   }
 
   read(owner: Owner, tuple: Reading, split: string | undefined): void {
     this.note(owner, `read ${textOf(tuple)}${split ? ` in split ${split}` : ''}`);
+    const isUntimed = !this.plan.spouts.find(({ name }) => name === owner.component).time;
+    if (isUntimed && !this.plan.ends && tuple.at >= SPAN_MS && this.lastTuples === 'unread')
+      this.lastTuples = 'read';
   }
 
   said(owner: Owner, what: string): void {
@@ -88,12 +94,10 @@ export class Results extends Book {
       this.violate('nothing late', `${component} made a dead letter of ${textOf(tuple)}: ${reason}`);
   }
 
-  recordWritten(_writer: Process, _before: unknown, record: TopologyRecord): void {
-    if (
-      this.world.store.planOf(record.run) === this.plan.id &&
-      record.closing === 'completed' &&
-      this.missing
-    )
+  recordWritten(_writer: Process, before: TopologyRecord | undefined, record: TopologyRecord): void {
+    if (this.world.store.planOf(record.run) !== this.plan.id) return;
+    if (this.lastTuples === 'read' && record.generation !== before?.generation) this.lastTuples = 'cut off';
+    if (record.closing === 'completed' && this.missing)
       this.violate('no tuple lost', `it completed without ${this.missing}`);
   }
 }
