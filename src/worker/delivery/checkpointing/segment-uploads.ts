@@ -35,20 +35,22 @@ export class SegmentUploads {
     void this.uploadAll();
   }
 
-  /** Call once the shard has been saved. Resolves when all of that checkpoint is stored. */
-  async changeIn(checkpoint: number): Promise<StateChange> {
+  /** Call once the shard has been saved. */
+  changeIn(checkpoint: number): StateChange {
     const { segments } = this.shard.log;
     const added = segments.filter((one) => one.checkpoint === checkpoint && one.droppedIn > checkpoint);
     const dropped = segments.filter((one) => one.checkpoint < checkpoint && one.droppedIn === checkpoint);
-    const change = {
+    return {
       tasks: this.tasks,
       added: added.map((segment) => this.describe(segment)),
       dropped: dropped.map(({ name }) => name),
       stores: this.shard.stores(),
     };
+  }
+
+  async whenStored(checkpoint: number): Promise<void> {
     if (this.waiting()[0]?.checkpoint === checkpoint)
       await new Promise<void>((done) => (this.awaited = { checkpoint, done }));
-    return change;
   }
 
   private waiting(): Segment[] {
@@ -79,7 +81,7 @@ export class SegmentUploads {
     this.uploading = false;
   }
 
-  /** Updates `backedUp`, answers `changeIn` if that is due, and returns the next segment to store. */
+  /** Updates `backedUp`, answers `whenStored` if that is due, and returns the next segment to store. */
   private look(): Segment | undefined {
     const { shard, awaited } = this;
     const waiting = this.waiting();

@@ -70,14 +70,16 @@ export class SnapshotWriter {
           snapshots.push({ task: task.id, component: task.component.name, ...save });
       }
       uploads.shard.save();
+      if (uploads.shard.stopped) return;
+      snapshots[0]!.state = uploads.changeIn(begun);
     } catch (error) {
       return error instanceof DiskFault ? undefined : this.fail(task.id, error);
     }
-    if (!uploads.shard.stopped) void this.store(snapshots, uploads, begun);
+    void this.store(snapshots, uploads, begun);
   }
 
   private async store(snapshots: TaskSnapshot[], uploads: SegmentUploads, checkpoint: number): Promise<void> {
-    snapshots[0]!.state = await uploads.changeIn(checkpoint);
+    await uploads.whenStored(checkpoint);
     if (this.closed || this.stored.push(snapshots) < this.uploads.length) return;
     this.saved = { checkpoint, tasks: this.stored.flat() };
     this.stored = [];
