@@ -6,7 +6,7 @@ import { jsonLines } from 'natstorm/files';
 import { testTopology } from 'natstorm/testing';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { decoderOf } from '../../src/connectors/nats/decoding.js';
+import { messageDecoder } from '../../src/connectors/nats/decoding.js';
 import { numbers } from '../support/local-rig.js';
 
 const Order = z.object({ id: z.number(), at: z.coerce.date(), buyer: z.object({ name: z.string() }) });
@@ -64,7 +64,7 @@ test.each([
 
 test('the NATS sources check each message', () => {
   const decode = (record) =>
-    decoderOf('jetStreamSpout', { schema: Order })({ text: () => JSON.stringify(record) });
+    messageDecoder('jetStreamSpout', { schema: Order })({ text: () => JSON.stringify(record) });
   expect(decode(good)).toEqual(parsed);
   expect(() => decode(bad)).toThrow(/^it does not fit its schema: buyer.name: /);
 });

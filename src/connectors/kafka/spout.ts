@@ -1,17 +1,19 @@
 import { spout, type Duration, type Spout, type SpoutOutput, type Task } from '../../api/index.js';
-import { ANY_FIELDS, parseDuration, quote, TopologyError } from '../../toolkit.js';
+import { parseDuration, quote, TopologyError } from '../../toolkit.js';
+import { declared, decoderOf, type Contents, type DecodingOptions } from '../decoding.js';
 import type { KafkaPosition } from './assignment.js';
 import { clusterOf, type BrokerOptions } from './connection.js';
-import { decoderOf, type DecodingOptions } from './decoding.js';
 import { GroupOffsets } from './group-offsets.js';
 import { planOf, type ReadingOptions } from './reading-plan.js';
+import type { KafkaRecord, StoredRecord } from './record.js';
 import { checkRegistry, Schemas, type SchemaRegistry } from './registry.js';
 import { TopicReader } from './topic-reader.js';
 
 /** A run's tasks are fixed, so it has enough of them to spread over more executors later. */
 const DEFAULT_TASKS = 32;
 
-export interface KafkaSpoutOptions<Tuple> extends ReadingOptions, DecodingOptions<Tuple>, BrokerOptions {
+export interface KafkaSpoutOptions<Tuple>
+  extends ReadingOptions, DecodingOptions<Tuple, KafkaRecord>, BrokerOptions {
   /** Reads values, and keys, that are in Confluent's wire format. */
   readonly registry?: SchemaRegistry | undefined;
   /** Where lag monitors see its offsets: `natstorm.TOPOLOGY.COMPONENT` by default. `false` commits none. */
@@ -22,17 +24,18 @@ export interface KafkaSpoutOptions<Tuple> extends ReadingOptions, DecodingOption
 
 /** Emits a tuple for each committed record. Each partition belongs to one task, and is a split of its own. */
 export function kafkaSpout<Tuple = Record<string, unknown>>(options: KafkaSpoutOptions<Tuple>): Spout<Tuple> {
-  const { fields, schema, parse, registry, group, idleAfter } = options;
+  const { parse, registry, group, idleAfter } = options;
   const plan = planOf(options);
-  const decode = decoderOf(options);
+  const decode = decoderOf('kafkaSpout', options, contentsOf);
   const connect = clusterOf('kafkaSpout', options);
   const idleMs = idleAfter === undefined ? undefined : parseDuration(idleAfter, 'idleAfter');
   checkRegistry('kafkaSpout', registry);
   if (group !== undefined && group !== false && (typeof group !== 'string' || group === ''))
     throw new TopologyError(`the group of kafkaSpout is ${quote(group)}: give a name, or false`);
 
+  const { fields, schema } = declared(options);
   const source = spout({
-    fields: (!schema && fields) || ANY_FIELDS,
+    fields,
     defaultTasks: DEFAULT_TASKS,
     emitsFresh: !parse,
     finite: plan.end !== undefined,
@@ -56,4 +59,9 @@ export function kafkaSpout<Tuple = Record<string, unknown>>(options: KafkaSpoutO
     },
   });
   return Object.freeze({ ...source, schema }) as Spout<Tuple>;
+}
+
+function contentsOf(record: StoredRecord): Contents {
+  if (record.tombstone) return undefined;
+  return record.isFramed ? { decoded: record.json() } : record.text();
 }

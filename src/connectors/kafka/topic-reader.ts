@@ -2,7 +2,7 @@ import { fatal, type SpoutOutput, type Task } from '../../api/index.js';
 import { isFatal, messageOf } from '../../toolkit.js';
 import { checkRoom, checkUpdate, storedPlan, type KafkaPosition, type StoredPlan } from './assignment.js';
 import type { Cluster } from './cluster.js';
-import type { Decode } from './decoding.js';
+import type { Decode } from '../decoding.js';
 import { Fetcher } from './fetcher.js';
 import type { Partition } from './partition.js';
 import type { ReadingPlan } from './reading-plan.js';
@@ -38,7 +38,7 @@ export class TopicReader {
     private readonly plan: ReadingPlan,
     cluster: Cluster,
     private readonly schemas: Schemas | undefined,
-    private readonly decode: Decode,
+    private readonly decode: Decode<StoredRecord>,
     private readonly idleMs: number | undefined,
   ) {
     const onNews = (): void => {
@@ -146,7 +146,7 @@ export class TopicReader {
 
   /** False if the record makes neither a tuple nor a dead letter. */
   private emit(record: StoredRecord, partition: Partition, out: Out): boolean {
-    let tuple: ReturnType<Decode>;
+    let tuple: ReturnType<typeof this.decode>;
     try {
       tuple = this.decode(record);
       if (!tuple || this.schemas?.wanted !== undefined) return false;

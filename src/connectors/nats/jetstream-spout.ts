@@ -2,7 +2,8 @@ import { hashKey, millisecondsOf, parseDuration, quote, TopologyError } from '..
 import { spout, type Duration, type Spout, type SpoutOutput, type Task } from '../../api/index.js';
 import { matcher } from '../../transport/wildcards.js';
 import { natsConnection, type ServerOptions } from './connection.js';
-import { declared, decoderOf, emitNext, type DecodingOptions, type Received } from './decoding.js';
+import { declared, type DecodingOptions } from '../decoding.js';
+import { messageDecoder, emitNext, type Message, type Received } from './decoding.js';
 import { taskOfSequence, type ReadingPlan } from './reading-plan.js';
 import type { StreamPosition } from './stream-position.js';
 import { StreamReader } from './stream-reader.js';
@@ -13,7 +14,7 @@ const QUIET_MS = 1000;
 const STREAM_NAME = /^[^\s.*>/\\]{1,255}$/;
 const FIRST_VALUE = [0];
 
-export interface JetStreamSpoutOptions<Tuple> extends DecodingOptions<Tuple>, ServerOptions {
+export interface JetStreamSpoutOptions<Tuple> extends DecodingOptions<Tuple, Message>, ServerOptions {
   readonly stream: string | undefined;
   /** Reads only these. They may have wildcards. */
   readonly subjects?: string | readonly string[] | undefined;
@@ -35,7 +36,7 @@ type Out = SpoutOutput<Record<string, unknown>>;
 export function jetStreamSpout<Tuple = Record<string, unknown>>(
   options: JetStreamSpoutOptions<Tuple>,
 ): Spout<Tuple> {
-  const decode = decoderOf('jetStreamSpout', options);
+  const decode = messageDecoder('jetStreamSpout', options);
   const planFor = planner(options);
   const connection = natsConnection(options);
   const idleMs = options.idleAfter === undefined ? undefined : parseDuration(options.idleAfter, 'idleAfter');

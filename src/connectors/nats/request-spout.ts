@@ -9,7 +9,8 @@ import {
   type Task,
 } from '../../api/index.js';
 import { natsConnection, type Nats, type ServerOptions } from './connection.js';
-import { declared, decoderOf, type DecodingOptions } from './decoding.js';
+import { declared, type DecodingOptions } from '../decoding.js';
+import { messageDecoder, type Message } from './decoding.js';
 import { Listener } from './listener.js';
 import { BAD_REQUEST, FAILED, OpenRequests, UNAVAILABLE } from './open-requests.js';
 import { addressOf, callerOf, noticeFilter, parseNotice, type Requested } from './return-address.js';
@@ -18,7 +19,7 @@ import { Wakeup } from './wakeup.js';
 
 const QUIET_MS = 1000;
 
-export interface RequestSpoutOptions<Tuple, Part> extends DecodingOptions<Tuple>, ServerOptions {
+export interface RequestSpoutOptions<Tuple, Part> extends DecodingOptions<Tuple, Message>, ServerOptions {
   readonly subject: string | undefined;
   /** After this, the caller gets an error. 10 s by default. */
   readonly timeout?: Duration | undefined;
@@ -33,7 +34,7 @@ export interface RequestSpoutOptions<Tuple, Part> extends DecodingOptions<Tuple>
 export function requestSpout<Tuple = Record<string, unknown>, Part = Record<string, unknown>>(
   options: RequestSpoutOptions<Tuple, Part>,
 ): Spout<Requested<Tuple>> {
-  const decode = decoderOf('requestSpout', options);
+  const decode = messageDecoder('requestSpout', options);
   const subject = checkFilter('requestSpout', options.subject);
   const timeoutMs = parseDuration(options.timeout ?? '10s', 'the timeout of requestSpout');
   const connection = natsConnection(options);

@@ -2,7 +2,8 @@ import { parseDuration } from '../../toolkit.js';
 import { spout, type Duration, type Spout, type SpoutOutput } from '../../api/index.js';
 import { Backlog } from './backlog.js';
 import { natsConnection, type ServerOptions } from './connection.js';
-import { declared, decoderOf, emitNext, Received, type DecodingOptions } from './decoding.js';
+import { declared, type DecodingOptions } from '../decoding.js';
+import { messageDecoder, emitNext, Received, type Message } from './decoding.js';
 import { Listener } from './listener.js';
 import { checkFilter } from './subjects.js';
 import { Wakeup } from './wakeup.js';
@@ -11,7 +12,7 @@ const MAX_WAITING = 100_000;
 const MAX_WAITING_BYTES = 64 * 1024 * 1024;
 const QUIET_MS = 1000;
 
-export interface SubjectSpoutOptions<Tuple> extends DecodingOptions<Tuple>, ServerOptions {
+export interface SubjectSpoutOptions<Tuple> extends DecodingOptions<Tuple, Message>, ServerOptions {
   /** It may have wildcards. */
   readonly subject: string | undefined;
   /** Once it has been connected and quiet this long, event time goes on without it. By default it waits. */
@@ -22,7 +23,7 @@ export interface SubjectSpoutOptions<Tuple> extends DecodingOptions<Tuple>, Serv
 export function subjectSpout<Tuple = Record<string, unknown>>(
   options: SubjectSpoutOptions<Tuple>,
 ): Spout<Tuple> {
-  const decode = decoderOf('subjectSpout', options);
+  const decode = messageDecoder('subjectSpout', options);
   const subject = checkFilter('subjectSpout', options.subject);
   const connection = natsConnection(options);
   const idleMs = options.idleAfter === undefined ? undefined : parseDuration(options.idleAfter, 'idleAfter');
