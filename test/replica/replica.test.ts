@@ -180,6 +180,24 @@ test('a first start is tried until it works, and a kill holds until a replica st
   expect(await kept()).toEqual(shares({ new: 20 }));
 });
 
+test('a job that has completed runs again by the way that a refusal advises', async () => {
+  const { rig, client, gate, code, start } = await served();
+  Object.assign(gate, { upTo: 3, end: true });
+  const finite = code('old');
+  const completedRun = async () => {
+    await rig.until(async () => (await rig.record())?.outcome?.kind === 'completed');
+    return (await rig.record()).run;
+  };
+  await start('a', finite);
+  const first = await completedRun();
+  await expect(rig.run(client.activate('top'))).rejects.toThrow(
+    'remove it with "natstorm kill top" and start a replica',
+  );
+  await rig.run(client.kill('top'));
+  await start('b', finite);
+  expect(await completedRun()).not.toBe(first);
+});
+
 test('the way out of a stuck tuple is new replicas, since an update is refused', async () => {
   const { rig, client, gate, code, start } = await served();
   await start('a', code('old', bolt({ execute: () => void JSON.parse('{') })));

@@ -181,11 +181,15 @@ export function isResumable(record: TopologyRecord): boolean {
   return hasProgress && outcome !== undefined && outcome.kind !== 'completed' && remains !== 'purged';
 }
 
-/** What an operator does to have an ended topology run again: from its checkpoint, if it is resumable. */
+/** Advice on how to have an ended topology run again: from its checkpoint, if it is resumable. */
 export function howToRestart(record: TopologyRecord): string {
-  if (record.stateFolder !== undefined) return 'run it again';
-  if (targetRelease(record)) return 'start a replica';
-  return isResumable(record) ? 'submit it with --resume' : 'submit it again';
+  const [resumes, completed] = [isResumable(record), record.outcome?.kind === 'completed'];
+  if (record.stateFolder !== undefined)
+    return resumes ? 'run it again to go on' : `run it again${completed ? ' with --fresh' : ''}`;
+  if (!targetRelease(record))
+    return resumes ? 'submit it with --resume to go on' : 'submit it again to run it';
+  if (completed) return `to run it again, remove it with "${commandOn('kill', record)}" and start a replica`;
+  return `start a replica to ${resumes ? 'go on' : 'run it'}`;
 }
 
 /** The start of a command about this topology, as an operator would type it. */

@@ -9,7 +9,6 @@ import type { CodeRequest, NimbusRequest, RebalanceRequest } from '../../cluster
 import {
   DEFAULT_DRAIN_LIMIT_MS,
   howToRestart,
-  isResumable,
   type TopologyRecord,
 } from '../../cluster/stores/topology-record.js';
 import { parallelismOn } from '../../cluster/metrics/load-model.js';
@@ -58,7 +57,7 @@ export function applyCommand(
 
 export function checkRunning(record: TopologyRecord): void {
   const { name, wanted, outcome, remains } = record;
-  const remedy = `${howToRestart(record)} to ${isResumable(record) ? 'go on' : 'run it'}`;
+  const remedy = howToRestart(record);
   if (wanted === 'killed')
     throw new Refusal(`topology "${name}" ${remains === 'kept' ? 'was' : 'is being'} killed: ${remedy}`);
   if (outcome) throw new Refusal(`topology "${name}" has ${outcome.kind}: ${remedy}`);
