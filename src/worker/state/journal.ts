@@ -61,12 +61,10 @@ export class Journal {
     this.writeUnused();
   }
 
-  /** Writes what has changed, but for what the call is using. */
-  writeUnused(): void {
-    const { dirty } = this;
-    if (dirty.length === 0) return;
-    this.dirty = [];
-    for (const entry of dirty) {
+  /** Writes what has changed, but for what the call is using. With `limit`, only the entries that were changed last. */
+  writeUnused(limit = Infinity): void {
+    if (this.dirty.length === 0) return;
+    for (const entry of this.dirty.splice(-limit)) {
       if (this.isUsing(entry)) this.dirty.push(entry);
       else {
         entry.dirty = false;

@@ -5,6 +5,7 @@ import type { StateReader } from '../../operators/inspection.js';
 import type { Clock } from '../../platform/clock.js';
 import { quote } from '../../values/names.js';
 import type { CacheUser, StateCache } from './cache.js';
+import { EarlyWrites } from './early-writes.js';
 import { Compactor } from './log/compactor.js';
 import { DiskFault, untilDiskFault, type Folder } from './log/folder.js';
 import { INDEX_FILE } from './log/index-file.js';
@@ -18,6 +19,8 @@ import { TaskState } from './task-state.js';
 /** Upkeep takes turns with the executors. It is counted in steps as well, for a clock that stands still. */
 const SLICE_MS = 2;
 const SLICE_STEPS = 32;
+/** Early writes get longer slices: the sooner they are over, the fewer keys change again meanwhile. */
+const EARLY_WRITES_MS = 8;
 /** A log that is no larger than this part of the cache's budget is read whole at a restore. Any other, key by key. */
 const SMALL_PART = 1 / 16;
 /** The index is kept up to date for this many checkpoints after it was last needed. */
@@ -43,6 +46,7 @@ export class Shard implements CacheUser {
   backedUp = false;
   stopped = false;
   private readonly compactor: Compactor;
+  private readonly early = new EarlyWrites();
   /** What was read at the restore, until its tasks take it. */
   private unclaimed: Map<Table, Map<StateKey, Found>> | undefined;
   private running = false;
@@ -143,6 +147,7 @@ export class Shard implements CacheUser {
   /** Call at a barrier, with no call under way. Afterwards the log has all of the checkpoint, unless it has stopped. */
   save(): void {
     let limit = this.context.cache.batch / 4;
+    this.early.barrierPassed(this.context.clock.monotonic());
     this.writeEach((state) => {
       state.beginSave();
       limit -= state.expire(Math.ceil(limit));
@@ -201,6 +206,11 @@ export class Shard implements CacheUser {
     };
   }
 
+  /** Call after a turn of its executor. */
+  afterTurn(): void {
+    if (this.early.isTimeToLook(this.context.clock.monotonic()) && this.hasTooManyDirty) this.wake();
+  }
+
   /** Has upkeep look for work soon. */
   wake(): void {
     if (this.scheduled || !this.running) return;
@@ -213,7 +223,7 @@ export class Shard implements CacheUser {
 
   private slice(): void {
     const { clock } = this.context;
-    const endsAt = clock.monotonic() + SLICE_MS;
+    const endsAt = clock.monotonic() + (this.hasTooManyDirty ? EARLY_WRITES_MS : SLICE_MS);
     for (let steps = 1; this.step(); steps++)
       if (steps === SLICE_STEPS || clock.monotonic() >= endsAt) return this.wake();
   }
@@ -222,16 +232,34 @@ export class Shard implements CacheUser {
   private step(): boolean {
     const { reader, log, context } = this;
     if (this.stopped) return false;
+    if (!this.backedUp && this.hasTooManyDirty && this.writeSome()) return true;
     if (reader.uses > this.indexUse.uses) this.indexUse = { uses: reader.uses, checkpoint: log.checkpoint };
     const needsIndex =
       context.cache.isFilling || log.checkpoint <= this.indexUse.checkpoint + INDEXED_CHECKPOINTS;
-    if (needsIndex && reader.indexSome()) return true;
+    if (needsIndex && !reader.index.isCrowded && reader.indexSome()) return true;
     if (this.expiring) {
       let limit = Math.ceil(context.cache.batch / 16);
       for (const state of this.states.values()) if (limit > 0) limit -= state.expire(limit);
       this.expiring = limit === 0;
     }
     return [reader.index.merge(), !this.backedUp && this.compactor.step(), this.expiring].includes(true);
+  }
+
+  private get hasTooManyDirty(): boolean {
+    const { cache, clock } = this.context;
+    return this.dirtyEntries > 2 * cache.batch + this.early.writableInTime(clock.monotonic());
+  }
+
+  /** False if calls are using all that it tried. */
+  private writeSome(): boolean {
+    const limit = Math.ceil(this.context.cache.batch / 8);
+    let written = 0;
+    this.writeEach(({ journal }) => {
+      const before = journal.dirty.length;
+      if (written < limit) journal.writeUnused(limit - written);
+      written += before - journal.dirty.length;
+    });
+    return written > 0;
   }
 
   private writeEach(write: (state: TaskState) => void): void {

@@ -10,6 +10,8 @@ export const TTL_MS = 50;
 /** One executor's state on a disk in memory, and the checkpoint that it last committed. */
 export class SavedShard {
   now = 0;
+  /** The clock that upkeep goes by. */
+  elapsedMs = 0;
   readonly disk = new MemoryDisk();
   readonly cache: StateCache;
   readonly blobs = new Map<string, Buffer>();
@@ -56,7 +58,7 @@ export class SavedShard {
         component: 'keep',
         folder: new Folder(this.disk, `/state/run.${slot}/keep.${tasks[0]}`),
         cache: this.cache,
-        clock: { soon: (work) => this.upkeep.push(work), monotonic: () => 0 },
+        clock: { soon: (work) => this.upkeep.push(work), monotonic: () => this.elapsedMs },
         newName: () => this.random.id(),
         progress() {},
         onDiskFault: (fault) => this.faults.push(fault),

@@ -177,6 +177,40 @@ describe('checkpoints', () => {
     expect(saved.open().size).toBe(KEYS);
   });
 
+  /** Changes so many keys again and again for a second. Returns how many were left for the barrier, and how many written. */
+  function busySecond(saved, keys: number) {
+    saved.open();
+    saved.save();
+    const before = saved.shard.log.appended;
+    for (let turn = 0; turn < 100; turn++) {
+      for (let n = 0; n < 2000; n++) saved.open().setForGood((turn * 2000 + n) % keys, saved.elapsedMs);
+      saved.state().journal.endCall();
+      saved.elapsedMs += 10;
+      saved.shard.afterTurn();
+      saved.rest();
+    }
+    const left = saved.shard.dirtyEntries;
+    saved.barrier();
+    saved.commit();
+    return { left, written: saved.shard.log.appended - before };
+  }
+
+  test('leave a barrier little to write, however many keys have changed, and write few of them twice', async () => {
+    const saved = await restored();
+    const { left, written } = busySecond(saved, 50_000);
+    expect(left).toBeLessThan(12_000);
+    expect(written).toBeLessThan(2 * 50_000);
+    const latest = new Map(saved.open());
+    expect([...(await saved.restore()).open()].filter(([key, value]) => latest.get(key) !== value)).toEqual(
+      [],
+    );
+    expect(saved.open().size).toBe(50_000);
+  });
+
+  test('write a few thousand keys only at the barrier, however often they change', async () => {
+    expect(busySecond(await restored(), 5000)).toEqual({ left: 5000, written: 5000 });
+  });
+
   test('keep few segments when each adds one key for good', async () => {
     const saved = await restored();
     for (const key of range(600)) {

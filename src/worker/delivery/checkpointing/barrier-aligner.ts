@@ -56,6 +56,7 @@ export class BarrierAligner implements ExecutorDelivery {
     const { executor, behind, participants, writer } = this;
     const { begun = 0, written = 0 } = writer.order ?? {};
     const aligned = begun > this.passed && behind.size === executor.upstream.length && !this.hasUntaken;
+    this.uploads.shard.afterTurn();
     this.time.advance(aligned || executor.order.mode !== 'run');
     while (this.replays[0] && this.replays[0].checkpoint <= written)
       this.replays.shift()!.answer({ ok: true });

@@ -46,6 +46,11 @@ export class LogIndex {
     return [...this.runs, ...this.merges.map(({ output }) => output)].map(({ name }) => name);
   }
 
+  /** Whether a merge should go ahead of adding runs that nobody waits for. */
+  get isCrowded(): boolean {
+    return this.merges.length > 0 && this.runs.length > MAX_RUNS / 2;
+  }
+
   /** Takes entries in the order in which their records were written. */
   add(entries: Int32Array, checkpoint: number): void {
     const output = this.writerFor(entries.length / ENTRY_WORDS);
@@ -88,7 +93,7 @@ export class LogIndex {
     const merge = merges[0];
     if (!merge) return false;
     const { cursors, output, inputs } = merge;
-    for (let left = 4 * context.batch; left > 0; left--) {
+    for (let left = 2 * context.batch; left > 0; left--) {
       const lowest = lowestOf(cursors);
       if (!lowest) break;
       if (context.hasSegment(lowest.words![lowest.at + SEGMENT]!)) output.add(lowest.words!, lowest.at);

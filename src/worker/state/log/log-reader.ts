@@ -134,7 +134,7 @@ export class LogReader {
     if (!segment) this.seen = log.appended;
     if (!segment || segment.checkpoint > upTo) return false;
     const words: number[] = [];
-    const limit = log.context.batch * ENTRY_WORDS;
+    const limit = Math.ceil(log.context.batch / 2) * ENTRY_WORDS;
     while (words.length < limit && segment.indexedTo < segment.recordBytes) {
       const left = (limit - words.length) / ENTRY_WORDS;
       segment.indexedTo = log.visit(segment, segment.indexedTo, left, (record, offset) =>
