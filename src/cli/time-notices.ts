@@ -5,8 +5,7 @@ import { metricsBetween } from '../client/metrics/report.js';
 import { sleep, systemClock } from '../platform/clock.js';
 import { notify } from './terminal.js';
 
-/** A reading of all tasks costs milliseconds, which under `run` are taken from the tuples. */
-const READ_EVERY_MS = 2000;
+const READ_EVERY_MS = 1000;
 const FIRST_GAP_MS = 5000;
 
 /** Picks the findings to print. One that keeps changing, such as a count, is told again after ever longer gaps. */
@@ -27,6 +26,7 @@ export class TimeNotices {
 /** Says what `status` would about event time, until the signal is aborted. */
 export async function tellOfTime(client: Client, name: string, signal: AbortSignal): Promise<void> {
   const notices = new TimeNotices();
+  // Each reading serves two windows, since reading all tasks takes milliseconds from the tuples.
   for (let earlier = await client.totals(name); !signal.aborted;) {
     await sleep(systemClock, READ_EVERY_MS);
     const later = await client.totals(name);

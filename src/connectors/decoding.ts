@@ -17,7 +17,7 @@ export interface DecodingOptions<Tuple, Input> {
   readonly fields?: readonly (keyof Tuple & string)[] | undefined;
   /** Checks each record, and makes the tuple of it. One that it refuses is a dead letter. */
   readonly schema?: Schema<Tuple> | undefined;
-  /** In place of reading each record as JSON. It may give `undefined` to pass over the record. */
+  /** In place of reading each record as JSON. It may give `undefined` to pass over one. From Kafka it gets tombstones too. */
   readonly parse?: ((input: Input) => Tuple | undefined) | undefined;
 }
 
@@ -51,7 +51,8 @@ export function decoderOf<Tuple, Input>(
       throw new Error(`${maker} gave something other than an object`);
     if (!names) return { ...value };
     const members: Members = {};
-    for (const name of names) if (Object.hasOwn(value, name)) members[name] = (value as Members)[name];
+    for (const name of names)
+      members[name] = Object.hasOwn(value, name) ? (value as Members)[name] : undefined;
     return members;
   }
 

@@ -69,6 +69,16 @@ test('the NATS sources check each message', () => {
   expect(() => decode(bad)).toThrow(/^it does not fit its schema: buyer.name: /);
 });
 
+test('a field that parse leaves out reaches the schema as undefined', () => {
+  const schema = z.object({ id: z.number(), note: z.unknown() });
+  const decode = messageDecoder('jetStreamSpout', {
+    fields: ['id', 'note'],
+    parse: () => ({ id: 1 }),
+    schema,
+  });
+  expect(decode({})).toStrictEqual({ id: 1, note: undefined });
+});
+
 test('bolts can group, key and time the tuples of a source that declares no fields', async () => {
   const count = windowedBolt({
     window: { length: '1d' },

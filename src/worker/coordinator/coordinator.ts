@@ -150,7 +150,7 @@ export class Coordinator {
     return (this.last ??= { manifest, record: this.first });
   }
 
-  /** Also when nothing has been committed since the last time, since a write that timed out may land late. */
+  /** An idle topology is swept too, because a write that timed out may land after the last sweep. */
   private async sweep(): Promise<void> {
     const { manifest, record } = await this.lastCommitted();
     const stamp = record.checkpoint?.stamp;

@@ -14,7 +14,9 @@ export class Queue<Item> {
 
   /** Counted from the front. */
   at(index: number): Item | undefined {
-    return index < this.size ? this.ring[(this.head + index) & (this.ring.length - 1)] : undefined;
+    return index >= 0 && index < this.size
+      ? this.ring[(this.head + index) & (this.ring.length - 1)]
+      : undefined;
   }
 
   push(item: Item): void {

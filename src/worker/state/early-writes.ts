@@ -2,15 +2,17 @@
 const ENTRIES_PER_MS = 300;
 const LOOK_EVERY_MS = 20;
 const FIRST_GAP_MS = 1000;
-/** It aims to be done after this part of a gap, since barriers come a little early or late. */
-const AIM = 0.92;
+/** Early writes end this long before a barrier is expected, since it may come a little early. */
+const MARGIN_MS = 80;
+/** A barrier that is this much overdue is held up elsewhere, and more to store would only hold it up further. */
+const OVERDUE_MS = 400;
 
 /**
  * A barrier holds its executor up until every changed entry is written, so a shard with many writes them beforehand.
  * It does that as late as it can, since a key that changes again is written twice.
  */
 export class EarlyWrites {
-  /** Between the last three barriers. A late barrier makes one gap long, so the shorter is the better guess. */
+  /** The last two gaps between barriers. A late barrier makes one long, so the shorter is the better guess. */
   private gapsMs = [FIRST_GAP_MS];
   private barrierAt: number | undefined;
   private lookAt = 0;
@@ -27,11 +29,10 @@ export class EarlyWrites {
     return true;
   }
 
-  /** How many entries can still be written before the next barrier is expected. */
+  /** How many entries can still be written before the next barrier is expected. Infinity means: write none early. */
   writableInTime(now: number): number {
     const gapMs = Math.min(...this.gapsMs);
-    const leftMs = (this.barrierAt ?? Infinity) + AIM * gapMs - now;
-    // A barrier that is long overdue is held up elsewhere, and more to store would only hold it up further.
-    return leftMs < -gapMs / 2 ? Infinity : Math.max(0, leftMs) * ENTRIES_PER_MS;
+    const leftMs = (this.barrierAt ?? Infinity) + gapMs - now;
+    return leftMs < -OVERDUE_MS ? Infinity : Math.max(0, leftMs - MARGIN_MS) * ENTRIES_PER_MS;
   }
 }

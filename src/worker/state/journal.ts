@@ -61,11 +61,14 @@ export class Journal {
     this.writeUnused();
   }
 
-  /** Writes what has changed, but for what the call is using. With `limit`, only the entries that were changed last. */
+  /** Writes what has changed, but for what the call is using. With `limit`, only so many from the end of `dirty`. */
   writeUnused(limit = Infinity): void {
-    if (this.dirty.length === 0) return;
-    for (const entry of this.dirty.splice(-limit)) {
-      if (this.isUsing(entry)) this.dirty.push(entry);
+    const { dirty } = this;
+    if (dirty.length === 0) return;
+    let from = limit < dirty.length ? dirty.length : 0;
+    while (from > 0 && limit > 0) if (!this.isUsing(dirty[--from]!)) limit--;
+    for (const entry of dirty.splice(from)) {
+      if (this.isUsing(entry)) dirty.push(entry);
       else {
         entry.dirty = false;
         entry.store.write(entry);

@@ -20,7 +20,7 @@ import { TaskState } from './task-state.js';
 const SLICE_MS = 2;
 const SLICE_STEPS = 32;
 /** Early writes get longer slices: the sooner they are over, the fewer keys change again meanwhile. */
-const EARLY_WRITES_MS = 8;
+const EARLY_SLICE_MS = 8;
 /** A log that is no larger than this part of the cache's budget is read whole at a restore. Any other, key by key. */
 const SMALL_PART = 1 / 16;
 /** The index is kept up to date for this many checkpoints after it was last needed. */
@@ -223,7 +223,7 @@ export class Shard implements CacheUser {
 
   private slice(): void {
     const { clock } = this.context;
-    const endsAt = clock.monotonic() + (this.hasTooManyDirty ? EARLY_WRITES_MS : SLICE_MS);
+    const endsAt = clock.monotonic() + (this.hasTooManyDirty ? EARLY_SLICE_MS : SLICE_MS);
     for (let steps = 1; this.step(); steps++)
       if (steps === SLICE_STEPS || clock.monotonic() >= endsAt) return this.wake();
   }
@@ -250,7 +250,7 @@ export class Shard implements CacheUser {
     return this.dirtyEntries > 2 * cache.batch + this.early.writableInTime(clock.monotonic());
   }
 
-  /** False if calls are using all that it tried. */
+  /** Writes a step's worth of changed entries. False if calls are using them all. */
   private writeSome(): boolean {
     const limit = Math.ceil(this.context.cache.batch / 8);
     let written = 0;

@@ -8,6 +8,9 @@ import { SPAN_MS, type Reading } from './input.js';
 import type { StepPlan, TimedPlan } from './plan.js';
 import { referenceOf, type Result } from './reference.js';
 
+/** Longer than batching bolts keep a tuple. */
+const ON_ITS_WAY_MS = 3000;
+
 /** Checks that in a timed topology nothing is late, and that the results are the reference's, each once and in time. */
 export class Results extends Book {
   declare readonly plan: TimedPlan;
@@ -17,7 +20,9 @@ export class Results extends Book {
   private readonly unwritten: Result[];
   private readonly batches = new Set<string>();
   private inputHasEnded = false;
-  private lastTuples: 'unread' | 'read' | 'cut off' = 'unread';
+  /** When each tail of a spout with no `time` was last read, and those of them that a restart met on their way. */
+  private readonly tailsReadAt = new Map<Reading, number>();
+  private readonly tailsCutOff = new Set<Reading>();
 
   constructor(world: World, plan: TimedPlan) {
     super(world, plan);
@@ -25,17 +30,18 @@ export class Results extends Book {
     this.unwritten = this.reference.get('sink').toSorted((a, b) => Number(b.due) - Number(a.due));
   }
 
-  /** A spout with no `time` hears of a tuple's time only in the generation that read it. Else time waits for more data. */
+  /** Nothing is due while a tail is cut off: its spout never learns its time, so time waits for data that never comes. */
   get missing(): string | undefined {
-    if (this.lastTuples === 'cut off') return undefined;
+    if (this.tailsCutOff.size > 0) return undefined;
     return this.unwritten[0]?.due ? `the result ${textOf(this.unwritten[0])}` : undefined;
   }
 
   read(owner: Owner, tuple: Reading, split: string | undefined): void {
     this.note(owner, `read ${textOf(tuple)}${split ? ` in split ${split}` : ''}`);
     const isUntimed = !this.plan.spouts.find(({ name }) => name === owner.component).time;
-    if (isUntimed && !this.plan.ends && tuple.at >= SPAN_MS && this.lastTuples === 'unread')
-      this.lastTuples = 'read';
+    if (!isUntimed || this.plan.ends || tuple.at < SPAN_MS) return;
+    this.tailsReadAt.set(tuple, this.world.clock.monotonic());
+    this.tailsCutOff.delete(tuple);
   }
 
   said(owner: Owner, what: string): void {
@@ -96,7 +102,8 @@ export class Results extends Book {
 
   recordWritten(_writer: Process, before: TopologyRecord | undefined, record: TopologyRecord): void {
     if (this.world.store.planOf(record.run) !== this.plan.id) return;
-    if (this.lastTuples === 'read' && record.generation !== before?.generation) this.lastTuples = 'cut off';
+    for (const [tail, at] of record.generation === before?.generation ? [] : this.tailsReadAt)
+      if (this.world.clock.monotonic() - at < ON_ITS_WAY_MS) this.tailsCutOff.add(tail);
     if (record.closing === 'completed' && this.missing)
       this.violate('no tuple lost', `it completed without ${this.missing}`);
   }

@@ -177,14 +177,17 @@ describe('checkpoints', () => {
     expect(saved.open().size).toBe(KEYS);
   });
 
-  /** Changes so many keys again and again for a second. Returns how many were left for the barrier, and how many written. */
-  function busySecond(saved, keys: number) {
-    saved.open();
-    saved.save();
+  /** Changes so many keys again and again until the next barrier. Returns how many were left for the barrier, and how many written. */
+  function busyGap(saved, keys: number, gapMs = 1000) {
+    const store = saved.open();
+    for (const ms of [0, gapMs, gapMs]) {
+      saved.elapsedMs += ms;
+      saved.save();
+    }
     const before = saved.shard.log.appended;
-    for (let turn = 0; turn < 100; turn++) {
-      for (let n = 0; n < 2000; n++) saved.open().setForGood((turn * 2000 + n) % keys, saved.elapsedMs);
-      saved.state().journal.endCall();
+    for (let turn = 0; turn < gapMs / 10; turn++) {
+      saved.state().journal.beginCall();
+      for (let n = 0; n < 2000; n++) store.set((turn * 2000 + n) % keys, saved.elapsedMs);
       saved.elapsedMs += 10;
       saved.shard.afterTurn();
       saved.rest();
@@ -195,20 +198,23 @@ describe('checkpoints', () => {
     return { left, written: saved.shard.log.appended - before };
   }
 
-  test('leave a barrier little to write, however many keys have changed, and write few of them twice', async () => {
-    const saved = await restored();
-    const { left, written } = busySecond(saved, 50_000);
-    expect(left).toBeLessThan(12_000);
-    expect(written).toBeLessThan(2 * 50_000);
-    const latest = new Map(saved.open());
-    expect([...(await saved.restore()).open()].filter(([key, value]) => latest.get(key) !== value)).toEqual(
-      [],
-    );
-    expect(saved.open().size).toBe(50_000);
-  });
+  test.each([1000, 10_000])(
+    'every %i ms leave a barrier little to write, and write few keys twice',
+    async (gapMs) => {
+      const saved = await restored();
+      const { left, written } = busyGap(saved, 50_000, gapMs);
+      expect(left).toBeLessThan(12_000);
+      expect(written).toBeLessThan(2 * 50_000);
+      const latest = new Map(saved.open());
+      expect([...(await saved.restore()).open()].filter(([key, value]) => latest.get(key) !== value)).toEqual(
+        [],
+      );
+      expect(saved.open().size).toBe(50_000);
+    },
+  );
 
   test('write a few thousand keys only at the barrier, however often they change', async () => {
-    expect(busySecond(await restored(), 5000)).toEqual({ left: 5000, written: 5000 });
+    expect(busyGap(await restored(), 5000)).toEqual({ left: 5000, written: 5000 });
   });
 
   test('keep few segments when each adds one key for good', async () => {

@@ -17,7 +17,7 @@ const NEAR_CALLS = 64;
 /** Stands for the hook in a rollback whose cause was found only as the state was saved. */
 const SAVE = 'checkpoint';
 
-/** An object and not a function, since V8 does not inline a function of which each task has its own. */
+/** A method, and not a closure for each task, which V8 could not inline. */
 interface Caller {
   make(call: Call): unknown;
 }

@@ -46,7 +46,7 @@ export class LogIndex {
     return [...this.runs, ...this.merges.map(({ output }) => output)].map(({ name }) => name);
   }
 
-  /** Whether a merge should go ahead of adding runs that nobody waits for. */
+  /** Whether there are so many runs that background indexing should wait for the merges. */
   get isCrowded(): boolean {
     return this.merges.length > 0 && this.runs.length > MAX_RUNS / 2;
   }
