@@ -154,3 +154,19 @@ test("a flow's keys are counted without the settings that each task stores", asy
   const { components } = await rig.drive(rig.client.metrics(NAME));
   expect(components.find(({ name }) => name === 'count').state.keys).toBe(17);
 });
+
+test('a key is found in the checkpoint when its local file is damaged', async () => {
+  const rig = new LocalRig();
+  const last = bolt({
+    stateful: true,
+    prepare: (task) => task.state('pages'),
+    execute: ({ user, page }, _out, pages) => void pages.set(user, page),
+  });
+  await rig.submit((t) =>
+    t.bolt('last', last, { inputs: [t.spout('visits', visits).byFields('user')], tasks: 2 }),
+  );
+  await rig.advance(3000);
+  expect(rig.disk.files.size).toBeGreaterThan(0);
+  for (const [path, bytes] of rig.disk.files) rig.disk.files.set(path, bytes.subarray(0, 10));
+  expect(await rig.drive(rig.client.get(NAME, 'last', 'ada'))).toBe(2);
+});

@@ -97,12 +97,13 @@ export class LocalExecutorHost implements ExecutorHost {
     switch (query.type) {
       case 'metrics': {
         const later = tasks.filter(({ id }) => id > query.after).sort((a, b) => a.id - b.id);
-        return later.slice(0, query.limit).map((task) => task.reading());
+        return untilDiskFault(() => later.slice(0, query.limit).map((task) => task.reading())) ?? [];
       }
       case 'tap':
         return this.factory.metrics.get(query.component)?.taps.collect(query, this.cluster.clock) ?? [];
       case 'lookup':
-        return this.delivery.lookUp?.(query) ?? [];
+        // With no answer, the client reads the checkpoint itself.
+        return untilDiskFault(() => this.delivery.lookUp?.(query)) ?? [];
       case 'skip':
         return tasks
           .flatMap((task) => task.skip((stuck) => query.stuck.includes(stuckId(stuck))))
