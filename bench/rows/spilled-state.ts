@@ -126,6 +126,7 @@ export const lookups: Row = {
   name: 'lookups',
   lines: [
     { work: '100,000 keys of 200 B, in memory, at full speed', figure: 'rate', unit: '/s' },
+    { work: '… longest stall', figure: 'stallMs', unit: 'ms', target: { atMost: 50 } },
     { work: "… one key's lookup, p99", figure: 'lookupMs', unit: 'ms', target: { atMost: 10 } },
   ],
   measure: (trial) =>
