@@ -217,7 +217,7 @@ export class BoltTask extends TaskRunner<BuiltBolt> implements InvocationTask {
       if (executor.closed || (callsHook && calls.paused)) continue;
       if (callsHook && !executor.hasRoom) return false;
       if (callsHook && call.batch) executor.rateLimit?.spend();
-      calls.forget(call);
+      calls.due.delete(call);
       this.call(call);
       executor.turn.spend();
     }
@@ -247,7 +247,7 @@ export class BoltTask extends TaskRunner<BuiltBolt> implements InvocationTask {
 
   private awaitCall(call: Invocation, result: PromiseLike<unknown>): void {
     const beganAt = this.meter.sliceFrom;
-    this.calls.await(call);
+    this.calls.awaited.add(call);
     this.watchTimeouts();
     this.await(
       result,

@@ -6,8 +6,6 @@ const ABORT_GRACE_MS = 1000;
 
 /** One bolt task's calls that have begun and are not done with: those it awaits, and those it will make again. */
 export class CallsUnderWay {
-  /** Kept as a number, since it is read each time that the task runs, when the sets are not in the processor's cache. */
-  size = 0;
   readonly awaited = new Set<Invocation>();
   /** Each with the way to call off its wait. */
   readonly waiting = new Map<Invocation, Cancel>();
@@ -22,8 +20,12 @@ export class CallsUnderWay {
     private readonly wake: () => void,
   ) {}
 
+  get size(): number {
+    return this.awaited.size + this.waiting.size + this.due.size;
+  }
+
   get paused(): boolean {
-    return this.size > 0 && this.pausing.size > 0;
+    return this.pausing.size > 0;
   }
 
   /** Those that have failed before. */
@@ -33,14 +35,9 @@ export class CallsUnderWay {
     );
   }
 
-  await(call: Invocation): void {
-    this.awaited.add(call);
-    this.size++;
-  }
-
   /** Call when its promise has settled. False if it has been given up on meanwhile. */
   settled(call: Invocation): boolean {
-    if (this.awaited.delete(call)) this.size--;
+    this.awaited.delete(call);
     if (this.awaited.size === 0) this.onIdle?.();
     return call.state === 'running';
   }
@@ -51,20 +48,17 @@ export class CallsUnderWay {
       this.clock.after(ms, () => this.retryNow(call)),
     );
     if (pauses) this.pausing.add(call);
-    this.size++;
   }
 
   retryNow(call: Invocation): void {
     this.forget(call);
     this.due.add(call);
-    this.size++;
     this.wake();
   }
 
   forget(call: Invocation): void {
     this.waiting.get(call)?.();
-    this.pausing.delete(call);
-    for (const calls of [this.waiting, this.due, this.awaited]) if (calls.delete(call)) this.size--;
+    for (const calls of [this.waiting, this.due, this.awaited, this.pausing]) calls.delete(call);
   }
 
   /**
@@ -75,7 +69,7 @@ export class CallsUnderWay {
     const expired = [...this.awaited].filter(
       (call) => call.hook !== 'finish' && !call.place?.wake && (call.ageMs += ms) > timeoutMs,
     );
-    for (const call of expired) this.forget(call);
+    for (const call of expired) this.awaited.delete(call);
     return expired;
   }
 

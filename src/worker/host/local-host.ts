@@ -17,7 +17,7 @@ import type { Component } from '../model/component.js';
 import type { CheckpointContext } from '../model/context.js';
 import { Layout, sharesOf } from '../model/layout.js';
 import { NOT_RUNNING, type Order, type Progress } from '../model/messages.js';
-import { untilDiskFault } from '../state/log/folder.js';
+import { DiskFault, untilDiskFault } from '../state/log/folder.js';
 import type { ExecutorHost, HostAnswers, HostCommand, HostQuery } from './executor-host.js';
 import { Resources } from './resources.js';
 import { TaskFactory } from './task-factory.js';
@@ -93,26 +93,12 @@ export class LocalExecutorHost implements ExecutorHost {
 
   ask<Query extends HostQuery>(query: Query): Promise<HostAnswers[Query['type']][]>;
   async ask(query: HostQuery): Promise<HostAnswers[keyof HostAnswers][]> {
-    const { tasks } = this.pool;
-    switch (query.type) {
-      case 'metrics': {
-        const later = tasks.filter(({ id }) => id > query.after).sort((a, b) => a.id - b.id);
-        return untilDiskFault(() => later.slice(0, query.limit).map((task) => task.reading())) ?? [];
-      }
-      case 'tap':
-        return this.factory.metrics.get(query.component)?.taps.collect(query, this.cluster.clock) ?? [];
-      case 'lookup':
-        // With no answer, the client reads the checkpoint itself.
-        return untilDiskFault(() => this.delivery.lookUp?.(query)) ?? [];
-      case 'skip':
-        return tasks
-          .flatMap((task) => task.skip((stuck) => query.stuck.includes(stuckId(stuck))))
-          .map(stuckId);
-      case 'replay': {
-        const task = this.pool.get(query.task);
-        const executor = this.generation?.executors?.find((executor) => executor === task?.executor);
-        return task ? [await (executor?.replay(query) ?? NOT_RUNNING)] : [];
-      }
+    try {
+      return await this.answer(query);
+    } catch (error) {
+      // A damaged file has ended the generation, so the answer is that of a host with no tasks.
+      if (error instanceof DiskFault) return [];
+      throw error;
     }
   }
 
@@ -156,6 +142,29 @@ export class LocalExecutorHost implements ExecutorHost {
 
   private readonly hasThread = (component: string): boolean =>
     this.components.get(component)!.built.spec.thread;
+
+  private async answer(query: HostQuery): Promise<HostAnswers[keyof HostAnswers][]> {
+    const { tasks } = this.pool;
+    switch (query.type) {
+      case 'metrics': {
+        const later = tasks.filter(({ id }) => id > query.after).sort((a, b) => a.id - b.id);
+        return later.slice(0, query.limit).map((task) => task.reading());
+      }
+      case 'tap':
+        return this.factory.metrics.get(query.component)?.taps.collect(query, this.cluster.clock) ?? [];
+      case 'lookup':
+        return this.delivery.lookUp?.(query) ?? [];
+      case 'skip':
+        return tasks
+          .flatMap((task) => task.skip((stuck) => query.stuck.includes(stuckId(stuck))))
+          .map(stuckId);
+      case 'replay': {
+        const task = this.pool.get(query.task);
+        const executor = this.generation?.executors?.find((executor) => executor === task?.executor);
+        return task ? [await (executor?.replay(query) ?? NOT_RUNNING)] : [];
+      }
+    }
+  }
 
   private adopt(record: TopologyRecord, assigned: readonly ExecutorAssignment[]): void {
     this.halt();

@@ -141,7 +141,7 @@ export class Inbox {
 
   /** Whether `take` has anything to look at. */
   get waiting(): boolean {
-    return this.runs.size > 0 || (this.concurrent && this.released.size > 0);
+    return this.runs.size > 0 || this.released.size > 0;
   }
 
   /** Walks them all, so that taking one need not keep count. */

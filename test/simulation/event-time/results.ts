@@ -10,6 +10,8 @@ import { referenceOf, type Result } from './reference.js';
 
 /** Longer than batching bolts keep a tuple. */
 const ON_ITS_WAY_MS = 3000;
+/** Long enough for the results that can come to have come. */
+const WAIT_MS = 90_000;
 
 /** Checks that in a timed topology nothing is late, and that the results are the reference's, each once and in time. */
 export class Results extends Book {
@@ -20,9 +22,9 @@ export class Results extends Book {
   private readonly unwritten: Result[];
   private readonly batches = new Set<string>();
   private inputHasEnded = false;
-  /** When each tail of a spout with no `time` was last read, and those of them that a restart met on their way. */
+  /** When each tail of a spout with no `time` was last read, and when a restart met any of them on its way. */
   private readonly tailsReadAt = new Map<Reading, number>();
-  private readonly tailsCutOff = new Set<Reading>();
+  private readonly tailsCutOff = new Map<Reading, number>();
 
   constructor(world: World, plan: TimedPlan) {
     super(world, plan);
@@ -30,10 +32,14 @@ export class Results extends Book {
     this.unwritten = this.reference.get('sink').toSorted((a, b) => Number(b.due) - Number(a.due));
   }
 
-  /** Nothing is due while a tail is cut off: its spout never learns its time, so time waits for data that never comes. */
+  /** A spout may never learn the time of a tail that was cut off. Results that still wait long after that are excused. */
   get missing(): string | undefined {
-    if (this.tailsCutOff.size > 0) return undefined;
-    return this.unwritten[0]?.due ? `the result ${textOf(this.unwritten[0])}` : undefined;
+    if (!this.unwritten[0]?.due) return undefined;
+    const { clock, scenario, trace } = this.world;
+    const hasWaited = (cutAt: number) => clock.monotonic() > Math.max(cutAt, scenario.calmAt) + WAIT_MS;
+    if (![...this.tailsCutOff.values()].some(hasWaited)) return `the result ${textOf(this.unwritten[0])}`;
+    trace.saw('tail cut off');
+    return undefined;
   }
 
   read(owner: Owner, tuple: Reading, split: string | undefined): void {
@@ -102,8 +108,9 @@ export class Results extends Book {
 
   recordWritten(_writer: Process, before: TopologyRecord | undefined, record: TopologyRecord): void {
     if (this.world.store.planOf(record.run) !== this.plan.id) return;
+    const now = this.world.clock.monotonic();
     for (const [tail, at] of record.generation === before?.generation ? [] : this.tailsReadAt)
-      if (this.world.clock.monotonic() - at < ON_ITS_WAY_MS) this.tailsCutOff.add(tail);
+      if (now - at < ON_ITS_WAY_MS) this.tailsCutOff.set(tail, now);
     if (record.closing === 'completed' && this.missing)
       this.violate('no tuple lost', `it completed without ${this.missing}`);
   }

@@ -26,8 +26,8 @@ test('replaying a late tuple does not hold event time back', async () => {
   expect(starts).toEqual([10_000]);
 });
 
-test('a letter whose replay was cut off counts once when it is replayed again', async () => {
-  const rig = new LocalRig();
+/** Leaves one letter that has been replayed, and is still stored. */
+async function cutOffReplay(rig) {
   const faults = { picky: true, sinkDown: true };
   const written = [];
   const check = bolt({
@@ -48,6 +48,23 @@ test('a letter whose replay was cut off counts once when it is replayed again', 
   await rig.crash('source');
   await rig.drive(replaying);
   faults.sinkDown = false;
+  await rig.advance(10_000);
+  return written;
+}
+
+test('a letter whose replay was cut off counts once when it is replayed again', async () => {
+  const rig = new LocalRig();
+  const written = await cutOffReplay(rig);
+  await rig.drive(rig.client.deadLetters.replay(NAME));
+  expect([written, await rig.deadLetters()]).toEqual([[0], []]);
+});
+
+test('a letter whose replay meets a damaged file stays, for a later replay', async () => {
+  const rig = new LocalRig({ stateCacheBytes: 1 });
+  const written = await cutOffReplay(rig);
+  for (const [path, bytes] of rig.disk.files) rig.disk.files.set(path, bytes.subarray(0, 10));
+  const { stayed } = await rig.drive(rig.client.deadLetters.replay(NAME));
+  expect(stayed).toMatchObject([{ reason: expect.stringContaining('try again') }]);
   await rig.advance(10_000);
   await rig.drive(rig.client.deadLetters.replay(NAME));
   expect([written, await rig.deadLetters()]).toEqual([[0], []]);

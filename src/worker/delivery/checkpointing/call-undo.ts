@@ -17,11 +17,6 @@ const NEAR_CALLS = 64;
 /** Stands for the hook in a rollback whose cause was found only as the state was saved. */
 const SAVE = 'checkpoint';
 
-/** A method, and not a closure for each task, which V8 could not inline. */
-interface Caller {
-  make(call: Call): unknown;
-}
-
 /**
  * Undoes one bolt task's calls that throw. That is free unless the call changed an object in place, sent output,
  * or is still running. Then the run rolls back once, and for a few checkpoints the task is careful: it copies
@@ -73,13 +68,13 @@ export class CallUndo implements Undo {
     return !this.timers.areWindows;
   }
 
-  /** Has `caller` make the call, in a way that can be undone. */
-  begin(call: Call, caller: Caller): unknown {
+  /** Has `make` make the call, in a way that can be undone. */
+  begin(call: Call, make: (call: Call) => unknown): unknown {
     if (call.ordinal === 0 && (call.batch || call.timer)) call.ordinal = ++this.calls;
-    if (this.carefulCheckpoints > 0 || call.isRetry) return this.beginCarefully(call, caller);
+    if (this.carefulCheckpoints > 0 || call.isRetry) return this.beginCarefully(call, make);
     this.state.journal.beginCall();
     if (this.current) this.current = undefined;
-    return this.fence ? this.fenced(call, caller) : caller.make(call);
+    return this.fence ? this.fence.run(call, make, call) : make(call);
   }
 
   /** Throws if the call has left something that a checkpoint could not hold. */
@@ -181,7 +176,7 @@ export class CallUndo implements Undo {
     if (checkpoint >= this.barrier.checkpoint) this.committedCalls = this.barrier.calls;
   }
 
-  private beginCarefully(call: Call, caller: Caller): unknown {
+  private beginCarefully(call: Call, make: (call: Call) => unknown): unknown {
     const isNear = ({ task, call: ordinal = call.ordinal }: Rollback): boolean =>
       task === this.task.id && Math.abs(ordinal - call.ordinal) <= NEAR_CALLS;
     this.copyLimit = this.copiesAll || call.isRetry || this.rollbacks.some(isNear) ? Infinity : SMALL_BYTES;
@@ -189,13 +184,8 @@ export class CallUndo implements Undo {
     call.withholds = true;
     const begin = (): unknown => {
       this.state.journal.beginCall(this.copyLimit);
-      return caller.make(call);
+      return make(call);
     };
     return this.fence ? this.fence.run(call, begin) : begin();
-  }
-
-  /** Kept out of `begin`, where V8 would allocate the closure's scope for every call. */
-  private fenced(call: Call, caller: Caller): unknown {
-    return this.fence!.run(call, () => caller.make(call));
   }
 }

@@ -91,7 +91,7 @@ export class CheckpointedBolt implements BoltDelivery, Participant {
   }
 
   invoke(call: Call): unknown {
-    return this.undo.begin(call, this);
+    return this.undo.begin(call, this.make);
   }
 
   returning(call: Call): void {
@@ -249,7 +249,7 @@ export class CheckpointedBolt implements BoltDelivery, Participant {
     return Number.isFinite(this.clock.watermark) ? this.clock.watermark : undefined;
   }
 
-  make(call: Call): unknown {
+  private readonly make = (call: Call): unknown => {
     const { task, clock } = this;
     const { batch, index, timer } = call;
     if (!batch) {
@@ -267,7 +267,7 @@ export class CheckpointedBolt implements BoltDelivery, Participant {
     }
     if (!commit) return task.callHook(call);
     return this.commits.addTuple(batch.input(index), batch.read(index), batch.averageWeight);
-  }
+  };
 
   private passLate(batch: InboundBatch, index: number): void {
     const { task } = this;

@@ -87,7 +87,6 @@ export class PendingCommits {
 
   /** A full task must still take the tuples before a barrier or a drain marker: only a checkpoint can empty it. */
   backedUp(tasks: number, draining: boolean): boolean {
-    if (this.weight === 0) return false;
     const isWriting = this.sealed.length > 0;
     if (isWriting && this.weight * tasks >= MAX_PENDING_WEIGHT) return true;
     // No batch takes all the room, so that the next is checkpointed while this one is written.

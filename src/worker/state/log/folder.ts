@@ -17,12 +17,11 @@ export class DiskFault extends Error {
 }
 
 /** For the runtime's own use of state. A DiskFault has been reported by the time it is thrown, and only ends `work`. */
-export function untilDiskFault<Result>(work: () => Result): Result | undefined {
+export function untilDiskFault(work: () => void): void {
   try {
-    return work();
+    work();
   } catch (error) {
     if (!(error instanceof DiskFault)) throw error;
-    return undefined;
   }
 }
 
