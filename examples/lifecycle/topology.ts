@@ -27,6 +27,7 @@ const connection = resource('connection', {
 
 const numbers = spout({
   fields: ['n'],
+  finite: true,
   open: (task: Task<number>) => ({
     say: announce(task, 'open'),
     next: task.position ?? task.index + 1,

@@ -3,7 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { Writable } from 'node:stream';
 import { counted } from '../client/metrics/quantities.js';
 import { findingLines } from '../local/verify/findings.js';
-import { verify, type SinkReport, type VerifyReport } from '../local/verify/verify.js';
+import { verify, type Remedies, type SinkReport, type VerifyReport } from '../local/verify/verify.js';
 import { messageOf } from '../platform/errors.js';
 import { toJson, tupleFromJson } from '../values/json.js';
 import { quoteAll } from '../values/names.js';
@@ -11,7 +11,10 @@ import type { JsonFlag } from './options.js';
 import { exitCodeFor, stopRequests } from './signals.js';
 import { print, showProgress } from './terminal.js';
 
-const REMEDY = 'replace it with --input SPOUT=FILE, or raise --spout-limit if it is only long';
+const REMEDIES: Remedies = {
+  replace: 'replace it with --input SPOUT=FILE',
+  wait: 'raise --spout-limit if it is only long',
+};
 
 export interface VerifyFlags extends JsonFlag {
   readonly arg?: Record<string, string>;
@@ -37,7 +40,7 @@ export async function verifyFile(
   const report = await verify(
     file,
     { ...flags, args: arg, spouts: Object.fromEntries(spouts), onSeed },
-    REMEDY,
+    REMEDIES,
   );
   await print(json ? toJson(report) : reportLines(report));
   if (!report.passed) process.exitCode = 1;

@@ -60,20 +60,24 @@ export async function verifyTopology(
   source: TopologySource,
   options: VerifyOptions = {},
 ): Promise<VerifyReport> {
-  const report = await verify(
-    source,
-    options,
-    'give it a list in "spouts", or raise spoutLimit or waitLimit',
-  );
+  const report = await verify(source, options, {
+    replace: 'give it a list in "spouts"',
+    wait: 'raise spoutLimit or waitLimit',
+  });
   if (!report.passed) throw new VerifyError(report);
   return report;
 }
 
-/** `remedy` says how its caller can replace an endless spout. */
+/** What the caller's user can do about a spout that cannot be verified as it is. */
+export interface Remedies {
+  readonly replace: string;
+  readonly wait: string;
+}
+
 export async function verify(
   source: TopologySource,
   options: VerifyOptions,
-  remedy: string,
+  remedies: Remedies,
 ): Promise<VerifyReport> {
   const seeds =
     options.seed === undefined
@@ -85,17 +89,25 @@ export async function verify(
   const code = await openCode(source, options);
   try {
     const subject = new Subject(code, await code.load(), options);
-    return await new Verification(subject, await runClean(subject, remedy)).tryAll(seeds);
+    return await new Verification(subject, await runClean(subject, remedies)).tryAll(seeds);
   } finally {
     code.close();
   }
 }
 
-async function runClean(subject: Subject, remedy: string): Promise<Recording> {
+async function runClean(subject: Subject, { replace, wait }: Remedies): Promise<Recording> {
   const refusal = (why: string): Error =>
-    new TopologyError(`verify needs input that ends, and ${why}: give the spout an end, or ${remedy}`);
+    new TopologyError(
+      `verify needs input that ends, and ${why}: give the spout an end, or ${replace}, or ${wait}`,
+    );
   const endless = subject.spouts.find(({ definition }) => definition.finite === false);
   if (endless) throw refusal(`spout "${endless.spec.name}" is endless`);
+  // A queue would have lost its messages by the time that it was found to be endless.
+  const queue = subject.spouts.find(({ definition }) => definition.ack && definition.finite === undefined);
+  if (queue)
+    throw new TopologyError(
+      `spout "${queue.spec.name}" has an ack hook, which may delete what verify reads: if its input ends and can be read again, give it "finite: true"; otherwise ${replace}`,
+    );
   const clean = await simulate(subject, CLEAN).catch((error: unknown) => {
     throw error instanceof Unending ? refusal(error.message) : error;
   });

@@ -40,6 +40,14 @@ test('a list stands in for an endless spout', async () => {
   expect(report).toMatchObject({ passed: true, tuples: 2, sinks: [{ name: 'save', rows: 2 }] });
 });
 
+test('a spout with ack is not opened, unless it says that it is finite', async () => {
+  const queue = { ...numbers(3), ack() {}, open: () => expect.unreachable() };
+  await expect(verifyTopology(copying(queue))).rejects.toThrow(/has an ack hook.*a list in "spouts"/);
+  const replaced = await verifyTopology(copying(queue), { seeds: 1, spouts: { source: [{ n: 1 }] } });
+  const finite = await verifyTopology(copying({ ...queue, ...numbers(3), finite: true }), { seeds: 1 });
+  expect([replaced.tuples, finite.tuples]).toEqual([1, 3]);
+});
+
 test('a source is not told that its tuples have been processed', async () => {
   const told = [];
   await verifyTopology(copying(rows(ORDERS, { processed: (position) => told.push(position) })), { seeds: 1 });
