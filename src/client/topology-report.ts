@@ -168,8 +168,9 @@ export function notingSpareWorkers(report: TopologyReport, asked: number | undef
 
 function noteOn(record: TopologyRecord): string | undefined {
   if (isResumable(record) && record.stateFolder !== undefined) return howToRestart(record);
+  const kept = record.checkpoint ? `checkpoint ${record.checkpoint.stamp[0]} is` : 'its positions are';
   if (isResumable(record))
-    return `checkpoint ${record.checkpoint!.stamp[0]} is kept: ${howToRestart(record)}, or remove it with "natstorm kill ${record.name} --purge"`;
+    return `${kept} kept: ${howToRestart(record)}, or remove it with "natstorm kill ${record.name} --purge"`;
   if (record.outcome || record.wanted === 'killed') return undefined;
   if (record.shortage) return `it cannot be placed: ${record.shortage}`;
   const has = (record.move ?? record).workers.length;

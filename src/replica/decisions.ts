@@ -19,6 +19,8 @@ export interface Memory {
   readonly failure?: { readonly run: string; readonly reason: string } | undefined;
   /** Its own requests, since its release last started. */
   readonly attempts?: Attempts | undefined;
+  /** The highest number of a release that the job has taken. This is stored, since a kill may erase the record. */
+  readonly highestAccepted?: number | undefined;
 }
 
 interface Attempts {
@@ -67,7 +69,7 @@ export function decide(
   memory: Memory,
   now: number,
 ): Decision {
-  const { hasRun, failure, attempts } = memory;
+  const { hasRun, failure, attempts, highestAccepted = 0 } = memory;
   const accepted = record && acceptedRelease(record);
   const isOwn = accepted?.id === own.id;
   const blocked = (reason: string): Decision => ({ state: 'blocked', reason });
@@ -85,6 +87,9 @@ export function decide(
       : { state: 'waiting', reason: 'the job is starting' };
   }
   if (record && isBusy(record)) return { state: 'waiting', reason: `the job is ${statusOf(record)}` };
+  // An orchestrator starts replicas at any time, so only a new release says that someone wants the job back.
+  if (record ? isOwn && record.wanted === 'killed' : highestAccepted >= own.number)
+    return blocked('the job was killed: to run it again, start the replicas with a new --revision');
 
   const error =
     record?.outcome?.kind === 'failed' ? failed(record.name, record.outcome.error).message : undefined;
@@ -98,25 +103,14 @@ export function decide(
     return blocked(
       `release ${own.number} failed, and is tried again only by a new replica: ${failure.reason}`,
     );
-  if (hasRun && (isOwn || !record))
-    return blocked(`${error ?? 'the job was killed'}; a replica that starts will run it again`);
+  if (error && hasRun && isOwn) return blocked(`${error}; a replica that starts will run it again`);
   if (attempts?.refusal)
     return { ...blocked(`release ${own.number} is refused: ${attempts.refusal}`), deploy };
   return { state: 'waiting', reason: `release ${own.number} is being deployed`, deploy };
 }
 
-/** Which of a replica's one-off options go with its request. */
-export function optionsToApply(
-  own: Release,
-  record: TopologyRecord | undefined,
-  hasSavepoint: boolean,
-): { readonly savepoint: boolean; readonly resets: boolean } {
-  if (!record) return { savepoint: hasSavepoint, resets: hasSavepoint };
-  return { savepoint: false, resets: own.resets !== record.release?.resets };
-}
-
 /** The last release to have been accepted. New code that may yet be reverted does not count. */
-function acceptedRelease(record: TopologyRecord): Release | undefined {
+export function acceptedRelease(record: TopologyRecord): Release | undefined {
   return (record.fallback ?? record).release;
 }
 

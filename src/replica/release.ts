@@ -3,6 +3,7 @@ import type { SubmitMode, TopologyBundle } from '../client/submit-request.js';
 import type { Release } from '../cluster/stores/releases.js';
 
 const ID_LENGTH = 16;
+const SPENT_KEPT = 100;
 
 /** What a replica was started with. */
 export interface ServedCode extends TopologyBundle, Pick<SubmitMode, 'rewind' | 'dropState' | 'from'> {
@@ -12,15 +13,45 @@ export interface ServedCode extends TopologyBundle, Pick<SubmitMode, 'rewind' | 
   readonly revision?: string | undefined;
 }
 
+type OneOffs = Pick<ServedCode, 'rewind' | 'dropState' | 'from'>;
+const NO_ONE_OFFS: OneOffs = { from: undefined, rewind: undefined, dropState: undefined };
+
 /** The same for identical replicas, in whichever order their flags were given. */
-export function identify(code: ServedCode): Omit<Release, 'number'> {
-  const { fingerprint, revision = '', graph, args = {}, rewind = [], dropState = [] } = code;
-  const flags = [
-    ...rewind.map((name) => `--rewind ${name}`),
-    ...dropState.map((name) => `--drop-state ${name}`),
-  ];
-  const resets = flags.sort().join(' ') || undefined;
+export function identify(code: ServedCode): string {
+  const { fingerprint, revision = '', graph, args = {} } = code;
   const pairs = Object.entries(args).sort(([a], [b]) => (a < b ? -1 : 1));
-  const text = JSON.stringify([fingerprint, revision, graph, pairs, resets]);
-  return { id: digestOf(Buffer.from(text)).slice(0, ID_LENGTH), resets };
+  const text = JSON.stringify([fingerprint, revision, graph, pairs, resetsOf(code).sort()]);
+  return digestOf(Buffer.from(text)).slice(0, ID_LENGTH);
+}
+
+/**
+ * Which of a replica's one-off options go with its request, and what its release has to remember of them. They stay
+ * in a manifest, or come back with a rollback, long after they have done their work. `running` is the job's release.
+ */
+export function oneOffsOf(
+  code: ServedCode,
+  running: Release | undefined,
+): { readonly options: OneOffs } & Pick<Release, 'resets' | 'spent'> {
+  const resets = resetsOf(code);
+  const digest = identify({ ...code, revision: undefined });
+  const before = running?.spent ?? [];
+  const isRollback = before.includes(digest);
+  const spent = isRollback || resets.length === 0 ? before : [...before, digest].slice(-SPENT_KEPT);
+  const unused = (flag: string, names: readonly string[] = []): string[] | undefined => {
+    const left = names.filter((name) => !running?.resets?.includes(`${flag} ${name}`));
+    return left.length > 0 ? left : undefined;
+  };
+  const from = running ? undefined : code.from;
+  // A new run with no savepoint has nothing to reset.
+  if (isRollback || (!running && from === undefined)) return { options: NO_ONE_OFFS, resets, spent };
+  const options = {
+    from,
+    rewind: unused('--rewind', code.rewind),
+    dropState: unused('--drop-state', code.dropState),
+  };
+  return { options, resets, spent };
+}
+
+function resetsOf({ rewind = [], dropState = [] }: ServedCode): string[] {
+  return [...rewind.map((name) => `--rewind ${name}`), ...dropState.map((name) => `--drop-state ${name}`)];
 }

@@ -6,22 +6,22 @@ import { prepareSubmit } from '../client/code-request.js';
 import { askNimbus } from '../client/nimbus-request.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { SubmitRequest } from '../cluster/messages/nimbus.js';
-import { numberRelease, type Release } from '../cluster/stores/releases.js';
+import { noteAccepted, numberRelease, type Release } from '../cluster/stores/releases.js';
 import type { TopologyRecord } from '../cluster/stores/topology-record.js';
 import type { Cancel } from '../platform/clock.js';
 import { messageOf } from '../platform/errors.js';
 import { Supervisor, type SupervisorOptions } from '../supervisor/supervisor.js';
 import { hasFault } from '../transport/transport.js';
 import {
+  acceptedRelease,
   afterAttempt,
   afterReading,
   decide,
   firstMemory,
-  optionsToApply,
   type Decision,
   type Memory,
 } from './decisions.js';
-import { identify, type ServedCode } from './release.js';
+import { identify, oneOffsOf, type ServedCode } from './release.js';
 
 const POLL_MS = 1000;
 
@@ -30,7 +30,7 @@ const POLL_MS = 1000;
  * what `decisions.ts` decides. The process runs a Nimbus beside it.
  */
 export class Replica {
-  private readonly identity: Omit<Release, 'number'>;
+  private readonly releaseId: string;
   private readonly supervisor: Supervisor;
   private readonly routine: Routine;
   private readonly leaving = new AbortController();
@@ -44,8 +44,8 @@ export class Replica {
     private readonly code: ServedCode,
     options: Pick<SupervisorOptions, 'id' | 'host' | 'offer'>,
   ) {
-    this.identity = identify(code);
-    const serves = { topology: code.name, release: this.identity.id };
+    this.releaseId = identify(code);
+    const serves = { topology: code.name, release: this.releaseId };
     this.supervisor = new Supervisor(cluster, { ...options, slots: 1, serves });
     this.routine = new Routine(cluster, 'look after its release', POLL_MS, () => this.pass());
   }
@@ -97,10 +97,18 @@ export class Replica {
 
   private async pass(): Promise<void> {
     const { clock, releases, topologies } = this.cluster;
-    const { code, identity } = this;
-    this.release ??= { ...identity, number: await numberRelease(releases, code.name, identity.id) };
+    const { code, releaseId: id } = this;
+    this.release ??= { id, number: await numberRelease(releases, code.name, id) };
     const record = (await topologies.get(code.name))?.value;
-    this.memory = afterReading(this.memory ?? firstMemory(record), this.release, record);
+    const highestAccepted = await noteAccepted(
+      releases,
+      code.name,
+      record && acceptedRelease(record)?.number,
+    );
+    this.memory = {
+      ...afterReading(this.memory ?? firstMemory(record), this.release, record),
+      highestAccepted,
+    };
     this.announce(decide(this.release, record, this.memory, clock.monotonic()));
     if (!this.decision.deploy) return;
     const refusal = await this.deploy(this.release, record);
@@ -112,18 +120,16 @@ export class Replica {
   private async deploy(release: Release, record: TopologyRecord | undefined): Promise<string | undefined> {
     const { cluster } = this;
     const { signal } = this.leaving;
-    const { from, rewind, dropState, ...bundle } = this.code;
-    const { savepoint, resets } = optionsToApply(release, record, from !== undefined);
+    const { options, ...remembered } = oneOffsOf(this.code, record && acceptedRelease(record));
     const peers = (await cluster.supervisorBeats.all()).filter(
       ({ value }) => value.serves?.release === release.id && !value.leaving,
     );
     const workers = Math.min(Math.max(1, peers.length), MAX_WORKERS);
-    const options = { ...(savepoint && { from }), ...(resets && { rewind, dropState }) };
     try {
-      const request = await prepareSubmit(cluster, { ...bundle, ...options, workers, signal });
+      const request = await prepareSubmit(cluster, { ...this.code, ...options, workers, signal });
       await askNimbus(
         cluster,
-        { ...(request as SubmitRequest), update: true, resize: true, release },
+        { ...(request as SubmitRequest), update: true, resize: true, release: { ...release, ...remembered } },
         signal,
       );
       return undefined;

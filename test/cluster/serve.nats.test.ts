@@ -5,14 +5,15 @@ import { expect, onTestFinished, test } from 'vitest';
 import { buildFile } from '../../src/bundle/build.js';
 import { connect } from '../../src/client/index.js';
 import { project } from '../bundle/project.js';
-import { CliProcess, eventually, isAlive } from '../support/cli-process.js';
+import { CliProcess, eventually, isAlive, runCli } from '../support/cli-process.js';
 import { range } from '../support/local-rig.js';
 import { TestNatsServer } from '../support/nats-server.js';
 import { reservePort } from '../support/ports.js';
 
 const KEYS = 40;
 
-test('replicas share a job, hand it over, and take new code in one update, with exact output', async () => {
+/** A folder with two builds of the job, and a server with its streams. */
+async function setUp() {
   const home = project();
   const code = readFileSync(new URL('fixtures/served.ts', import.meta.url), 'utf8');
   for (const version of [1, 2]) {
@@ -28,7 +29,11 @@ test('replicas share a job, hand it over, and take new code in one update, with 
   for (const name of ['IN', 'OUT']) await streams.add({ name, subjects: [`${name}.>`] });
   const client = await connect({ servers: server.url, cluster: 'served' });
   onTestFinished(() => client.close());
+  return { home, server, nats, streams, client };
+}
 
+test('replicas share a job, hand it over, and take new code in one update, with exact output', async () => {
+  const { home, server, nats, streams, client } = await setUp();
   const output = [];
   nats.subscribe('OUT.>', { callback: (_error, message) => output.push(message.json()) });
   let sent = 0;
@@ -104,4 +109,44 @@ test('replicas share a job, hand it over, and take new code in one update, with 
       return { n, count: Math.floor(n / KEYS) + 1, version, secret: `of ${version}` };
     }),
   );
+});
+
+test("the image's command answers the manifests' probes, and takes a job over from a savepoint", async () => {
+  const { home, server, nats, streams } = await setUp();
+  const template = (name: string) =>
+    readFileSync(new URL(`../../deploy/job/${name}`, import.meta.url), 'utf8');
+  const [, ...command] = JSON.parse(/^ENTRYPOINT (.*)/m.exec(template('Dockerfile'))[1]);
+  const manifests = template('kubernetes.yaml');
+  const [, containerPort] = /containerPort: (\d+)/.exec(manifests);
+  const probes = [...manifests.matchAll(/httpGet: \{ path: (\S+),/g)].map(([, path]) => path);
+  expect(probes).toHaveLength(3);
+  const options = { cwd: home, env: { NATS_URL: server.url, HOME: home, JOB_SECRET: 'secret' } };
+
+  /** Starts a replica, and has it write one more row. */
+  async function serve(n: number, ...flags: string[]) {
+    const port = await reservePort();
+    const here = { 'job.natstorm': '1.natstorm', '0.0.0.0': '127.0.0.1', [containerPort]: `${port}` };
+    const process = new CliProcess(
+      [...command.map((word) => here[word] ?? word), '--arg', 'stream=IN', ...flags],
+      options,
+    );
+    onTestFinished(() => void process.kill());
+    await process.printed(/has started/);
+    for (const path of probes)
+      await eventually(path, async () => (await fetch(`http://127.0.0.1:${port}${path}`)).ok);
+    nats.publish('IN.n', JSON.stringify({ n, key: 0 }));
+    await eventually('its row', async () => (await streams.info('OUT')).state.messages > n);
+    return process;
+  }
+
+  await serve(0);
+  const saved = await runCli(
+    ['savepoint', 'served', 'job.savepoint', '--stop', '--cluster', 'served'],
+    options,
+  );
+  expect(saved.code, saved.stderr).toBe(0);
+  const uiPort = await reservePort();
+  await serve(1, '--cluster', 'moved', '--from', 'job.savepoint', '--ui-port', `${uiPort}`);
+  expect((await streams.getMessage('OUT', { seq: 2 })).json()).toMatchObject({ n: 1, count: 2 });
+  expect(await (await fetch(`http://127.0.0.1:${uiPort}/`)).text()).toContain('<title>natstorm');
 });

@@ -1,13 +1,13 @@
 import { describe, expect, test } from 'vitest';
 import { created } from '../../src/cluster/transitions.js';
 import {
+  acceptedRelease,
   afterAttempt,
   afterReading,
   decide,
   firstMemory,
-  optionsToApply,
 } from '../../src/replica/decisions.js';
-import { identify } from '../../src/replica/release.js';
+import { identify, oneOffsOf } from '../../src/replica/release.js';
 
 const [v1, v2, v3] = [1, 2, 3].map((number) => ({ id: `v${number}`, number }));
 const NOW = 1_000_000;
@@ -33,7 +33,8 @@ const completed = (release) => running(release, { outcome: { kind: 'completed' }
 function after(...records) {
   let memory = firstMemory(records[0]);
   for (const record of records) memory = afterReading(memory, v2, record);
-  return decide(v2, records.at(-1), memory, NOW);
+  const highestAccepted = Math.max(...records.map((record) => (record ? acceptedRelease(record).number : 0)));
+  return decide(v2, records.at(-1), { ...memory, highestAccepted }, NOW);
 }
 
 describe('a replica with release 2', () => {
@@ -43,11 +44,10 @@ describe('a replica with release 2', () => {
     ['release 1 has completed', [completed(v1)]],
     ['release 1 has failed', [failed(v1)]],
     ['it starts after its release has failed', [failed(v2)]],
-    ['it starts after a kill', [killed(v2)]],
+    ['release 1 was killed', [killed(v1)]],
     ['it starts after a failed update', [reverted(v1, v2)]],
     ['a later release has failed to start', [running(v1), reverted(v1, v3)]],
     ['its update failed, and the job has since been purged', [running(v1), reverted(v1, v2), undefined]],
-    ['it ran, and older code has started a new job', [running(v2), undefined, running(v1)]],
   ])('deploys when %s', (_case, records) => {
     expect(after(...records)).toMatchObject({ state: 'waiting', deploy: true });
   });
@@ -81,7 +81,9 @@ describe('a replica with release 2', () => {
     ],
     ['its job fails', [running(v2), failed(v2)], 'blocked', 'failed: no database'],
     ['its job is killed', [running(v2), killed(v2)], 'blocked', 'killed'],
+    ['it starts after a kill', [killed(v2)], 'blocked', 'a new --revision'],
     ['its job is purged', [running(v2), undefined], 'blocked', 'killed'],
+    ['release 3 is purged', [running(v3), undefined], 'blocked', 'killed'],
   ])('does not deploy when %s', (_case, records, state, reason) => {
     expect(after(...records)).toEqual({ state, reason: expect.stringContaining(reason) });
   });
@@ -101,23 +103,30 @@ describe('a replica with release 2', () => {
   });
 });
 
-test.each([
-  ['no job', undefined, false, { savepoint: false, resets: false }],
-  ['no job, and a savepoint', undefined, true, { savepoint: true, resets: true }],
-  ['a job', running(v1), true, { savepoint: false, resets: true }],
-  [
-    'a job that had them',
-    running({ ...v1, resets: '--rewind s' }),
-    false,
-    { savepoint: false, resets: false },
-  ],
-])('one-off options apply once, given %s', (_case, record, hasSavepoint, expected) => {
-  expect(optionsToApply({ ...v2, resets: '--rewind s' }, record, hasSavepoint)).toEqual(expected);
+describe('one-off options', () => {
+  /** The options that go with the last of these releases, each of which took over from the one before. */
+  function applied(...codes) {
+    let [running, options] = [undefined, undefined];
+    for (const code of codes) ({ options, ...running } = oneOffsOf({ graph: {}, ...code }, running));
+    return options;
+  }
+  const [a, b, c] = ['a', 'b', 'c'].map((fingerprint) => ({ fingerprint }));
+  const [drop, rewind, from] = [{ dropState: ['carts'] }, { rewind: ['clicks'] }, { from: 'file' }];
+
+  test.each([
+    ['a new run has nothing to reset', [{ ...a, ...drop }], {}],
+    ['a savepoint has', [{ ...a, ...drop, ...from }], { ...drop, ...from }],
+    ['a job passes a savepoint over', [a, { ...b, ...drop, ...from }], drop],
+    ['one that stays is not repeated', [a, { ...b, ...drop }, { ...c, ...drop }], {}],
+    ['nor when another is added', [a, { ...b, ...drop }, { ...c, ...drop, ...rewind }], rewind],
+    ['nor by a rollback', [a, { ...b, ...drop }, c, { ...b, ...drop, revision: 'back' }], {}],
+    ['one that is given anew is', [{ ...a, ...drop }, b, { ...c, ...drop }], drop],
+  ])('%s', (_case, codes, expected) => expect(applied(...codes)).toEqual(expected));
 });
 
 test('a release is its code, graph, args, revision and resets, in any order and any folder', () => {
   const code = { fingerprint: 'f', graph: {}, args: { a: '1', b: '2' }, rewind: ['x', 'y'], folder: '/a' };
-  const idOf = (changes) => identify({ ...code, ...changes }).id;
+  const idOf = (changes) => identify({ ...code, ...changes });
   expect(idOf({ args: { b: '2', a: '1' }, rewind: ['y', 'x'], folder: '/b' })).toBe(idOf({}));
   const others = [
     {},

@@ -1,5 +1,5 @@
 // Whole replicas, each a Nimbus, a supervisor and a worker, on the simulated clock.
-import { bolt, topology } from 'natstorm';
+import { bolt, fatal, topology } from 'natstorm';
 import { expect, test } from 'vitest';
 import { Client } from '../../src/client/client.js';
 import { LocalHost } from '../../src/local/local-host.js';
@@ -159,7 +159,7 @@ test('code that is refused, or does not start, leaves the old running, and its r
   expect(await kept()).toEqual(shares({ old: 20, new: 10 }));
 });
 
-test('a first start is tried until it works, and a kill holds until a replica starts', async () => {
+test('a first start is tried until it works, and a kill holds until a new release', async () => {
   const { rig, client, code, start, flowOn, kept } = await served();
   let isDown = true;
   const first = code(
@@ -173,11 +173,50 @@ test('a first start is tried until it works, and a kill holds until a replica st
   await rig.run(client.kill('top'));
   await rig.clock.advance(10_000);
   expect([await rig.status(), a.problem()]).toEqual(['killed', expect.stringContaining('was killed')]);
-  expect((await rig.run(client.status('top'))).note).toContain('start a replica to go on');
-  await expect(rig.run(client.activate('top'))).rejects.toThrow('was killed: start a replica to go on');
-  await start('b', first);
-  await flowOn('a', 'b');
+  expect((await rig.run(client.status('top'))).note).toContain('a new --revision to go on');
+  await expect(rig.run(client.activate('top'))).rejects.toThrow('a new --revision to go on');
+  const b = await start('b', first);
+  await rig.clock.advance(10_000);
+  expect([await rig.status(), b.problem()]).toEqual(['killed', expect.stringContaining('was killed')]);
+  await start('c', { ...first, revision: 'again' });
+  await flowOn('c');
   expect(await kept()).toEqual(shares({ new: 20 }));
+});
+
+test('once a job is purged, neither its code nor older code comes back with a replica that restarts', async () => {
+  const { rig, client, code, start, flowOn } = await served();
+  const [old, next] = [code('old'), code('new')];
+  await start('a', old);
+  await flowOn('a');
+  await start('b', next);
+  await flowOn('b');
+  await rig.run(client.kill('top', { purge: true }));
+  const restarted = [await start('c', old), await start('d', next)];
+  await rig.clock.advance(10_000);
+  expect(await rig.record()).toBeUndefined();
+  for (const replica of restarted) expect(replica.problem()).toContain('was killed');
+});
+
+test.each(['fails', 'is killed'])('a job with no state that %s goes on from its positions', async (how) => {
+  const { rig, client, gate, code, start, flowOn } = await served();
+  const seen = [];
+  let isBroken = how === 'fails';
+  const write = ({ n }) => {
+    if (n === 10 && isBroken) throw fatal('no such table');
+    seen.push(n);
+  };
+  const stateless = code('old', bolt({ execute: write }));
+  await start('a', stateless);
+  await flowOn('a');
+  await rig.clock.advance(5000);
+  if (isBroken) gate.upTo++;
+  else await rig.run(client.kill('top'));
+  await rig.until(async () => (await rig.record()).outcome);
+  expect((await rig.run(client.status('top'))).note).toContain('its positions are kept');
+  [isBroken, gate.upTo] = [false, 10];
+  await start('b', { ...stateless, revision: 'again' });
+  await flowOn('b');
+  expect(seen.sort((a, b) => a - b)).toEqual(Array.from({ length: 20 }, (_, n) => n));
 });
 
 test('a job that has completed runs again by the way that a refusal advises', async () => {
@@ -190,11 +229,9 @@ test('a job that has completed runs again by the way that a refusal advises', as
   };
   await start('a', finite);
   const first = await completedRun();
-  await expect(rig.run(client.activate('top'))).rejects.toThrow(
-    'remove it with "natstorm kill top" and start a replica',
-  );
-  await rig.run(client.kill('top'));
-  await start('b', finite);
+  await expect(rig.run(client.activate('top'))).rejects.toThrow('a new --revision to run it again');
+  await start('b', { ...finite, revision: 'again' });
+  await rig.until(async () => (await rig.record()).run !== first);
   expect(await completedRun()).not.toBe(first);
 });
 
@@ -216,6 +253,18 @@ test('--drop-state takes effect once, though later releases still give it', asyn
     await flowOn(id);
   }
   expect(await kept()).toEqual(shares({ old: 10, b: 10, c: 10 }).slice(10));
+});
+
+test('--rewind takes effect once, though a rollback gives it again', async () => {
+  const { code, start, flowOn, kept } = await served();
+  const rewinding = code('b', keeper('b'), { rewind: ['source'] });
+  const releases = { a: code('a'), b: rewinding, c: code('c'), d: { ...rewinding, revision: 'back' } };
+  for (const [id, release] of Object.entries(releases)) {
+    await start(id, release);
+    await flowOn(id);
+  }
+  // Only the ten numbers from before the rewind come twice.
+  expect(await kept()).toHaveLength(50);
 });
 
 test('a replica refuses a cluster that has other supervisors', async () => {

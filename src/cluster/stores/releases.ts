@@ -12,14 +12,24 @@ export const releaseSchema = z.object({
   id: name,
   /** Releases are numbered as the cluster first sees them. None ever replaces one with a higher number. */
   number: count,
-  /** Its `--rewind` and `--drop-state`, as text, so that the next release does not repeat them by accident. */
-  resets: z.string().optional(),
+  /** Its `--rewind` and `--drop-state` options, as text, so that the next release does not repeat them. */
+  resets: z.array(z.string()).optional(),
+  /** Digests of the run's releases that had such options, less their revisions, so that no rollback repeats them. */
+  spent: z.array(name).optional(),
 });
 export type Release = z.infer<typeof releaseSchema>;
 
-/** Kept under the topology's name, and through any kill. `ids` are the latest releases, the last of them `newest`. */
-export const releaseLogSchema = z.object({ format, newest: count, ids: z.array(name) });
+/** Kept under the topology's name, and through any kill. */
+export const releaseLogSchema = z.object({
+  format,
+  newest: count,
+  /** The latest releases. The last of them has the number `newest`. */
+  ids: z.array(name),
+  /** The highest number of a release that the job has taken. */
+  accepted: count,
+});
 export type ReleaseLog = z.infer<typeof releaseLogSchema>;
+const NO_RELEASES: ReleaseLog = { format: FORMAT, newest: 0, ids: [], accepted: 0 };
 
 /** The number that a release was given before, or else the next one. */
 export async function numberRelease(
@@ -27,12 +37,33 @@ export async function numberRelease(
   topology: string,
   id: string,
 ): Promise<number> {
+  const { newest, ids } = await change(logs, topology, (log) =>
+    log.ids.includes(id)
+      ? log
+      : { ...log, newest: log.newest + 1, ids: [...log.ids, id].slice(-RELEASES_KEPT) },
+  );
+  return newest - ids.toReversed().indexOf(id);
+}
+
+/** Notes that the job has taken this release. Resolves to the highest that it has ever taken, or 0. */
+export async function noteAccepted(
+  logs: Records<ReleaseLog>,
+  topology: string,
+  accepted = 0,
+): Promise<number> {
+  return (await change(logs, topology, (log) => (accepted > log.accepted ? { ...log, accepted } : log)))
+    .accepted;
+}
+
+async function change(
+  logs: Records<ReleaseLog>,
+  topology: string,
+  changed: (log: ReleaseLog) => ReleaseLog,
+): Promise<ReleaseLog> {
   for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
-    const entry = await logs.get(topology);
-    const { newest = 0, ids = [] } = entry?.value ?? {};
-    if (ids.includes(id)) return newest - ids.toReversed().indexOf(id);
-    const log = { format: FORMAT, newest: newest + 1, ids: [...ids, id].slice(-RELEASES_KEPT) } as const;
-    if ((await logs.compareAndSet(topology, log, entry?.revision ?? 0)) !== undefined) return log.newest;
+    const { value = NO_RELEASES, revision = 0 } = (await logs.get(topology)) ?? {};
+    const log = changed(value);
+    if (log === value || (await logs.compareAndSet(topology, log, revision)) !== undefined) return log;
   }
   throw new TransportError('unavailable', `the releases of topology "${topology}" keep changing`);
 }

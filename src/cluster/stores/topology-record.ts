@@ -80,7 +80,7 @@ export const topologyRecordSchema = z.object({
   run: name,
   ...versionSchema.shape,
   submittedAt: z.number(),
-  /** Under `run --state`: the folder that holds this record. Such a run can go on from its positions alone. */
+  /** Under `run --state`: the folder that holds this record. */
   stateFolder: z.string().optional(),
 
   // Written by Nimbus.
@@ -174,10 +174,11 @@ export function startingPositions({ positions, fallback, deployment }: TopologyR
   return positions.filter(({ component }) => !(fallback && deployment?.rewind?.includes(component)));
 }
 
-/** Whether the run has ended with a checkpoint, or in a state folder with positions, that is worth going on from. */
+/** Whether the run has ended with progress to go on from. A job that starts again unasked keeps its positions too. */
 export function isResumable(record: TopologyRecord): boolean {
-  const { outcome, checkpoint, remains, stateFolder, positions } = record;
-  const hasProgress = checkpoint !== undefined || (stateFolder !== undefined && positions.length > 0);
+  const { outcome, checkpoint, remains, stateFolder, release, positions } = record;
+  const keepsPositions = stateFolder !== undefined || release !== undefined;
+  const hasProgress = checkpoint !== undefined || (keepsPositions && positions.length > 0);
   return hasProgress && outcome !== undefined && outcome.kind !== 'completed' && remains !== 'purged';
 }
 
@@ -188,8 +189,8 @@ export function howToRestart(record: TopologyRecord): string {
     return resumes ? 'run it again to go on' : `run it again${completed ? ' with --fresh' : ''}`;
   if (!targetRelease(record))
     return resumes ? 'submit it with --resume to go on' : 'submit it again to run it';
-  if (completed) return `to run it again, remove it with "${commandOn('kill', record)}" and start a replica`;
-  return `start a replica to ${resumes ? 'go on' : 'run it'}`;
+  const which = completed || record.wanted === 'killed' ? 'replicas with a new --revision' : 'a replica';
+  return `start ${which} to ${resumes ? 'go on' : 'run it again'}`;
 }
 
 /** The start of a command about this topology, as an operator would type it. */
