@@ -7,6 +7,7 @@ import { checkBundle } from '../bundle/format.js';
 import { counted } from '../client/metrics/quantities.js';
 import { serverList } from '../client/server-list.js';
 import { openCluster, type Cluster } from '../cluster/cluster.js';
+import { outlastOtherVersions } from '../cluster/other-versions.js';
 import { Nimbus } from '../nimbus/nimbus.js';
 import { sleep } from '../platform/clock.js';
 import { messageOf } from '../platform/errors.js';
@@ -68,6 +69,7 @@ export async function startNimbus(
   const health = await Health.serving(flags);
   const cluster = await joinCluster('natstorm nimbus', flags, platform);
   health.ofNimbus(cluster);
+  await outlastOtherVersions(cluster);
   const notice: string[] = [];
   // Before Nimbus starts, so that a port that is taken leaves no lease to run out.
   if (flags.dev || flags.uiPort !== undefined) {
@@ -90,6 +92,7 @@ export async function startSupervisor(
   const health = await Health.serving(flags);
   const cluster = await joinCluster(`natstorm supervisor ${id}`, flags, platform);
   health.ofSupervisor(cluster, id);
+  await outlastOtherVersions(cluster);
   const host = await openProcessHost(
     { folder: resolve(dir), workerScript: WORKER_SCRIPT, ...targetOf(flags), ...limits },
     platform,

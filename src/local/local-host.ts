@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import type { Cluster } from '../cluster/cluster.js';
 import { FORMAT } from '../cluster/schema.js';
+import { PROTOCOL } from '../cluster/stores/heartbeats.js';
 import { SystemDisk, type Disk } from '../platform/disk.js';
 import { MemoryDisk } from '../platform/memory-disk.js';
 import {
@@ -87,7 +88,9 @@ export class LocalHost implements Host {
       loadTopology: () => this.code.load(spec.digest),
       heartbeat(stats) {
         // The next beat makes up for one that fails.
-        workerBeats.put(spec.token, { format: FORMAT, rssBytes: rssBytes(), ...stats }).catch(() => {});
+        workerBeats
+          .put(spec.token, { format: FORMAT, protocol: PROTOCOL, rssBytes: rssBytes(), ...stats })
+          .catch(() => {});
       },
     });
     this.workers.add(worker);

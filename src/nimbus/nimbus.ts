@@ -1,7 +1,7 @@
 import { Routine } from '../actors/routine.js';
 import { Catalog } from '../cluster/catalog.js';
 import type { Cluster } from '../cluster/cluster.js';
-import { HEARTBEAT_MS } from '../cluster/stores/heartbeats.js';
+import { HEARTBEAT_MS, PROTOCOL } from '../cluster/stores/heartbeats.js';
 import { FORMAT } from '../cluster/schema.js';
 import { every, type Cancel } from '../platform/clock.js';
 import { hasFault } from '../transport/transport.js';
@@ -131,7 +131,7 @@ export class Nimbus {
     const { id, leading } = this;
     const { host, pid } = this.options;
     try {
-      await this.cluster.nimbusBeats.put(id, { format: FORMAT, id, host, pid, leading });
+      await this.cluster.nimbusBeats.put(id, { format: FORMAT, protocol: PROTOCOL, id, host, pid, leading });
     } catch (error) {
       // If this write cannot get through, others' may not either.
       this.monitor.resetSilence();

@@ -10,7 +10,7 @@ import { Catalog } from '../cluster/catalog.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { NOTHING, plus } from '../cluster/demand.js';
 import { ErrorOutbox } from '../cluster/error-outbox.js';
-import { silenceLimitMs, type SupervisorBeat } from '../cluster/stores/heartbeats.js';
+import { PROTOCOL, silenceLimitMs, type SupervisorBeat } from '../cluster/stores/heartbeats.js';
 import type { LogRequest } from '../cluster/messages/logs.js';
 import { FORMAT } from '../cluster/schema.js';
 import { slotName, type TopologyRecord } from '../cluster/stores/topology-record.js';
@@ -285,6 +285,7 @@ export class Supervisor {
       .reduce((sum, needed) => plus(sum, needed), NOTHING);
     return {
       format: FORMAT,
+      protocol: PROTOCOL,
       id,
       instance,
       host: host.name,

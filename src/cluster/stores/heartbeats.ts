@@ -13,9 +13,15 @@ export function silenceLimitMs(clustered: boolean): number {
   return clustered ? 20_000 : 5000;
 }
 
+/** Rises when processes can no longer work beside those of the release before, as when frames change. */
+export const PROTOCOL = 2;
+/** Release 0.1.0 states none. */
+const protocol = count.optional();
+
 /** Kept under the Nimbus's id. */
 export const nimbusBeatSchema = z.object({
   format,
+  protocol,
   id: name,
   host: z.string(),
   pid: count,
@@ -26,6 +32,7 @@ export type NimbusBeat = z.infer<typeof nimbusBeatSchema>;
 /** Kept under the supervisor's id. */
 export const supervisorBeatSchema = z.object({
   format,
+  protocol,
   id: name,
   /** New at each start, to tell a restart from a second supervisor with the same id. */
   instance: name,
@@ -69,6 +76,7 @@ export type Counts = z.infer<typeof countsSchema>;
 /** Kept under the worker's token. */
 export const workerBeatSchema = z.object({
   format,
+  protocol,
   rssBytes: count,
   counts: z.array(countsSchema),
   stuck: z.array(stuckSchema),

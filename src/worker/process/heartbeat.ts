@@ -1,6 +1,11 @@
 import { Worker as Thread } from 'node:worker_threads';
 import { heartbeatStore, type Cluster } from '../../cluster/cluster.js';
-import { HEARTBEAT_MS, type HeartbeatStats, type WorkerBeat } from '../../cluster/stores/heartbeats.js';
+import {
+  HEARTBEAT_MS,
+  PROTOCOL,
+  type HeartbeatStats,
+  type WorkerBeat,
+} from '../../cluster/stores/heartbeats.js';
 import type { Launch } from '../../cluster/messages/launch.js';
 import { FORMAT } from '../../cluster/schema.js';
 import { slotName } from '../../cluster/stores/topology-record.js';
@@ -67,5 +72,5 @@ export class Heartbeat {
 }
 
 function beatOf(stats: HeartbeatStats): WorkerBeat {
-  return { format: FORMAT, rssBytes: process.memoryUsage.rss(), ...stats };
+  return { format: FORMAT, protocol: PROTOCOL, rssBytes: process.memoryUsage.rss(), ...stats };
 }
