@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { fatal } from '../../src/values/errors.js';
 import { listLines } from '../../src/cli/display.js';
 import { ORPHAN_GRACE_MS, SWEEP_INTERVAL_MS } from '../../src/nimbus/reconciler/sweeper.js';
-import { sink } from '../support/local-rig.js';
+import { NAME, sink } from '../support/local-rig.js';
 import { keeper, shares, UpdateRig } from '../support/update-rig.js';
 
 async function running(keep = keeper('old')) {
@@ -30,6 +30,13 @@ test('kill keeps the checkpoint, and the name then asks for resume or fresh', as
   });
   await rig.flow(30);
   expect(await rig.kept()).toEqual(shares({ old: 20, new: 10 }));
+});
+
+test('a killed topology is given no slots', async () => {
+  const { rig } = await running();
+  await rig.kill();
+  await rig.advance(30_000);
+  expect((await rig.drive(rig.cluster.topologies.get(NAME))).value.workers).toEqual([]);
 });
 
 test('a fresh start is a new run, and erases the old checkpoint', async () => {

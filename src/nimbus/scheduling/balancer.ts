@@ -49,6 +49,7 @@ export class Balancer {
 /** Whether it is safe to move. With a stuck tuple the drain would not end, and tuples would be repeated. */
 export function isSteady(record: TopologyRecord, { health }: SchedulingContext): boolean {
   return (
+    !record.outcome &&
     statusOf(record) === record.wanted &&
     record.workers.every(({ token }) => token && !health.stuckWorkers.has(token))
   );
