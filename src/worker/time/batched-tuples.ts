@@ -1,20 +1,6 @@
-import { eventTimeOf } from '../../api/event-time.js';
 import type { StateKey } from '../../api/state.js';
-import type { Emission } from '../codec/stream-codec.js';
-import { UNTRACKED } from '../links/frames.js';
-import type { Epoch, InboundBatch } from '../links/inbox.js';
+import type { Epoch } from '../links/inbox.js';
 import { isBolt, type Component } from '../model/component.js';
-import type { Route } from './routes.js';
-
-/** How many different times a task remembers the splits of. */
-const MAX_TIMES = 65_536;
-
-export interface Lineage {
-  readonly source: number;
-  readonly serial: number;
-}
-
-export const NO_LINEAGE: Lineage = { source: UNTRACKED, serial: UNTRACKED };
 
 /** Whether a bolt with no `time` has one of these hooks, and could pass earlier tuples on from it. */
 function emitsLater(
@@ -36,25 +22,14 @@ export const mayEmitAtFinish = (component: Component): boolean => emitsLater(com
  */
 export class BatchedTuples {
   private readonly untilHook = new Set<Epoch>();
-  private readonly untilTimer = new Map<StateKey, Epoch>();
+  private readonly untilTimer = new Map<StateKey, { readonly epoch: Epoch; readonly ordinal: number }>();
   /** Timers that no tuple set. They wait for the tuples that come next. */
   private readonly unclaimed = new Set<StateKey>();
-  /** The fields that the timed bolts downstream read, if they have to tell a spout of them. */
-  private readonly fields: readonly string[];
-  /** Undefined before the first tuple, and NO_LINEAGE once tuples have come from several splits. */
-  private only: Lineage | undefined;
-  private readonly byTime = new Map<number, Lineage[]>();
+  private timersSet = 0;
+  /** What the tuples of unknown splits wait for: the hook, and so many of the timers up to an ordinal. */
+  private unknown = { untilHook: false, timers: 0, upTo: 0 };
 
-  constructor(
-    routes: readonly Route[],
-    private readonly hook: 'flush' | 'tick' | undefined,
-  ) {
-    this.fields = [
-      ...new Set(
-        routes.filter(({ needsFeedback }) => needsFeedback).flatMap(({ bolt }) => bolt.built.time!.fields),
-      ),
-    ];
-  }
+  constructor(private readonly hook: 'flush' | 'tick' | undefined) {}
 
   /** Call for each tuple that is executed and not held, and at the start for what state may have kept. */
   keep(epoch: Epoch): void {
@@ -69,14 +44,15 @@ export class BatchedTuples {
     if (this.untilTimer.has(key)) return;
     if (!epoch) return void this.unclaimed.add(key);
     this.unclaimed.delete(key);
-    this.untilTimer.set(key, epoch);
+    this.untilTimer.set(key, { epoch, ordinal: ++this.timersSet });
     epoch.unfinished++;
   }
 
   /** Call once the timer has fired, or is deleted. */
   timerGone(key: StateKey): void {
-    const epoch = this.untilTimer.get(key);
-    if (epoch) epoch.unfinished--;
+    const timer = this.untilTimer.get(key);
+    if (timer) timer.epoch.unfinished--;
+    if (timer && timer.ordinal <= this.unknown.upTo) this.unknown.timers--;
     this.untilTimer.delete(key);
     this.unclaimed.delete(key);
   }
@@ -85,33 +61,15 @@ export class BatchedTuples {
     if (hook !== this.hook) return;
     for (const epoch of this.untilHook) epoch.unfinished--;
     this.untilHook.clear();
+    this.unknown.untilHook = false;
   }
 
-  /** Notes which split a tuple's time is from. */
-  note(batch: InboundBatch, index: number): void {
-    const lineage = { source: batch.source(index), serial: batch.serial(index) };
-    if (this.fields.length === 0 || lineage.source < UNTRACKED) return;
-    const isSame = ({ source, serial }: Lineage): boolean =>
-      source === lineage.source && serial === lineage.serial;
-    this.only = !this.only || isSame(this.only) ? lineage : NO_LINEAGE;
-    const time = this.timeIn(batch.codecs[batch.input(index)]!.fields, batch.values, batch.offset(index));
-    if (Number.isNaN(time)) return;
-    const known = this.byTime.get(time) ?? [];
-    if (!known.some(isSame)) this.byTime.set(time, [...known, lineage]);
-    if (this.byTime.size > MAX_TIMES) this.byTime.delete(this.byTime.keys().next().value!);
+  /** Call after `keep`, if it is not known which split that was from: at a restore, or for a replayed letter. */
+  keepUnknown(): void {
+    this.unknown = { untilHook: this.hook !== undefined, timers: this.untilTimer.size, upTo: this.timersSet };
   }
 
-  /** A split that has certainly come as far as this output's time: one that gave that very time, or the only one. */
-  lineageOf({ stream, values }: Emission): Lineage {
-    const known = this.byTime.get(this.timeIn(stream.fields, values, 0));
-    // Splits that gave the same time take turns, so that each is heard of.
-    if (known) known.push(known.shift()!);
-    return known?.[0] ?? this.only ?? NO_LINEAGE;
-  }
-
-  private timeIn(names: readonly string[], values: readonly unknown[], offset: number): number {
-    const index = names.findIndex((name) => this.fields.includes(name));
-    // The unit does not matter, as times are only compared.
-    return index < 0 ? NaN : eventTimeOf(values[offset + index], 'ns');
+  get hasUnknown(): boolean {
+    return this.unknown.untilHook || this.unknown.timers > 0;
   }
 }

@@ -11,8 +11,9 @@ import type { TaskMeter } from '../metrics/task-meter.js';
 import type { Component } from '../model/component.js';
 import type { WorkerContext } from '../model/context.js';
 import type { TaskState } from '../state/task-state.js';
-import { BatchedTuples, mayBatch, NO_LINEAGE, type Lineage } from './batched-tuples.js';
+import { BatchedTuples, mayBatch } from './batched-tuples.js';
 import type { EventClock } from './event-clock.js';
+import { isOfKnownSplit, Lineages, NO_LINEAGE, type Lineage } from './lineages.js';
 import type { Route } from './routes.js';
 import { STRAGGLERS_MS } from './source-route.js';
 import { TaskTimers, type TaskClock } from './task-timers.js';
@@ -42,9 +43,12 @@ export class TaskTime {
   readonly timers: TaskTimers;
   /** Whether a timer has been set that may be due already. */
   timerMayBeDue = false;
-  /** Set if it lies between a source and a timed bolt. `batches` says that its hooks may pass earlier tuples on. */
-  private readonly batched: BatchedTuples | undefined;
+  /** Set if it lies between a source and a timed bolt. */
+  private readonly lineages: Lineages | undefined;
+  /** Whether, besides, its hooks may pass earlier tuples on. */
   readonly batches: boolean;
+  private readonly batched: BatchedTuples;
+  private readonly wasRestored: boolean;
   private readonly changedTimers = new Set<StateKey>();
   /** Only in a timed bolt. `timeFields` says, for each input, where the time is among a tuple's values. */
   private readonly timestamper: Timestamper | undefined;
@@ -69,7 +73,9 @@ export class TaskTime {
     const { time, definition } = component.built;
     const through = routes.filter(({ via }) => via.has(component));
     const hook = (['flush', 'tick'] as const).find((name) => definition[name] !== undefined);
-    this.batched = through.length > 0 ? new BatchedTuples(through, hook) : undefined;
+    this.lineages = through.length > 0 ? new Lineages(through) : undefined;
+    this.batched = new BatchedTuples(hook);
+    this.wasRestored = [...state.stores.values()].some(({ live }) => live > 0);
     this.batches = through.length > 0 && mayBatch(component);
     this.timestamper = time && new Timestamper(task, time, context, start.isNewRun);
     this.timeFields =
@@ -100,8 +106,9 @@ export class TaskTime {
     if (!this.batches) return;
     // Its state may hold tuples from before the restore.
     for (const [key, at] of this.timers.pending)
-      if ((at as number) <= MAX_TIME) this.batched!.timerSet(key, valve!.epoch);
-    this.batched!.keep(valve!.epoch);
+      if ((at as number) <= MAX_TIME) this.batched.timerSet(key, valve!.epoch);
+    this.batched.keep(valve!.epoch);
+    if (this.wasRestored) this.batched.keepUnknown();
   }
 
   /** Call when the executor's watermark has moved. */
@@ -158,12 +165,18 @@ export class TaskTime {
     return `it came ${behindMs} ms behind the watermark: raise time.lag to ${neededMs} ms, or read the "late" stream`;
   }
 
+  /** In a bolt that `batches`: call as each of its calls begins. */
+  calling({ batch, index }: { batch: InboundBatch | undefined; index: number }): void {
+    this.lineages!.mayBeUnknown = this.batched.hasUnknown;
+    if (batch) this.lineages!.note(batch, index);
+  }
+
   /** In a bolt that `batches`: call as each of its calls returns. */
   returned(
     call: { hook: string; batch: InboundBatch | undefined; index: number; timer: Timer | undefined },
     held: boolean,
   ): void {
-    const batched = this.batched!;
+    const { batched } = this;
     if (call.timer) batched.timerGone(call.timer.key);
     for (const key of this.changedTimers) {
       if ((this.timers.get(key) ?? Infinity) > MAX_TIME) batched.timerGone(key);
@@ -171,8 +184,8 @@ export class TaskTime {
     }
     this.changedTimers.clear();
     if (!call.batch) return batched.hookReturned(call.hook);
-    batched.note(call.batch, call.index);
     if (!held) batched.keep(call.batch.epoch);
+    if (!isOfKnownSplit(call.batch, call.index)) batched.keepUnknown();
   }
 
   /** For output that has these anchors, or that has none and may come of any earlier tuple. */
@@ -182,11 +195,11 @@ export class TaskTime {
       serial: batch.serial(index),
     }));
     const [first] = lineages;
-    if (!this.batched) return NO_LINEAGE;
+    if (!this.lineages) return NO_LINEAGE;
     if (first && lineages.every(({ source, serial }) => source === first.source && serial === first.serial))
       return first;
-    for (const { batch, index } of anchors) this.batched.note(batch, index);
-    return this.batched.lineageOf(emission);
+    for (const { batch, index } of anchors) this.lineages.note(batch, index);
+    return this.lineages.of(emission);
   }
 
   /** In a timed bolt: the earliest time that it may yet emit. */

@@ -91,6 +91,7 @@ export class CheckpointedBolt implements BoltDelivery, Participant {
   }
 
   invoke(call: Call): unknown {
+    if (this.time.batches) this.time.calling(call);
     return this.undo.begin(call, this.make);
   }
 
