@@ -9,7 +9,8 @@ import { owns, type ReadingPlan } from './reading-plan.js';
 const DRIFT_MS = 5000;
 /** A position may take 16 KB. A place takes this much of that, besides its topic's name. */
 const MAX_PLACES_BYTES = 16_000;
-const PLACE_BYTES = 60;
+const PLACE_BYTES = 62;
+const TIME_BYTES = 8;
 
 /** The part of a plan that is stored with each position, to tell what an update has changed. */
 export interface StoredPlan extends Pick<ReadingPlan, 'start' | 'end' | 'madeAt'> {
@@ -27,11 +28,13 @@ export function storedPlan({ pattern, start, end, madeAt }: ReadingPlan): Stored
 }
 
 /** The runtime's own refusal of a large position would not name the remedy. */
-export function checkRoom({ pattern }: ReadingPlan, partitions: readonly { readonly topic: string }[]): void {
-  const bytes = partitions.reduce(
-    (sum, { topic }) => sum + topic.length + PLACE_BYTES,
-    pattern.source.length,
-  );
+export function checkRoom(
+  { pattern, start, end }: ReadingPlan,
+  partitions: readonly { readonly topic: string }[],
+): void {
+  const placeBytes =
+    PLACE_BYTES + TIME_BYTES * [start, end].filter((bound) => typeof bound === 'number').length;
+  const bytes = partitions.reduce((sum, { topic }) => sum + topic.length + placeBytes, pattern.source.length);
   if (bytes <= MAX_PLACES_BYTES) return;
   throw fatal(
     `one task has ${partitions.length} partitions, whose offsets do not fit in its position: start a new run with more "tasks"`,
@@ -89,17 +92,27 @@ export async function placesOf(
     if (task.index === 0) task.log.warn(`${message} yet`);
   }
 
+  const [startTime = null, endTime = null] = [plan.start, plan.end].map((bound) =>
+    typeof bound === 'number' ? bound : null,
+  );
   const endOf = async (name: string, partition: number): Promise<number> =>
-    plan.end === undefined ? NO_END : new Offsets(cluster, topicIn(topics, name), partition).end(plan.end);
+    plan.end === undefined ? NO_END : new Offsets(cluster, topicIn(topics, name), partition).end();
 
   async function resumed(place: Place): Promise<Place> {
-    const [name, id, partition, offset, epoch] = place;
-    return keepsEnds ? place : [name, id, partition, offset, epoch, await endOf(name, partition)];
+    const [name, id, partition, offset, epoch, , seeks = null] = place;
+    return keepsEnds
+      ? place
+      : [name, id, partition, offset, epoch, await endOf(name, partition), seeks, endTime];
   }
 
   async function begun([topic, partition]: [Topic, number]): Promise<Place> {
-    const offset = wasRead(topic.name) ? 0 : await new Offsets(cluster, topic, partition).start(plan.start);
-    return [topic.name, topic.id, partition, offset, NO_EPOCH, await endOf(topic.name, partition)];
+    const { name, id } = topic;
+    if (wasRead(name)) return [name, id, partition, 0, NO_EPOCH, await endOf(name, partition), null, endTime];
+    const offsets = new Offsets(cluster, topic, partition);
+    let offset = await offsets.start(plan.start);
+    // Nothing older is left to show that the start is whole. Asking for a removed record has that reported as a loss.
+    if (startTime !== null && offset > 0 && offset === (await offsets.earliest())) offset--;
+    return [name, id, partition, offset, NO_EPOCH, await endOf(name, partition), startTime, endTime];
   }
 
   const kept = (stored?.places ?? []).filter(([name]) => plan.pattern.test(name));

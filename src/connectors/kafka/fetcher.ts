@@ -187,13 +187,15 @@ export class Fetcher {
     if (errorCode === 0 && divergesAt < 0) return partition.add(fetched);
     if (errorCode !== 0 && errorCode !== OUT_OF_RANGE) throw refusalOf(errorCode, `read ${partition.title}`);
     const offsets = new Offsets(this.cluster, topicIn(this.topics, partition.topic), partition.partition);
-    const [earliest, latest] = [await offsets.earliest(), await offsets.end('now')];
+    const [earliest, latest] = [await offsets.earliest(), await offsets.end()];
     if (partition.request !== request) return;
     const offset = Math.min(divergesAt < 0 ? latest : divergesAt, fetchOffset);
     partition.loss =
       fetchOffset < earliest
         ? {
-            cause: `has lost the offsets ${fetchOffset} to ${earliest - 1}, which retention or a deletion removed before they were read`,
+            cause: partition.seeksStart
+              ? `has nothing left from before the spout's start, so later records may have gone too when retention or a deletion removed those below offset ${earliest}`
+              : `has lost the offsets ${fetchOffset} to ${earliest - 1}, which retention or a deletion removed before they were read`,
             resume: { topicId, offset: earliest },
           }
         : {

@@ -20,21 +20,21 @@ export class Offsets {
     return this.list(EARLIEST, READ_COMMITTED);
   }
 
-  /** It lies before any open transaction, so that what that commits later is read. */
-  start(start: 'beginning' | 'now' | number): Promise<number> {
-    return start === 'beginning' ? this.earliest() : this.at(start, READ_COMMITTED);
+  /**
+   * It lies before any open transaction, so that what that commits later is read. For a time it may be too early,
+   * since the broker also finds the markers of transactions, which have its own clock's time.
+   */
+  async start(start: 'beginning' | 'now' | number): Promise<number> {
+    if (start === 'beginning') return this.earliest();
+    // This comes first, or a record that arrived between the two requests would be passed over.
+    const latest = await this.list(LATEST, READ_COMMITTED);
+    const found = start === 'now' ? -1 : await this.list(Math.ceil(start), READ_COMMITTED);
+    return found < 0 ? latest : found;
   }
 
   /** It lies after any open transaction, since committed records may follow one. */
-  end(end: 'now' | number): Promise<number> {
-    return this.at(end, READ_UNCOMMITTED);
-  }
-
-  private async at(time: 'now' | number, isolation: number): Promise<number> {
-    // This comes first, or a record that arrived between the two requests would be passed over.
-    const latest = await this.list(LATEST, isolation);
-    const found = time === 'now' ? -1 : await this.list(Math.ceil(time), isolation);
-    return found < 0 ? latest : found;
+  end(): Promise<number> {
+    return this.list(LATEST, READ_UNCOMMITTED);
   }
 
   private async list(time: number, isolation: number): Promise<number> {

@@ -24,6 +24,10 @@ export type Place = [
   offset: number,
   epoch: number,
   end: number,
+  /** The start, if that is a time, until a record has reached it. */
+  startTime?: number | null,
+  /** It ends before the first record from this time on, if that comes before `end`. */
+  endTime?: number | null,
 ];
 
 /** Records that can no longer be read. */
@@ -54,6 +58,8 @@ export class Partition implements RecordOrigin {
   offset: number;
   end: number;
   private epoch: number;
+  private startTime: number;
+  private readonly endTime: number;
   private batches: FetchedBatch[] = [];
   private peeked: StoredRecord | undefined;
   private highWatermark: number | undefined;
@@ -66,6 +72,8 @@ export class Partition implements RecordOrigin {
     readonly schemas: Schemas | undefined,
   ) {
     [this.topic, this.topicId, this.partition, this.offset, this.epoch, this.end] = place;
+    this.startTime = place[6] ?? -Infinity;
+    this.endTime = place[7] ?? Infinity;
     this.split = `${this.topic}/${this.partition}`;
     this.emitOptions = { split: this.split };
   }
@@ -75,7 +83,21 @@ export class Partition implements RecordOrigin {
   }
 
   get place(): Place {
-    return [this.topic, this.topicId, this.partition, this.offset, this.epoch, this.end];
+    const times = [this.startTime, this.endTime].map((time) => (Number.isFinite(time) ? time : null));
+    return [
+      this.topic,
+      this.topicId,
+      this.partition,
+      this.offset,
+      this.epoch,
+      this.end,
+      times[0]!,
+      times[1]!,
+    ];
+  }
+
+  get seeksStart(): boolean {
+    return this.startTime > -Infinity;
   }
 
   get finished(): boolean {
@@ -148,7 +170,9 @@ export class Partition implements RecordOrigin {
       const record = this.readFrom(batch);
       // A fetch brings the whole batch that holds its offset.
       if (record.offset < this.offset) continue;
+      if (record.timestamp >= this.endTime) this.end = Math.min(this.end, record.offset);
       if (this.end !== NO_END && record.offset >= this.end) this.moveTo(this.end, batch);
+      else if (record.timestamp < this.startTime) this.moveTo(record.offset + 1, batch);
       else this.peeked = record;
       if (batch.appendedAt !== this.emitOptions.appendedAt)
         this.emitOptions = { split: this.split, appendedAt: batch.appendedAt };
@@ -161,6 +185,7 @@ export class Partition implements RecordOrigin {
   take(): void {
     this.moveTo(this.peeked!.offset + 1, this.batches[0]!);
     this.peeked = undefined;
+    this.startTime = -Infinity;
   }
 
   resumeAt({ topicId, offset }: NonNullable<Loss['resume']>): void {

@@ -28,6 +28,8 @@ export class TopicReader {
   private readonly tuplesACall: number;
   private turn = 0;
   private hasNews = true;
+  /** Set in a call that has to say where the partitions stand before it emits. */
+  private owesReview = false;
   private reviewedAt = 0;
   private troubleShownAt = -Infinity;
   private awaitsList = false;
@@ -83,7 +85,8 @@ export class TopicReader {
       await schemas.loadWanted();
       return void this.emitSome(out);
     }
-    if (this.review(out)) return;
+    if (this.skipLoss(out)) return;
+    this.review(out);
     if (plan.end !== undefined && fetcher.partitions.every(({ finished }) => finished)) return out.end();
     await new Promise<void>((resolve) => {
       const timer = setTimeout(resolve, QUIET_MS);
@@ -115,8 +118,8 @@ export class TopicReader {
 
   /** Takes from the next partition that has records. False if none has, or a schema must be loaded first. */
   private emitSome(out: Out): boolean {
-    // Where the partitions stand is said first, so that time cannot pass one that has just fallen behind.
-    if ((this.hasNews || performance.now() - this.reviewedAt > QUIET_MS) && this.review(out)) return true;
+    this.owesReview = this.hasNews || performance.now() - this.reviewedAt > QUIET_MS;
+    if (this.owesReview && this.skipLoss(out)) return true;
     const { partitions } = this.fetcher;
     for (let tried = 0; tried < partitions.length && this.schemas?.wanted === undefined; tried++) {
       const partition = partitions[(this.turn = (this.turn + 1) % partitions.length)]!;
@@ -150,6 +153,7 @@ export class TopicReader {
     try {
       tuple = this.decode(record);
       if (!tuple || this.schemas?.wanted !== undefined) return false;
+      if (this.owesReview) this.review(out);
       out.emit(tuple, partition.emitOptions);
     } catch (error) {
       if (this.schemas?.wanted !== undefined) return false;
@@ -160,13 +164,13 @@ export class TopicReader {
     return true;
   }
 
-  /** Says where each partition stands. True if it has reported a loss instead. */
-  private review(out: Out): boolean {
+  /**
+   * Says where each partition stands. That comes before a tuple, so that time cannot pass a partition that has just
+   * fallen behind, but after records that make none, which must not keep the spout from being idle.
+   */
+  private review(out: Out): void {
     const { partitions } = this.fetcher;
-    checkRoom(this.plan, partitions);
-    const lost = partitions.find((one) => one.loss && !one.peek() && !one.finished);
-    if (lost) return (this.skipLoss(lost, out), true);
-    this.hasNews = false;
+    this.hasNews = this.owesReview = false;
     this.reviewedAt = performance.now();
     let [lag, isCaughtUp] = [0, this.reviewList(out)];
     for (const { split, finished, caughtUp, lag: left = 0 } of partitions) {
@@ -179,7 +183,6 @@ export class TopicReader {
     this.task.metrics.lag.set(lag);
     if (isCaughtUp && this.idleMs !== undefined) out.idle(this.idleMs);
     this.reportTrouble();
-    return false;
   }
 
   /** False if time has to wait for the list of partitions. */
@@ -193,7 +196,12 @@ export class TopicReader {
     return !awaitsList;
   }
 
-  private skipLoss(lost: Partition, out: Out): void {
+  /** True if it has reported a loss. */
+  private skipLoss(out: Out): boolean {
+    const { partitions } = this.fetcher;
+    checkRoom(this.plan, partitions);
+    const lost = partitions.find((one) => one.loss && !one.peek() && !one.finished);
+    if (!lost) return false;
     const { topic, partition, offset, title, split } = lost;
     const { cause, resume } = lost.loss!;
     if (!this.plan.skipTrimmed)
@@ -201,8 +209,11 @@ export class TopicReader {
         `${title} ${cause}: to go on regardless, give the spout "skipTrimmed: true"; or start a new run`,
       );
     out.reject(`${title} ${cause}`, { topic, partition, offset, resumedAt: resume?.offset });
-    if (resume) return lost.resumeAt(resume);
-    this.fetcher.partitions = this.fetcher.partitions.filter((other) => other !== lost);
-    out.endSplit(split);
+    if (resume) lost.resumeAt(resume);
+    else {
+      this.fetcher.partitions = partitions.filter((other) => other !== lost);
+      out.endSplit(split);
+    }
+    return true;
   }
 }

@@ -62,7 +62,7 @@ export class TopicWriter {
     return this.inTransactions(id, signal, async (transactions, topic) => {
       const { batch, since } = transactions.marker ?? { batch: 0, since: 0 };
       if (batch >= id.checkpoint) return;
-      if (batch === 0 && id.checkpoint <= since && id.checkpoint !== this.allowed) {
+      if (id.checkpoint <= since && id.checkpoint !== this.allowed) {
         const message = `Kafka has expired or lost the marker that tells whether this batch of ${records.length} records was written before the topology stopped; skip to write it, which may repeat it`;
         throw stuckOn({ batch: id.checkpoint }, message, () => (this.allowed = id.checkpoint));
       }

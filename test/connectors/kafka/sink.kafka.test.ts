@@ -159,5 +159,13 @@ describe('under checkpoints', () => {
     culpritOf(error).skip();
     await third.write(numbered(1, 1), 3);
     expect(await committed(topic, 2)).toEqual(numbered(2));
+    await expire();
+
+    // One checkpoint may hold several batches, and each is in doubt.
+    const fourth = await write({ topic });
+    await fourth.lastCommitted(5);
+    culpritOf(await fourth.write(numbered(1, 2), 4).catch((error) => error)).skip();
+    await fourth.write(numbered(1, 2), 4);
+    await expect(fourth.write(numbered(1, 3), 5)).rejects.toThrow(/expired or lost the marker/);
   });
 });

@@ -194,6 +194,17 @@ describe('records', () => {
     expect((await finite.toTheEnd()).tuples).toEqual(numbered(4));
   });
 
+  test('that make no tuple do not keep the spout from being idle', async () => {
+    const topic = await java.create('passed-over');
+    let parsed = 0;
+    const reading = await read({ topic, idleAfter: '7s', parse: () => void parsed++ });
+    await reading.until(({ splits }) => splits['passed-over/0'] === 'caught up');
+    await java.produce(topic, recordsOf(numbered(1)));
+    const said = new Set();
+    await reading.until(({ splits }) => said.add(splits['passed-over/0']) && parsed === 1);
+    expect([...said]).toEqual(['caught up']);
+  });
+
   test('of a compacted topic are read across its holes, and only parse gets its tombstones', async () => {
     const config = { 'cleanup.policy': 'compact', 'segment.ms': 100, 'min.cleanable.dirty.ratio': 0.001 };
     const topic = await java.create('compacted', 1, config);
@@ -288,6 +299,19 @@ describe('start and end', () => {
     expect(await between(minute(99), 'now')).toEqual([]);
   });
 
+  test("go by the records' times, and not by those of transactions' markers, through a restart", async () => {
+    const topic = await java.create('marked', 1, { 'retention.ms': -1 });
+    for (const from of [0, 4, 8, 12]) {
+      const records = numbered(4, from).map((value) => ({ value, timestamp: +minute(value.n) }));
+      await java.produce(topic, records, { transaction: 'marked' });
+      await java.end('marked', 'commit');
+    }
+    const bounds = { topic, start: minute(6), end: minute(14) };
+    const stopped = await (await read(bounds)).stop();
+    const later = await (await read({ topic, start: minute(7), end: minute(15) }, stopped)).toTheEnd();
+    expect(later.tuples).toEqual(numbered(8, 6));
+  });
+
   test("'now' stays where it was through a restart, and an update may add it", async () => {
     const topic = await topicWith('bounded', 5);
     const endless = await (await (await read({ topic })).until(having(2))).stop();
@@ -336,6 +360,21 @@ describe('it stops with the cause, or with skipTrimmed reports it and goes on, w
     await topicWith(topic, 5);
     expect(await failureOf(running)).toMatch(/topic was deleted/);
     await expectLoss(topic, { position }, /deleted and made again/, numbered(5));
+  });
+
+  test('nothing is left from before its start', async () => {
+    const topic = await java.create('outlived', 1, { 'retention.ms': -1 });
+    await java.produce(
+      topic,
+      numbered(10).map((value) => ({ value, timestamp: 1000 * value.n })),
+    );
+    await java.ask('trim', { topic, offset: 5 });
+    expect((await readAll({ topic, start: 6000 })).tuples).toEqual(numbered(4, 6));
+    expect(await failureOf(await read({ topic, start: 3000 }))).toMatch(
+      /nothing left from before the spout's start/,
+    );
+    const { tuples, letters } = await readAll({ topic, start: 3000, skipTrimmed: true });
+    expect([tuples, letters.length]).toEqual([numbered(5, 5), 1]);
   });
 
   test('the topic is gone', async () => {
