@@ -1,6 +1,6 @@
 import { mkdir, open, readdir, rm, stat, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { fatal, type CommitBatch, type SinkId } from '../../api/index.js';
+import { fatal, type CommitBatch, type SinkId, type Task } from '../../api/index.js';
 
 const FORMAT = '1';
 const DONE = 'done';
@@ -24,6 +24,7 @@ export class BatchNotes {
   constructor(
     private readonly output: string,
     readonly folder: string,
+    private readonly topology: Task['topology'],
   ) {}
 
   async of({ run, task }: SinkId): Promise<Note[]> {
@@ -33,6 +34,8 @@ export class BatchNotes {
       if (format !== FORMAT || itsRun !== run) return [];
       const writer = `${component}/${index}`;
       if (writer !== task) {
+        // An update has renamed that sink, or removed it.
+        if (!this.topology.graph.components.some(({ name }) => name === component)) return [];
         throw fatal(
           `cannot write ${JSON.stringify(this.output)}: both ${writer} and ${task} write to it: give each a path of its own`,
         );

@@ -107,6 +107,7 @@ function dateOf(cell: string): Date {
 /** A spreadsheet's 2026/3/4, 4.3.2026 and 4 Mar 2026, as event time reads them. */
 function respelled(date: string): string {
   return date
+    .replace(/ (\d:\d\d)/, ' 0$1')
     .replace(/^(\d\d?)\.(\d\d?)\.(\d{4})\b/, '$3/$2/$1')
     .replace(/^(\d{4})\/(\d\d?)\/(\d\d?)\b/, (_, year: string, month: string, day: string) =>
       [year, month.padStart(2, '0'), day.padStart(2, '0')].join('-'),

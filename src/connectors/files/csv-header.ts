@@ -7,8 +7,6 @@ import { MAX_RAW_LINE_BYTES, type ReaderInput } from './record-reader.js';
 /** How many rows with something in them are looked at. */
 const SAMPLE_ROWS = 30;
 const FIRST_SAMPLE_BYTES = 8 * 1024;
-/** As a number or a date does, and a column's name seldom. */
-const STARTS_WITH_DIGIT = /^\s*[-+]?\d/;
 
 export interface HeaderOptions {
   readonly delimiter?: string | undefined;
@@ -25,6 +23,9 @@ export interface Header {
   readonly delimiter: string;
   /** As they are written. */
   readonly cells: readonly string[];
+  /** How many cells it has, with the empty ones at its right. */
+  readonly width: number;
+  readonly keepsOthers: boolean;
   /** The name in a tuple of each column that is given. */
   readonly columns: readonly { readonly name: string; readonly index: number }[];
   /** Where the first row starts. */
@@ -35,6 +36,7 @@ export interface Header {
 
 interface Row {
   readonly cells: string[];
+  readonly line: number;
   readonly end: number;
 }
 
@@ -49,14 +51,23 @@ export async function findHeader(input: ReaderInput, options: HeaderOptions): Pr
   const samples = (await samplesOf(input, options)).sort(
     (a, b) => evenness(b, options) - evenness(a, options),
   );
-  const { header, names } = options;
+  const { header, names, keepsOthers } = options;
   const [likeliest] = samples as [Sample];
   const mayGrow = file.unfinished && !file.damage && file.size <= MAX_RAW_LINE_BYTES;
   if (mayGrow && likeliest.rows.length === 0) return undefined;
   if (typeof header === 'object') {
     const { delimiter, rows } = likeliest;
     const columns = columnsOf(file.path, header, options);
-    return { delimiter, cells: header, columns, end: firstLine, firstRows: rows.map(({ cells }) => cells) };
+    const firstRows = rows.map(({ cells }) => cells);
+    return {
+      delimiter,
+      cells: header,
+      width: header.length,
+      keepsOthers,
+      columns,
+      end: firstLine,
+      firstRows,
+    };
   }
   if (likeliest.rows.length === 0) {
     const text = encoding.decodeLeniently(await file.read(firstLine, firstLine + FIRST_SAMPLE_BYTES));
@@ -64,13 +75,13 @@ export async function findHeader(input: ReaderInput, options: HeaderOptions): Pr
       const fault = header ? `it has nothing from line ${header} on` : 'its first line is too long';
       throw unreadable(file.path, `${fault}, so it has no header: check that it is CSV`);
     }
-    return { delimiter: ',', cells: [], columns: [], end: firstLine, firstRows: [] };
+    return { delimiter: ',', cells: [], width: 0, keepsOthers, columns: [], end: firstLine, firstRows: [] };
   }
 
   const candidates = header ? samples.map((one) => ({ ...one, rows: one.rows.slice(0, 1) })) : samples;
   const [{ delimiter }, row] = (names.length > 0 && byNames(candidates, names)) || [
     likeliest,
-    header ? likeliest.rows[0]! : byShape(likeliest),
+    header ? likeliest.rows[0]! : byShape(file.path, likeliest),
   ];
   const isTitle = row.cells.filter((cell) => !isBlank(cell)).length < 2 && likeliest.rows.length < 3;
   if (mayGrow && isTitle && names.length > 1 && matches(row, names) === 0) return undefined;
@@ -83,7 +94,8 @@ export async function findHeader(input: ReaderInput, options: HeaderOptions): Pr
   const cells = row.cells.slice(0, widthOf(row));
   const { rows } = samples.find((one) => one.delimiter === delimiter)!;
   const firstRows = rows.slice(rows.indexOf(row) + 1).map((one) => one.cells);
-  return { delimiter, cells, columns: columnsOf(file.path, cells, options), end: row.end, firstRows };
+  const columns = columnsOf(file.path, cells, options);
+  return { delimiter, cells, width: row.cells.length, keepsOthers, columns, end: row.end, firstRows };
 }
 
 /** The first rows that are not empty, as each delimiter would have them. */
@@ -104,7 +116,7 @@ async function samplesOf(
         const end = unitEnd * encoding.unitBytes;
         const text = encoding.decodeLeniently(bytes.subarray(start, end));
         const [cells = []] = parseRows(text, delimiter, 1) ?? [[text.trim()]];
-        if (line >= fromLine && !cells.every(isBlank)) rows.push({ cells, end: firstLine + end });
+        if (line >= fromLine && !cells.every(isBlank)) rows.push({ cells, line, end: firstLine + end });
         [start, line] = [end, line + text.split('\n').length - 1];
         if (rows.length === SAMPLE_ROWS) break;
       }
@@ -136,10 +148,38 @@ function byNames(samples: readonly Sample[], names: readonly string[]): [Sample,
 }
 
 /** A title is narrower than the table. But a header may be too, and the row after it must not be taken for it. */
-function byShape({ rows }: Sample): Row {
+function byShape(path: string, sample: Sample): Row {
+  const rows = sample.rows.some((one) => !isLabel(one))
+    ? sample.rows.filter((one) => !isLabel(one))
+    : sample.rows;
   const usual = rows.map(widthOf).sort((a, b) => a - b)[rows.length >> 1]!;
-  const row = rows.find((one) => widthOf(one) >= usual)!;
-  return row.cells.some((cell) => STARTS_WITH_DIGIT.test(cell)) ? rows[0]! : row;
+  const at = rows.findIndex((one) => widthOf(one) >= usual);
+  const [above, row, below] = [rows[at - 1], rows[at]!, rows.slice(at + 1)];
+  if (!above || above.line + 1 < row.line) return row;
+  const isPadded = above.cells.length >= usual;
+  if (isPadded && widthOf(above) === 1 && usual > 2) return row;
+  if (row.cells.some(startsWithDigit)) return above;
+  const namesNumbers = row.cells.some((_, index) => below.some(({ cells }) => startsWithDigit(cells[index])));
+  if (!isPadded || widthOf(above) === 1 || namesNumbers) return row;
+  throw unreadable(
+    path,
+    `its header may be line ${above.line}, which leaves a column unnamed, or line ${row.line}: pass { header: ${above.line} } or { header: ${row.line} }`,
+  );
+}
+
+/** Such as "Exported:,today". */
+function isLabel({ cells }: Row): boolean {
+  const filled = cells.filter((cell) => !isBlank(cell)).map((cell) => cell.trim().endsWith(':'));
+  return filled[0] === true && !filled.slice(1).every(Boolean);
+}
+
+/** As a number or a date does, and a column's name seldom. */
+function startsWithDigit(cell = ''): boolean {
+  return /^\s*[-+]?\d/.test(cell);
+}
+
+export function unnamed(index: number): string {
+  return `column${index + 1}`;
 }
 
 function widthOf({ cells }: Row): number {
@@ -163,7 +203,7 @@ function loosely(name: string): string {
 
 function columnsOf(path: string, cells: readonly string[], options: HeaderOptions): Header['columns'] {
   const { names, required, keepsOthers } = options;
-  const written = cells.map((cell, index) => cell.trim() || `column${index + 1}`);
+  const written = cells.map((cell, index) => cell.trim() || unnamed(index));
   const columns = written.flatMap((cell, index) => {
     const name = names.includes(cell)
       ? cell

@@ -1,9 +1,9 @@
 import type { Schema, Spout } from '../../api/index.js';
 import { ANY_FIELDS, checkCount, checkSchema, conform, isFatal, messageOf } from '../../toolkit.js';
-import { quote, TopologyError } from '../../toolkit.js';
+import { quote, quoteAll, TopologyError } from '../../toolkit.js';
 import { columnTypes, type ColumnType } from './column-types.js';
 import { cellReader, marksShownBy, type CellReader, type Decimal, type DecimalMark } from './csv-cells.js';
-import { findHeader, type Header, type HeaderOptions } from './csv-header.js';
+import { findHeader, unnamed, type Header, type HeaderOptions } from './csv-header.js';
 import { CsvReader } from './csv-reader.js';
 import { checkDelimiter, endsRowsInCr, isBlank } from './csv-syntax.js';
 import { Encoding } from './encoding.js';
@@ -57,14 +57,12 @@ class RowReader extends CsvReader {
       throw new Error(
         'has a quote that is not closed, or text after a closing quote: double a quote that is part of a cell',
       );
-    const { cells: names, columns } = this.header;
+    const { cells: names, columns, width, keepsOthers } = this.header;
     if (cells.every(isBlank)) return undefined;
     // Files that were joined with cat have their headers in the middle.
     if (names.length > 1 && cells[1] === names[1] && isHeader(cells, names)) return undefined;
-    if (
-      cells.length !== names.length &&
-      (cells.length < names.length || !cells.slice(names.length).every(isBlank))
-    ) {
+    const hasMore = cells.length > names.length && !cells.slice(names.length).every(isBlank);
+    if (cells.length < names.length || (hasMore && cells.length !== width)) {
       const remedy =
         cells.length > names.length
           ? `: put quotes around a cell that holds ${quote(this.header.delimiter)}`
@@ -87,6 +85,9 @@ class RowReader extends CsvReader {
         cause,
       });
     }
+    // A spreadsheet pads its header to the widest row, such as one with a remark beside it.
+    for (let index = names.length; hasMore && keepsOthers && index < width; index++)
+      if (!isBlank(cells[index]!)) tuple[unnamed(index)] = cells[index];
     return tuple;
   }
 }
@@ -138,6 +139,17 @@ export function csvRows(
       async open(input) {
         const found = await findHeader(input, headerOptions);
         return found && new RowReader(input, found, types, decimal);
+      },
+      lacksHeader(reader, before) {
+        const [now, then] = [reader, before].map((one) => one.header.cells.map((cell) => cell.trim()));
+        if (
+          header !== undefined ||
+          now!.length === 0 ||
+          then!.length === 0 ||
+          now!.some((cell) => then!.includes(cell))
+        )
+          return undefined;
+        return `starts with ${quoteAll(now!.slice(0, 30))}, where its header had ${quoteAll(then!.slice(0, 30))} until it was rotated`;
       },
       take(out, reader, emitter) {
         const { offset } = reader;

@@ -6,7 +6,7 @@ import { fileSink, type FileSinkOptions } from './file-sink.js';
 import { checkPath } from './file-spout.js';
 
 /** What a spreadsheet would run. A number with a sign is no formula. */
-const FORMULA = /^(?![-+]\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?$)(?:[\t\r]|\s*[-=+@＝＋－＠])/;
+const FORMULA = /^(?![-+][.,]?\d[\d.,]*(?:[eE][-+]?\d+)?$)(?:[\t\r]|\s*[-=+@＝＋－＠])/;
 
 export interface CsvSinkOptions extends FileSinkOptions {
   /** The columns, in order. Other keys are left out. By default, those of the file's header, or else of its first tuples. */

@@ -1,7 +1,7 @@
 import { batchSink, fatal, type Bolt, type SinkBatch, type SinkId, type Task } from '../../api/index.js';
 import { TopologyError } from '../../toolkit.js';
 import { isInCodeFolder } from './code-folders.js';
-import { OutputFile } from './output-file.js';
+import { OutputFile, START_BYTES } from './output-file.js';
 import type { OutputFormat } from './output-format.js';
 import { checkRoll, RollingFile, type Roll } from './rolling-file.js';
 import { checkLent, claimStandardOutput, STANDARD_STREAM, writeStandardOutput } from './standard-streams.js';
@@ -35,9 +35,7 @@ export function fileSink(
   return batchSink<object, Destination>({
     prepare(task) {
       const file = fileOf(task, path);
-      return limits
-        ? RollingFile.open(file, format, limits, task)
-        : OutputFile.create(file, format, task.report);
+      return limits ? RollingFile.open(file, format, limits, task) : OutputFile.create(file, format, task);
     },
     write: (batch, destination) => destination.write(batch),
     lastCommitted: (id, destination) => destination.lastCommitted(id),
@@ -58,8 +56,8 @@ function fileOf(task: Task, path: string): string {
   );
 }
 
-/** The first line that this process wrote, and the last batch of each task. They outlast a rollback. */
-const written = { firstLine: undefined as string | undefined, batches: new Map<string, number>() };
+/** The start of what this process wrote, and the last batch of each task. They outlast a rollback. */
+const written = { start: undefined as string | undefined, batches: new Map<string, number>() };
 
 function stdoutSink(format: OutputFormat): Bolt<object, never> {
   claimStandardOutput();
@@ -68,8 +66,8 @@ function stdoutSink(format: OutputFormat): Bolt<object, never> {
   async function write(batch: SinkBatch<object>): Promise<void> {
     const { id } = batch;
     if (id && id.checkpoint <= (written.batches.get(id.task) ?? -1)) return;
-    const text = await format.text(batch, async () => written.firstLine, 'standard output');
-    written.firstLine ??= text.slice(0, text.indexOf('\n') + 1) || undefined;
+    const text = await format.text(batch, async () => written.start, 'standard output');
+    written.start ??= text.slice(0, START_BYTES) || undefined;
     if (id) written.batches.set(id.task, id.checkpoint);
     await writeStandardOutput(Buffer.from(text));
   }

@@ -28,7 +28,8 @@ export class FollowSource implements Source {
   private hasBacklog = false;
   /** Whether files wait for room that cannot be made for now. */
   private isStalled = false;
-  private readonly reported = new WeakSet<object>();
+  /** For a file whose last record has no end: where that starts, and since when it has been waited for. */
+  private readonly waits = new WeakMap<FollowedFile, { readonly offset: number; since: number }>();
 
   private constructor(
     private readonly followed: FollowedFiles,
@@ -168,8 +169,33 @@ export class FollowSource implements Source {
     const content = await this.openContent(file);
     if (!content) throw new FileChanged();
     this.options = { split: this.splitOf(file) };
-    this.reader = await openReader(this.format, content, this.share, file.offset);
+    const reader = await openReader(this.format, content, this.share, file.offset);
+    try {
+      if (reader && file.offset === 0) await this.checkHeader(file, reader);
+    } catch (error) {
+      await reader!.file.close();
+      throw error;
+    }
+    this.reader = reader;
     if (this.closed) await this.closeReader();
+  }
+
+  /** A writer whose file is copied and truncated does not know that, and writes no second header. */
+  private async checkHeader(file: FollowedFile, reader: RecordReader): Promise<void> {
+    const { format, followed, share } = this;
+    const rotated = format.lacksHeader && followed.rotationOf(file);
+    const content = rotated && (await this.openContent(rotated));
+    const before = content && (await openReader(format, content, share, 0));
+    const complaint = before && format.lacksHeader!(reader, before);
+    await before?.file.close();
+    if (!complaint) return;
+    const { path } = file.seen;
+    const remedy = 'list its columns as "header", or skip to take that row for the new header';
+    this.stops.unlessSkipped(
+      ['header', file.id],
+      { file: path },
+      `${JSON.stringify(path)} ${complaint}: ${remedy}`,
+    );
   }
 
   private async openContent(file: FollowedFile): Promise<Content | undefined> {
@@ -195,18 +221,24 @@ export class FollowSource implements Source {
   }
 
   private hasMore(file: FollowedFile): boolean {
-    if (file.state !== 'waiting' || !this.isSettled(file)) return file.state === 'unread';
-    if (file.rotated || file.text.gzip) return true;
-    if (!this.reported.has(file.text)) {
-      const path = JSON.stringify(file.seen.path);
-      this.task.report(
-        new Error(
-          `the last record of ${path} has had no end for a minute, and is not read until it has: end it with a line feed`,
-        ),
-      );
-    }
-    this.reported.add(file.text);
-    return false;
+    const isComplete = (file.rotated || file.text.gzip) && this.isSettled(file);
+    if (!isComplete) this.reportLongWait(file);
+    return file.state === 'unread' || (file.state === 'waiting' && isComplete);
+  }
+
+  /** The file may well grow meanwhile, since all that follows an open quote is one record. */
+  private reportLongWait(file: FollowedFile): void {
+    if (file.state === 'waiting' && this.waits.get(file)?.offset !== file.offset)
+      this.waits.set(file, { offset: file.offset, since: this.task.now() });
+    const wait = this.waits.get(file);
+    if (wait?.offset !== file.offset || file.state === 'read' || this.task.now() - wait.since < SETTLED_MS)
+      return;
+    wait.since = Infinity;
+    this.task.report(
+      new Error(
+        `the record at byte ${file.offset} of ${JSON.stringify(file.seen.path)} has had no end for a minute, and is not read until it has: end it with a line feed, or close its quote`,
+      ),
+    );
   }
 
   private hasUnread({ state, offset, text }: FollowedFile): boolean {

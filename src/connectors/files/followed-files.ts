@@ -119,6 +119,13 @@ export class FollowedFiles {
     this.stored = undefined;
   }
 
+  /** The latest file that was rotated out of this one's place. */
+  rotationOf(file: FollowedFile): FollowedFile | undefined {
+    return this.files.findLast(
+      ({ id, rotated, seen }) => rotated && id < file.id && isNamedAfter(seen, file.seen),
+    );
+  }
+
   /** If files wait for room, retires the oldest that have been read and are at rest, and gives those. */
   async makeRoom(): Promise<FollowedFile[]> {
     if (this.waiting.length === 0 || this.retired.isUnknown || this.hasRoom) return [];

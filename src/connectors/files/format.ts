@@ -20,6 +20,8 @@ export interface Format<Reader extends RecordReader = RecordReader> {
   readonly endsLinesInCr?: LineEndTest;
   /** Undefined if the file has no header yet. */
   open(input: ReaderInput): Reader | Promise<Reader | undefined>;
+  /** Completes "the file …", if it seems not to repeat the header of the one that it has replaced. */
+  lacksHeader?(reader: Reader, before: Reader): string | undefined;
   /** Takes the reader's next record, and deals with it. False if there was nothing in it to emit or reject. */
   take(out: Out, reader: Reader, emitter: Emitter): void | false | Promise<void>;
 }

@@ -8,7 +8,7 @@ import { constants, mkdir, open, type FileHandle } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { promisify } from 'node:util';
 import { constants as zlib, gunzipSync, gzip } from 'node:zlib';
-import { fatal, stuckOn, type SinkBatch, type SinkId } from '../../api/index.js';
+import { fatal, stuckOn, type SinkBatch, type SinkId, type Task } from '../../api/index.js';
 import { MAX_TUPLE_BYTES } from '../../toolkit.js';
 import { BatchNotes, notesFolderOf, syncFolder, type BatchId, type Note } from './batch-notes.js';
 import { fingerprintOf, hasFingerprint, readBytes, type Fingerprint } from './fingerprint.js';
@@ -22,7 +22,7 @@ const LINE_FEED = Buffer.from('\n');
 /** JSON takes up to six bytes for one. */
 const MAX_WRITTEN_LINE_BYTES = 6 * MAX_TUPLE_BYTES;
 /** Enough for a header of thousands of columns. */
-const START_BYTES = 64 * 1024;
+export const START_BYTES = 64 * 1024;
 
 const gzipped = promisify(gzip);
 
@@ -46,10 +46,10 @@ export class OutputFile {
   private constructor(
     readonly path: string,
     private readonly format: OutputFormat,
-    private readonly report: (error: Error) => void,
+    private readonly task: Pick<Task, 'report' | 'topology'>,
     notesFolder: string,
   ) {
-    this.notes = new BatchNotes(path, notesFolder);
+    this.notes = new BatchNotes(path, notesFolder, task.topology);
     this.isGzip = path.endsWith('.gz');
     if (this.isGzip || !format.blanksTornLines) this.marker = new WriteMarker(notesFolder);
   }
@@ -57,10 +57,10 @@ export class OutputFile {
   static async create(
     path: string,
     format: OutputFormat,
-    report: (error: Error) => void,
+    task: Pick<Task, 'report' | 'topology'>,
     notesFolder = notesFolderOf(path),
   ): Promise<OutputFile> {
-    const output = new OutputFile(path, format, report, notesFolder);
+    const output = new OutputFile(path, format, task, notesFolder);
     try {
       const isNew = !existsSync(path);
       await output.withFile('a+', (file, size) => output.begin(file, size, isNew));
@@ -251,7 +251,7 @@ export class OutputFile {
   private async checkCopied({ size, digest }: Fingerprint): Promise<void> {
     const copy = await InputFile.find({ path: this.path, size, digest });
     if (copy) return copy.close();
-    this.report(
+    this.task.report(
       new Error(
         `${JSON.stringify(this.path)} was emptied or cut short while it was being written, and no file beside it holds all of its ${size} bytes, so lines may be lost: rotate it by renaming`,
       ),

@@ -70,7 +70,7 @@ export class RollingFile {
     // No glob for the finished files matches this name, and its end still says whether it is gzip.
     const path = join(folder, pattern.endsWith('.gz') ? '.partial.gz' : '.partial');
     const hidden = { ...format, preamble: undefined, blanksTornLines: false };
-    return new RollingFile(pattern, await OutputFile.create(path, hidden, task.report, folder), limits, task);
+    return new RollingFile(pattern, await OutputFile.create(path, hidden, task, folder), limits, task);
   }
 
   write(batch: SinkBatch<object>): Promise<void> {

@@ -68,6 +68,24 @@ test('a header may be given, or its line', async () => {
   expect((await read(',a\n0,x\n')).lines).toEqual([{ column1: '0', a: 'x' }]);
 });
 
+test.each([
+  ['Sales by year,,\n,,\nCountry,2024,2025\nPeru,1,2\n', { Country: 'Peru', 2024: '1', 2025: '2' }],
+  ['Sales by year,,\nCountry,2024,2025\nPeru,1,2\n', { Country: 'Peru', 2024: '1', 2025: '2' }],
+  ['Shop,,\nFrom:,March,\nBy:,Ann,\nname,qty,note\nAnn,1,\nBob,2,\n', { name: 'Ann', qty: '1', note: '' }],
+  ['Shop,March,\nname,qty,note\nAnn,1,a\nBob,2,b\n', { name: 'Ann', qty: '1', note: 'a' }],
+  ['Shop,,\nname,qty,\nAnn,1,vip\nBob,2,new\nCy,3,new\n', { name: 'Ann', qty: '1', column3: 'vip' }],
+  ['name,qty,,\nAnn,1,,check this\nBob,2,,\n', { name: 'Ann', qty: '1', column4: 'check this' }],
+])('the header of %j is found by its shape', async (text, first) => {
+  const { lines, letters } = await read(text);
+  expect([lines[0], letters]).toEqual([first, []]);
+});
+
+test('a header that cannot be told from a title is asked for', async () => {
+  const text = 'name,city,\nAnn,Paris,vip\nBob,Rome,new\nCy,Oslo,new\n';
+  expect(await fatalMessage(read(text))).toContain('pass { header: 1 } or { header: 2 }');
+  expect((await read(text, { header: 1 })).lines[0]).toEqual({ name: 'Ann', city: 'Paris', column3: 'vip' });
+});
+
 test('a row is not taken for the header because the header is narrower', async () => {
   const { lines, letters } = await read('price\n1,5\n2,5\n');
   expect([lines, letters.length]).toEqual([[], 2]);
@@ -152,6 +170,8 @@ describe('a cell', () => {
     [z.coerce.boolean(), 'FALSE', {}, false],
     [z.coerce.date(), '2026-03-04 10:00', {}, new Date('2026-03-04T10:00Z')],
     [z.date(), '4.3.2026 10:00', {}, new Date('2026-03-04T10:00Z')],
+    [z.date(), '4.3.2026 9:05', {}, new Date('2026-03-04T09:05Z')],
+    [z.date(), '2026-03-04 9:05:00', {}, new Date('2026-03-04T09:05Z')],
     [z.date(), '2026/3/4', {}, new Date('2026-03-04')],
     [z.date(), '4 Mar 2026', {}, new Date('2026-03-04')],
     [z.date(), '04-Mar-2026 10:05:00', {}, new Date('2026-03-04T10:05Z')],

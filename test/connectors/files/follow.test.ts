@@ -195,6 +195,29 @@ test('CSV is followed a byte at a time, and each file has its header', async () 
   ]);
 });
 
+test('a CSV file that is truncated and gets no new header stops the task, unless its columns are listed', async () => {
+  add('a.csv', 'name,item\nAnn,pen\n');
+  const follower = (options) => new Follower(csvRows('a.csv', { follow: true, ...options })).crash();
+  const [found, listed] = [await follower({}), await follower({ header: ['name', 'item'] })];
+  await Promise.all([found.read(), listed.read()]);
+  fs.copyFileSync(at('a.csv'), at('a.csv.1'));
+  fs.writeFileSync(at('a.csv'), 'Cy,pad\nDee,cup\n');
+  expect(await stuckMessage(found.read())).toContain(
+    'starts with "Cy", "pad", where its header had "name", "item"',
+  );
+  expect((await listed.read()).map(({ name }) => name)).toEqual(['Cy', 'Dee']);
+});
+
+test('a quote that stays open is reported, though its file keeps growing', async () => {
+  add('a.csv', 'name,item\nAnn,pen\nBob,"big box\n');
+  const task = await new Follower(csvRows('a.csv', { follow: true })).crash();
+  for (const n of range(9)) {
+    add('a.csv', `${n},ink\n`);
+    await task.read({ afterMs: 10_000 });
+  }
+  expect(task.reports).toEqual([expect.stringMatching(/byte 18 .* close its quote/)]);
+});
+
 test('a file holds event time until it has been read', async () => {
   add('a.log', 'a\na\n');
   add('b.log', 'b\n');

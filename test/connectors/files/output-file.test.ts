@@ -11,11 +11,12 @@ const [path, old, notes] = ['out.jsonl', 'old.jsonl', '.out.jsonl.commits'].map(
 const read = (file = path) => fs.readFileSync(file, 'utf8');
 const linesOf = (ns) => ns.map((n) => `{"n":${n}}\n`).join('');
 
-async function writer(task = 'write/0', run = 'r') {
+async function writer(task = 'write/0', run = 'r', sinks = ['write', 'other']) {
   const sink = jsonLinesSink(path);
   const reports = [];
   const report = ({ message }) => reports.push(message);
-  const self = await sink.prepare({ index: 0, count: 1, resolvePath: (name) => name, report });
+  const topology = { graph: { components: sinks.map((name) => ({ name })) } };
+  const self = await sink.prepare({ index: 0, count: 1, resolvePath: (name) => name, report, topology });
   return {
     reports,
     commit: (checkpoint, ns) =>
@@ -147,6 +148,14 @@ test('a folder that is removed is made again', async () => {
   expect([read(), reports]).toEqual([linesOf([2]), []]);
 });
 
+test('a sink that an update has renamed goes on in its file', async () => {
+  await (await writer()).commit(1, [1]);
+  const renamed = await writer('other/0', 'r', ['other']);
+  await renamed.lastCommitted();
+  await renamed.commit(2, [2]);
+  expect(read()).toBe(linesOf([1, 2]));
+});
+
 test("another's lines are never overwritten", async () => {
   const { commit } = await writer();
   await commit(1, [1]);
@@ -162,7 +171,7 @@ test('without checkpoints, a line torn at any byte leaves only lines of JSON', a
   for (let size = 0; size <= whole.length; size++) {
     fs.writeFileSync(path, whole.subarray(0, size));
     await (
-      await OutputFile.create(path, JSON_LINES, expect.unreachable)
+      await OutputFile.create(path, JSON_LINES, { report: expect.unreachable })
     ).write({ tuples: [{ n: 1 }, { n: 'é' }] });
     const kept = [1, 'é'].slice(0, size < 7 ? 0 : size < whole.length - 1 ? 1 : 2);
     const lines = read().trimEnd().split('\n');

@@ -29,6 +29,17 @@ test('a flow fits in a pipe, with each row once through a rollback, and nothing 
   expect(stderr).toMatch(/^loaded\n(first row\n)+/);
 });
 
+test("a line break in the header's cell is kept for later batches", async () => {
+  const running = new CliProcess(['run', 'test/connectors/files/fixtures/copied.ts'], { stdin: true });
+  onTestFinished(() => running.kill());
+  const text = `id,"Price\n(EUR)"\n${range(10_000)
+    .map((n) => `${n},1\n`)
+    .join('')}`;
+  running.child.stdin.end(text);
+  const { code, stdout } = await running.exited;
+  expect([code, stdout === text]).toEqual([0, true]);
+});
+
 test('rows come out as they go in, and the run ends when its reader leaves', async () => {
   const running = piped('as=json', 'follow=yes');
   running.child.stdin.write('n,text\n1,a\n2,"b');
