@@ -48,9 +48,9 @@ export class ErrorOutbox {
 
   private async write(): Promise<void> {
     for (const error of this.unlogged.splice(0)) {
-      const { component, task, tuple, count, stack } = error;
+      const { component, task, tuple, count, stack, reported } = error;
       this.cluster.log.warn(
-        { component, task, tuple, count, stack },
+        { component, task, tuple, count, stack, reported },
         describeReport(error) + (tuple ? WAYS_OUT : ''),
       );
     }

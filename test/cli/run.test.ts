@@ -31,6 +31,11 @@ test("run prints only the topology's own output, and takes paths from the caller
   });
 });
 
+test('run prints once what a task reports', async () => {
+  const { code, stderr } = await runCli(['run', join(PROJECT, 'test/cli/fixtures/reporting.ts')]);
+  expect([code, stderr]).toEqual([0, expect.stringMatching(/^warning: check: rows may be stale .*\n$/)]);
+});
+
 test('run exits although the topology leaves a timer running', async () => {
   const { code, stdout } = await runNumbers({ fault: 'open-handle', count: 5000 }).exited;
   expect([code, numbersIn(stdout, 'executed')]).toEqual([0, range(5000)]);
