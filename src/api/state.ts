@@ -52,6 +52,8 @@ export interface Timers {
   now(): number;
   /** The timers up to this time are due: in event time the watermark, at first -Infinity. Otherwise the clock. */
   watermark(): number;
+  /** In event time, once the input has ended: the highest time that its spouts had, whichever task got that tuple. */
+  endOfInput(): number | undefined;
 }
 
 export interface TimeSettings {

@@ -88,9 +88,14 @@ function unfit(kind: string, picked: unknown, wanted: string): Unfit {
   return new Unfit(`${kind} was given ${given}: convert it to ${wanted}, or to null to pass over it`);
 }
 
+/** Text comes after all else. Compared with a number, it might be neither lower nor higher, and arrival would decide. */
+function isLower(a: Ordered, b: Ordered): boolean {
+  return (typeof a === 'string') === (typeof b === 'string') ? a < b : typeof b === 'string';
+}
+
 function extreme(kind: 'min' | 'max', of: Of): Reducer<Ordered | null, Ordered> {
   const better = (a: Ordered | null, b: Ordered | null): Ordered | null =>
-    a === null || (b !== null && (kind === 'min' ? b < a : b > a)) ? b : a;
+    a === null || (b !== null && (kind === 'min' ? isLower(b, a) : isLower(a, b))) ? b : a;
   return {
     kind,
     pick(value, _time, _total, keep) {

@@ -154,6 +154,13 @@ export class FlowBuilder {
     };
   }
 
+  /** The id of the last operator that goes by event time, of those that a stream may have passed through. */
+  timedOperatorBefore({ after }: Traits): string | undefined {
+    return this.components.findLast(
+      (one) => one.kind === 'operator' && one.logic.holdMs !== undefined && after.has(one.id),
+    )?.id;
+  }
+
   channel(origin: string, mayEnd = false): Channel {
     const channel = new Channel(origin, new Site(), mayEnd);
     this.channels.push(channel);

@@ -20,11 +20,11 @@ export function joinLatestByArrival(
       return { stage, table, matcher: new Matcher(task, stage, settings) };
     },
     execute: {
-      left(tuple, _out, { stage, table, matcher }) {
+      left(tuple, out, { stage, table, matcher }) {
         const key = matcher.keyOf('left', tuple);
         const time = tuple[TIME] ?? 0;
         if (table.has(tuple.key)) stage.give({ key, left: tuple.value, right: table.peek(tuple.key) }, time);
-        else matcher.unmatched(decodeKey(tuple.key), tuple.value, time);
+        else matcher.unmatched('left', decodeKey(tuple.key), tuple.value, time, out);
       },
       right(tuple, _out, { table, matcher }) {
         if (matcher.keyOf('right', tuple) !== undefined) table.set(tuple.key, tuple.value);
@@ -47,7 +47,8 @@ export function joinLatestByEventTime(
       left: (tuple, out, table) => table.addLeft(tuple, out),
       right: (tuple, out, table) => table.addRight(tuple, out),
     },
-    onTimer: ({ key }, _out, table) => (typeof key === 'number' ? table.joinWaiting(key) : table.expire(key)),
+    onTimer: ({ key, at }, out, table) =>
+      typeof key === 'number' ? table.joinWaiting(key, out) : table.expire(key, at),
   });
 }
 
@@ -96,7 +97,7 @@ class VersionedTable {
     const isBehind = time < this.timers.watermark();
     // The table's row for this value's time may have been dropped, so the value is late.
     if (isBehind && (list ? trimmed && time < list[0]![0] : this.ttlMs < Infinity)) return out.late();
-    if (isBehind) return this.join(key, value, time);
+    if (isBehind) return this.join(key, value, time, out);
     const due = Math.floor(time) + 1;
     this.waiting.append(due, [key, value, time]);
     this.timers.set(due, due);
@@ -113,24 +114,32 @@ class VersionedTable {
     const spent = Math.max(0, countUpTo(list, Math.floor(watermark) - 1) - 1);
     list.splice(0, spent);
     this.versions.set(key, { list, trimmed: trimmed || spent > 0 });
-    if (this.ttlMs < Infinity) this.timers.set(encodeKey([key]), list.at(-1)![0] + this.ttlMs + 1);
+    if (this.ttlMs < Infinity) this.timers.set(encodeKey([key]), this.expiryOf(list));
     if (time < watermark) out.late();
   }
 
-  joinWaiting(due: number): void {
-    for (const [key, value, time] of this.waiting.take(due)) this.join(key, value, time);
+  joinWaiting(due: number, out: OperatorOutput): void {
+    for (const [key, value, time] of this.waiting.take(due)) this.join(key, value, time, out);
   }
 
-  expire(timer: StateKey): void {
-    this.versions.delete((decodeKey(timer) as StateKey[])[0]!);
+  /** An update may have raised the ttl, or removed it, since the timer was set. */
+  expire(timer: StateKey, at: number): void {
+    const key = (decodeKey(timer) as StateKey[])[0]!;
+    const due = this.expiryOf(this.versions.peek(key)!.list);
+    if (due <= at) this.versions.delete(key);
+    else if (due < Infinity) this.timers.set(timer, due);
   }
 
-  private join(key: StateKey, left: unknown, time: number): void {
+  private expiryOf(list: readonly Version[]): number {
+    return list.at(-1)![0] + this.ttlMs + 1;
+  }
+
+  private join(key: StateKey, left: unknown, time: number, out: OperatorOutput): void {
     const list = this.versions.peek(key)?.list ?? [];
     const version = list[countUpTo(list, time) - 1];
     if (version && time < version[0] + this.ttlMs)
       this.stage.give({ key: decodeKey(key), left, right: version[1] }, time);
-    else this.matcher.unmatched(decodeKey(key), left, time);
+    else this.matcher.unmatched('left', decodeKey(key), left, time, out);
   }
 }
 

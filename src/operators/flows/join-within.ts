@@ -27,7 +27,7 @@ export function joinWithin(interval: Interval): Logic {
       left: (tuple, out, join) => join.add('left', tuple, out),
       right: (tuple, out, join) => join.add('right', tuple, out),
     },
-    onTimer: ({ at }, _out, join) => join.giveUnmatched(at),
+    onTimer: ({ at }, out, join) => join.settleUnmatched(at, out),
   });
 }
 
@@ -38,8 +38,8 @@ export function joinWithin(interval: Interval): Logic {
 class IntervalJoin {
   private readonly spanMs: number;
   private readonly sides: Record<Side, Lists<Timed>>;
-  /** In a left join: the left values that had no match when they came, by the time at which none can come. */
-  private readonly unmatched: Lists<readonly [key: StateKey, ...Timed]>;
+  /** The values that had no match when they came, and whose lack of one would matter, by the time at which none can come. */
+  private readonly unmatched: Lists<readonly [side: Side, key: StateKey, ...Timed]>;
   private readonly matcher: Matcher;
   private readonly timers: Timers;
 
@@ -63,7 +63,7 @@ class IntervalJoin {
     const time = tuple[TIME]!;
     const key = this.matcher.keyOf(side, tuple);
     if (key === undefined) {
-      if (side === 'left') this.matcher.unmatched(decodeKey(tuple.key), value, time + interval.afterMs);
+      this.matcher.unmatched(side, decodeKey(tuple.key), value, time + interval.afterMs, out);
       return;
     }
     const watermark = timers.watermark();
@@ -71,30 +71,30 @@ class IntervalJoin {
     if (time < watermark - this.spanMs) return out.late();
 
     const partners = this.partnersOf(side, tuple.key, time);
-    if (partners.length === 0) this.matcher.checkUnmatched(side, key);
     for (const [at, other] of partners) {
       const pair = side === 'left' ? { key, left: value, right: other } : { key, left: other, right: value };
       this.stage.give(pair, Math.max(time, at));
     }
     this.sides[side].append(partOf(tuple.key, Math.floor(time / this.spanMs)), [time, value]);
-    if (!interval.keepsUnmatched) return;
-    if (side === 'left' && partners.length === 0) {
-      const due = this.dueOf(time);
-      this.unmatched.append(due, [tuple.key, time, value]);
+    const isKept = side === 'left' && interval.keepsUnmatched;
+    if (partners.length === 0 && (isKept || this.matcher.mismatchOf(side, key))) {
+      const due = this.dueOf(side, time);
+      this.unmatched.append(due, [side, tuple.key, time, value]);
       timers.set(due, due);
     }
+    if (!interval.keepsUnmatched) return;
     // A left partner may already have been emitted as unmatched, which makes this value late.
-    if (side === 'right' && partners.some(([at]) => this.dueOf(at) <= watermark)) out.late();
+    if (side === 'right' && partners.some(([at]) => this.dueOf('left', at) <= watermark)) out.late();
   }
 
-  giveUnmatched(due: number): void {
-    for (const [key, time, left] of this.unmatched.take(due))
-      if (this.partnersOf('left', key, time).length === 0)
-        this.matcher.unmatched(decodeKey(key), left, time + this.interval.afterMs);
+  settleUnmatched(due: number, out: OperatorOutput): void {
+    for (const [side, key, time, value] of this.unmatched.take(due))
+      if (this.partnersOf(side, key, time).length === 0)
+        this.matcher.unmatched(side, decodeKey(key), value, time + this.interval.afterMs, out);
   }
 
-  private dueOf(leftTime: number): number {
-    return Math.floor(leftTime + this.interval.afterMs) + 1;
+  private dueOf(side: Side, time: number): number {
+    return Math.floor(time + (side === 'left' ? this.interval.afterMs : this.interval.beforeMs)) + 1;
   }
 
   private partnersOf(side: Side, key: StateKey, time: number): Timed[] {

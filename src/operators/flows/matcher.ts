@@ -2,7 +2,7 @@ import type { Task } from '../../api/index.js';
 import { JoinKeyTypes } from '../windows/join-key-types.js';
 import type { Side } from '../windows/sides.js';
 import { decodeKey, hasNull, type Key } from './keys.js';
-import type { Sent, Stage } from './plan.js';
+import type { OperatorOutput, Sent, Stage } from './plan.js';
 
 export interface JoinSettings {
   /** Whether a left value with no match is given too. */
@@ -25,7 +25,7 @@ export class Matcher {
   keyOf(side: Side, { key: encoded }: Sent): Key {
     const key = decodeKey(encoded);
     if (hasNull(key)) return undefined;
-    this.types.count(side, key);
+    this.types.note(side, key);
     return key;
   }
 
@@ -34,8 +34,15 @@ export class Matcher {
     if (!hasNull(key)) this.types.checkUnmatched(side, key);
   }
 
-  unmatched(key: Key, left: unknown, time: number): void {
-    this.checkUnmatched('left', key);
-    if (this.settings.keepsUnmatched) this.stage.give({ key, left, right: undefined }, time);
+  mismatchOf(side: Side, key: Key): string | undefined {
+    return hasNull(key) ? undefined : this.types.mismatchOf(side, key);
+  }
+
+  /** For a value that has found no match. No retry would mend its key's type, and a throw would stop its neighbours. */
+  unmatched(side: Side, key: Key, value: unknown, time: number, out: OperatorOutput): void {
+    const mismatch = this.mismatchOf(side, key);
+    if (mismatch) out.reject(mismatch, { key, [side]: value });
+    else if (side === 'left' && this.settings.keepsUnmatched)
+      this.stage.give({ key, left: value, right: undefined }, time);
   }
 }

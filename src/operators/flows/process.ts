@@ -20,8 +20,8 @@ interface ProcessTask {
   readonly stage: Stage;
   readonly states: State<StateKey, unknown>;
   readonly timers: Timers;
-  /** In event time: the highest time of any value. */
-  readonly times: State<'highest', number>;
+  /** In event time, for each timer that was set for the past: the time of the value or timer that set it. */
+  readonly setAt: State<StateKey, number> | undefined;
 }
 
 /** Gives each key a state and a timer, and leaves the rest to the user's handlers. */
@@ -33,23 +33,24 @@ export function process(processor: AnyProcessor, site: Site, timed: boolean): Lo
       checkUnchanged(task, timed ? 'process in event time' : 'process by the clock');
       const { ttl, version, migrate } = processor;
       const states = task.state<StateKey>('states', { ttl, version, migrate });
+      const setAt = timed ? task.state<StateKey, number>('set-at') : undefined;
       if (timed) task.timers.set(LAST_TIMER.key, LAST_TIMER.at);
-      return { processor, site, stage, states, timers: task.timers, times: task.state('times') };
+      return { processor, site, stage, states, timers: task.timers, setAt };
     },
     execute(tuple, _out, task) {
-      const time = tuple[TIME] ?? 0;
-      if (timed && !(time <= task.times.get('highest')!)) task.times.set('highest', time);
-      const cell = new KeyCell(task, tuple.key, time);
+      const cell = new KeyCell(task, tuple.key, tuple[TIME] ?? 0);
       settled('onValue', site, processor.onValue(tuple.value, cell));
       cell.save();
     },
     onTimer({ key, at }, _out, task) {
       if (key === LAST_TIMER.key) return;
-      const cell = new KeyCell(task, key, timed ? at : 0);
+      // With the timer's own time, what it emits would be late further on.
+      const cell = new KeyCell(task, key, timed ? (task.setAt!.get(key) ?? at) : 0);
+      task.setAt?.delete(key);
       settled('onTimer', site, processor.onTimer?.(cell));
       cell.save();
       // After the end of input, a timer that keeps setting itself stops once it has passed the last value.
-      if (task.timers.watermark() === Infinity && at > task.times.get('highest')!) task.timers.delete(key);
+      if (at > (task.timers.endOfInput() ?? Infinity)) cell.clearTimer();
     },
   });
 }
@@ -81,7 +82,7 @@ class KeyCell implements Cell<unknown, unknown, unknown> {
 
   clear(): void {
     this.state = undefined;
-    this.task.timers.delete(this.stateKey);
+    this.clearTimer();
   }
 
   emit(value: unknown): void {
@@ -90,10 +91,19 @@ class KeyCell implements Cell<unknown, unknown, unknown> {
   }
 
   timer(at: number | Date | undefined): void {
-    const { timers, processor, site } = this.task;
+    const { timers, processor, site, setAt } = this.task;
     if (!processor.onTimer) throw site.fatal('process set a timer, but has no onTimer: give it one');
-    if (at === undefined) timers.delete(this.stateKey);
-    else timers.set(this.stateKey, at);
+    if (at === undefined) return this.clearTimer();
+    const before = timers.get(this.stateKey);
+    timers.set(this.stateKey, at);
+    if (Number(at) === before) return;
+    if (Number(at) < this.time) setAt?.set(this.stateKey, this.time);
+    else setAt?.delete(this.stateKey);
+  }
+
+  clearTimer(): void {
+    this.task.timers.delete(this.stateKey);
+    this.task.setAt?.delete(this.stateKey);
   }
 
   now(): number {

@@ -74,6 +74,12 @@ export class Unkeyed {
   }
 
   eventTime(at: Fn, options: EventTimeOptions = {}): Unkeyed {
+    const timedBefore = this.builder.timedOperatorBefore(this.lane);
+    // With no lag, finite input may be in any order. But such an operator moves time on as it goes.
+    if (timedBefore && options.lag === undefined)
+      throw new TopologyError(
+        `eventTime comes after "${timedBefore}", whose results have times already: give it a lag, which is how much earlier its own times may be, or 0`,
+      );
     const stamp = { ...options, sources: this.lane.sources, after: this.lane.after };
     const [lane] = this.builder.step(this.lane, 'eventTime', () =>
       eventTimeStep(checkSync('eventTime', at), stamp),

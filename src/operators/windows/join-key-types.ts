@@ -1,30 +1,23 @@
-import type { State, Task } from '../../api/index.js';
+import type { Task } from '../../api/index.js';
 import type { Side } from './sides.js';
+import type { Store } from './window-state.js';
 
-/** How many keys of each type one side has had, and which type is the commonest. */
-class Tally {
-  usual: string | undefined;
-  private readonly counts = new Map<string, number>();
+/** Keys that are lists can have any number of types. A side with this many is not judged. */
+const MAX_TYPES = 16;
 
-  add(type: string): void {
-    const { counts } = this;
-    const count = (counts.get(type) ?? 0) + 1;
-    counts.set(type, count);
-    if (this.usual !== type && count > (counts.get(this.usual!) ?? 0)) this.usual = type;
-  }
-}
+type Types = Record<Side, Set<string>>;
 
 /** By component, for each worker's copy of a topology's graph. */
-const tallies = new WeakMap<object, Map<string, Record<Side, Tally>>>();
+const seen = new WeakMap<object, Map<string, Types>>();
 
 /**
  * Finds the keys of a join that are unmatched because the other side's are of another type, as `"7"` and `7` are.
- * Such keys are sent to different tasks, so all of a join's tasks in one worker keep count together.
+ * Such keys are sent to different tasks, so all of a join's tasks in one worker share what they have seen.
  */
 export class JoinKeyTypes {
-  private readonly tallies: Record<Side, Tally>;
-  /** Each side's usual type, for the windows that close just after a restore. */
-  private readonly stored: State<Side, string>;
+  private readonly types: Types;
+  /** The types that this task has had, for the windows that close just after a restore. */
+  private readonly stored: Store<Side, readonly string[]>;
 
   constructor(
     task: Task,
@@ -32,30 +25,36 @@ export class JoinKeyTypes {
     private readonly fields?: Record<Side, readonly string[]>,
   ) {
     const { graph } = task.topology;
-    const byComponent = tallies.get(graph) ?? new Map<string, Record<Side, Tally>>();
-    this.tallies = byComponent.get(task.component) ?? { left: new Tally(), right: new Tally() };
-    tallies.set(graph, byComponent.set(task.component, this.tallies));
-    this.stored = task.state('window-key-types');
-    for (const [side, type] of this.stored) this.tallies[side].add(type);
+    const byComponent = seen.get(graph) ?? new Map<string, Types>();
+    this.types = byComponent.get(task.component) ?? { left: new Set(), right: new Set() };
+    seen.set(graph, byComponent.set(task.component, this.types));
+    this.stored = task.state('window-key-types') as typeof this.stored;
+    for (const [side, types] of this.stored) for (const type of types) this.types[side].add(type);
   }
 
   /** Call for each key that has no null in it. */
-  count(side: Side, key: unknown): void {
-    const tally = this.tallies[side];
-    tally.add(typeOf(key));
-    if (this.stored.get(side) !== tally.usual) this.stored.set(side, tally.usual!);
+  note(side: Side, key: unknown): void {
+    const type = typeOf(key);
+    const stored = this.stored.peek(side) ?? [];
+    if (stored.includes(type) || stored.length === MAX_TYPES) return;
+    this.types[side].add(type);
+    this.stored.set(side, [...stored, type]);
+  }
+
+  /** Why the key cannot match, if the other side has had keys, but none of its type. */
+  mismatchOf(side: Side, key: unknown): string | undefined {
+    const other = side === 'left' ? 'right' : 'left';
+    const [type, others] = [typeOf(key), this.types[other]];
+    if (others.size === 0 || others.size >= MAX_TYPES || others.has(type)) return undefined;
+    const name = (which: Side): string =>
+      `${which} key${this.fields ? ` (${this.fields[which].join(', ')})` : ''}`;
+    return `the join's ${name(side)} is of type ${type} here, but its ${name(other)} is of type ${[...others].join(' or ')}, so they cannot match: convert one to the other's type before the join`;
   }
 
   /** Call for a key that has found no match. Throws if its type is why. */
   checkUnmatched(side: Side, key: unknown): void {
-    const other = side === 'left' ? 'right' : 'left';
-    const [type, usual] = [typeOf(key), this.tallies[other].usual];
-    if (usual === undefined || usual === type) return;
-    const name = (which: Side): string =>
-      `${which} key${this.fields ? ` (${this.fields[which].join(', ')})` : ''}`;
-    throw new TypeError(
-      `the join's ${name(side)} is of type ${type} here, but its ${name(other)} is of type ${usual}, so they cannot match: convert one to the other's type before the join`,
-    );
+    const mismatch = this.mismatchOf(side, key);
+    if (mismatch) throw new TypeError(mismatch);
   }
 }
 

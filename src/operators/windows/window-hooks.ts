@@ -46,5 +46,6 @@ function readOnly(timers: Timers): Timers {
     delete: refuse,
     now: () => timers.now(),
     watermark: () => timers.watermark(),
+    endOfInput: () => timers.endOfInput(),
   };
 }

@@ -125,7 +125,7 @@ export function windowedJoin(definition: object): unknown {
       const task = self as WindowTask;
       const key = codecs[side].read(tuple);
       if (key === undefined) return out.reject(codecs[side].complaint(tuple));
-      if (!hasNullKey(side, tuple)) (task.self as JoinSelf).types.count(side, keyIn(side, tuple));
+      if (!hasNullKey(side, tuple)) (task.self as JoinSelf).types.note(side, keyIn(side, tuple));
       // Only a left join has any use for a tuple that can match nothing.
       else if (side === 'right' || type === 'inner') return undefined;
       return task.add(key, [side, tuple], out);

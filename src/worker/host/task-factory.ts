@@ -68,11 +68,18 @@ export class TaskFactory {
       component: name,
       rate: built.rate,
       log: platform.log.child({ component: name, task: id }),
-      report: (error) => this.context.report(reportOf(error, { component: name, task: id })),
+      report: (error) => this.context.report(reportOf(error, { component: name, task: id, reported: true })),
       now: () => platform.clock.now(),
       use: (resource) => this.resources.use(resource),
       state: needs('state', '"stateful: true"'),
-      timers: { set: noTimers, get: noTimers, delete: noTimers, now: noTimers, watermark: noTimers },
+      timers: {
+        set: noTimers,
+        get: noTimers,
+        delete: noTimers,
+        now: noTimers,
+        watermark: noTimers,
+        endOfInput: noTimers,
+      },
       tasksOf: (component) => {
         const ids = this.components.get(component)?.taskIds;
         if (!ids) throw new Error(`the topology has no component named ${quote(component)}`);

@@ -98,6 +98,8 @@ export interface Watermark {
   readonly idle: boolean;
   /** Whether it is a spout that has run out of input. */
   readonly ended: boolean;
+  /** The highest time that the spouts behind it had when they ran out of input, with no lag taken off. */
+  readonly endedAt: number;
 }
 
 /** Goes upstream, from a bolt with `time` to its spouts. */

@@ -157,7 +157,13 @@ export class ExecutorTime {
     try {
       const hold = Math.min(...bolts.map((bolt) => bolt.holdTime()));
       const done = idle && bolts.every((bolt) => !bolt.task.busy && bolt.nextTimer() === undefined);
-      return { bound: done ? Infinity : hold, reached: hold, idle: done, ended: false };
+      return {
+        bound: done ? Infinity : hold,
+        reached: hold,
+        idle: done,
+        ended: false,
+        endedAt: this.valve!.endedAt,
+      };
     } catch (error) {
       this.context.fail(reportOf(error, { component: this.executor.component.name, hook: 'holdTime' }));
       return UNKNOWN;

@@ -189,6 +189,7 @@ export class Splits {
         reached: Math.min(reached, clockLimit),
         idle,
         ended,
+        endedAt: ended ? reached : -Infinity,
       };
       route.update(times, sent, splitsAgeMs, now);
       this.dueAt = Math.min(this.dueAt, route.dueAt, reached > clockLimit ? now + CLOCK_STEP_MS : Infinity);

@@ -130,8 +130,10 @@ export class TaskTime {
 
   /** Makes all its timers due. */
   endInput(): void {
-    this.horizon = this.timers.latest();
-    this.clock.ended = true;
+    const { clock } = this;
+    clock.ended = true;
+    if (clock.eventTime) clock.endedAt = this.valve!.endedAt;
+    this.horizon = Math.max(this.timers.latest(), clock.endedAt ?? -Infinity);
     this.task.wake();
   }
 

@@ -12,6 +12,8 @@ export class TaskClock implements StateTime {
   watermark = -Infinity;
   /** Set at the end of input, when all timers are due. */
   ended = false;
+  /** From then on, in event time: the highest time of the input. */
+  endedAt: number | undefined;
   /** NaN for none. A field that is always a number is changed in place, where any other would allocate for each tuple. */
   private currentTime = NaN;
 
@@ -118,6 +120,10 @@ export class TaskTimers implements Timers {
 
   watermark(): number {
     return this.clock.ended && this.clock.eventTime ? Infinity : this.clock.passed();
+  }
+
+  endOfInput(): number | undefined {
+    return this.clock.endedAt;
   }
 
   /** The windows in bundles of 0.1.0 call this, to say how far they hold event time back. */

@@ -6,12 +6,24 @@ import { Queue } from '../model/queue.js';
 import type { Route } from './routes.js';
 
 /** Of a source that has not been heard from. */
-export const UNKNOWN: Watermark = { bound: -Infinity, reached: -Infinity, idle: false, ended: false };
+export const UNKNOWN: Watermark = {
+  bound: -Infinity,
+  reached: -Infinity,
+  idle: false,
+  ended: false,
+  endedAt: -Infinity,
+};
 /** Past this many, watermarks that wait are merged into the next. */
 const MAX_EPOCHS = 1024;
 
 export function same(a: Watermark, b: Watermark): boolean {
-  return a.bound === b.bound && a.reached === b.reached && a.idle === b.idle && a.ended === b.ended;
+  return (
+    a.bound === b.bound &&
+    a.reached === b.reached &&
+    a.idle === b.idle &&
+    a.ended === b.ended &&
+    a.endedAt === b.endedAt
+  );
 }
 
 export function lessLag(watermark: Watermark, { lagMs = 0 }: Route): Watermark {
@@ -20,12 +32,13 @@ export function lessLag(watermark: Watermark, { lagMs = 0 }: Route): Watermark {
 
 /** The watermark of all these parts of one source together. */
 export function merged(parts: Iterable<Watermark>): Watermark {
-  const all = { bound: Infinity, reached: -Infinity, idle: true, ended: true };
-  for (const { bound, reached, idle, ended } of parts) {
+  const all = { bound: Infinity, reached: -Infinity, idle: true, ended: true, endedAt: -Infinity };
+  for (const { bound, reached, idle, ended, endedAt } of parts) {
     all.bound = Math.min(all.bound, bound);
     all.reached = Math.max(all.reached, reached);
     all.idle &&= idle;
     all.ended &&= ended;
+    all.endedAt = Math.max(all.endedAt, endedAt);
   }
   return all;
 }
@@ -53,6 +66,10 @@ export class WatermarkValve {
       );
       return new Map(senders.flatMap(({ name }) => layout.executorsOf(name)).map((peer) => [peer, UNKNOWN]));
     });
+  }
+
+  get endedAt(): number {
+    return Math.max(...this.watermarks.map(({ endedAt }) => endedAt));
   }
 
   /** When the oldest watermark that waits for tuples came. */

@@ -326,9 +326,10 @@ test('a join of unlike keys names both types', async () => {
         'join',
         f.from('b', paced([{ id: '7' }])).keyBy(({ id }) => id),
       );
-  await expect(results(join)).rejects.toThrow(
-    "the join's left key is of type number here, but its right key is of type string",
-  );
+  expect((await results(join)).letters.at(-1)).toMatchObject({
+    tuple: { key: 7, left: { id: 7 } },
+    error: expect.stringContaining('left key is of type number here, but its right key is of type string'),
+  });
 });
 
 test('updates keep their order through a join by arrival, whatever their times', async () => {
@@ -422,6 +423,15 @@ test.each([
   ],
   [(s) => s.to('source', ignore), 'the id "source" is used twice'],
   [(s) => s.to('no good', ignore), '"no good" is not a legal id name'],
+  [
+    (s) =>
+      timed(s)
+        .keyBy(() => 0)
+        .distinct('d', { ttl: 1 })
+        .eventTime(() => 0)
+        .print(),
+    'eventTime comes after "d"',
+  ],
   [(s) => s.to('out', () => {}), '"out" is given something other than a bolt with one input'],
   [
     (s) =>
