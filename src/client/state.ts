@@ -6,7 +6,7 @@ import type { KeyLookup, LookupRequest, WorkerLookup } from '../cluster/messages
 import { Checkpoints } from '../cluster/stores/checkpoints.js';
 import type { TopologyRecord } from '../cluster/stores/topology-record.js';
 import type { Cluster } from '../cluster/cluster.js';
-import { entriesOf, recordTest, shownStores } from '../operators/inspection.js';
+import { entriesOf, recordTest, storesOf } from '../operators/inspection.js';
 import { sleep } from '../platform/clock.js';
 import { messageOf } from '../platform/errors.js';
 import { nothingIfUnreachable } from '../transport/transport.js';
@@ -168,7 +168,7 @@ async function readCheckpoint(
   );
   const found = Array.from(tasks, ([taskIndex, state]) => ({
     taskIndex,
-    stores: shownStores(state.stores),
+    stores: storesOf(state),
     entries: entriesOf(state, keys),
   }));
   return joined(

@@ -2,7 +2,8 @@
 import type { StateKey } from '../api/index.js';
 import { toJson } from '../toolkit.js';
 import { resultsOf } from './flows/aggregation.js';
-import { decodeKey, encodeKey } from './flows/keys.js';
+import { decodeKey, encodeKey, wholeOf } from './flows/keys.js';
+import { DISTINCT_WITHIN } from './flows/running.js';
 import { FLOW_STORE } from './flows/stored-settings.js';
 import { StoredWindows, type StoreReader } from './windows/stored-windows.js';
 
@@ -29,17 +30,22 @@ export function shownStores(stores: readonly string[]): string[] {
   return keyed.length > 0 ? keyed : stores.filter((name) => !name.startsWith('__') && name !== FLOW_STORE);
 }
 
+/** The same for one task, less those that an update has dropped. */
+export function storesOf(reader: StateReader): string[] {
+  return shownStores(reader.stores.filter((name) => !schemaOf(reader, name)?.dropped));
+}
+
 /** All entries, or those of these keys. The value of a key that has windows is a list of the open ones. */
 export function entriesOf(reader: StateReader, keys?: readonly unknown[]): ShownEntry[] {
-  const isFlow = reader.stores.includes(FLOW_STORE) && reader.find(FLOW_STORE, 'operator') !== undefined;
+  const operator = reader.stores.includes(FLOW_STORE) ? reader.find(FLOW_STORE, 'operator') : undefined;
+  const isFlow = operator !== undefined;
+  if (String(operator?.value).startsWith(DISTINCT_WITHIN)) reader = byWholeKey(reader, 'kept');
   const resultsIn = (store: string): ((value: unknown) => unknown) => {
-    const schema = isFlow
-      ? (reader.find('__stores', store)?.value as { layout?: string } | undefined)
-      : undefined;
+    const schema = isFlow ? schemaOf(reader, store) : undefined;
     return (value) => (schema?.layout ? resultsOf(schema.layout, value) : value);
   };
   const flowKeys = isFlow ? { encode: encodeKey, decode: decodeKey } : undefined;
-  return shownStores(reader.stores).flatMap((state) => {
+  return storesOf(reader).flatMap((state) => {
     const windows = state === WINDOWS && StoredWindows.of(reader, flowKeys, resultsIn('window-parts'));
     const codec = windows ? windows.keys : flowKeys;
     const wanted = keys?.flatMap((key) => (codec ? (codec.encode(key) ?? []) : isStateKey(key) ? key : []));
@@ -56,7 +62,29 @@ export function entriesOf(reader: StateReader, keys?: readonly unknown[]): Shown
 /** Tells which records `entriesOf` may read for these keys. */
 export function recordTest(keys: readonly unknown[]): (store: string, key: StateKey) => boolean {
   const wanted = new Set([...keys, ...keys.map(encodeKey)]);
-  return (store, key) => !isUsersOwn(store) || wanted.has(key);
+  return (store, key) =>
+    !isUsersOwn(store) || wanted.has(key) || (store === 'kept' && wanted.has(wholeOf(key)));
+}
+
+function schemaOf(reader: StateReader, store: string): { layout?: string; dropped?: boolean } | undefined {
+  return reader.find('__stores', store)?.value as ReturnType<typeof schemaOf>;
+}
+
+/** For a store whose entries are parts of their keys' state: gives each key the list of its parts, in order. */
+function byWholeKey(reader: StateReader, store: string): StateReader {
+  const parts = new Map<StateKey, number[]>();
+  for (const part of reader.keys(store)) {
+    const [key, found] = [wholeOf(part)!, reader.find(store, part)];
+    if (found) (parts.get(key) ?? parts.set(key, []).get(key)!).push(found.value as number);
+  }
+  return {
+    stores: reader.stores,
+    keys: (name) => (name === store ? parts.keys() : reader.keys(name)),
+    find: (name, key) =>
+      name === store
+        ? parts.get(key) && { value: parts.get(key)!.toSorted((a, b) => a - b) }
+        : reader.find(name, key),
+  };
 }
 
 function isUsersOwn(store: string): boolean {

@@ -170,3 +170,15 @@ test('a key is found in the checkpoint when its local file is damaged', async ()
   for (const [path, bytes] of rig.disk.files) rig.disk.files.set(path, bytes.subarray(0, 10));
   expect(await rig.drive(rig.client.get(NAME, 'last', 'ada'))).toBe(2);
 });
+
+test('a distinct in event time gives the times of the values that it has kept', async () => {
+  const job = flow(NAME, (f) =>
+    f
+      .from('visits', visits)
+      .eventTime(({ at }) => at, { lag: '1d' })
+      .keyBy(({ user }) => user)
+      .distinct('once', { ttl: '10m' })
+      .tap(() => {}),
+  );
+  expect(await askedBothWays(job, (client) => client.get(NAME, 'once', 'ada'))).toEqual([0, HOUR / 2]);
+});

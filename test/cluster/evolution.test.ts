@@ -79,6 +79,53 @@ describe.each([
     await expect(get(3)).rejects.toThrow('name one of them with { store }');
   });
 
+  test('a lookup need not name the one store that a drop has left', async () => {
+    const { rig, get } = await running(counting({ counts: {}, tallies: {} }));
+    await rig.update(counting({ tallies: {} }, { upTo: 150 }), { dropState: ['counts'] });
+    expect(await get(3)).toBe(5);
+    await rig.kill();
+    expect(await get(3)).toBe(5);
+  });
+
+  test('totals and rows that are live in event time stay when an update removes their ttl', async () => {
+    const joined = [];
+    const job = (upTo, ttl) =>
+      flow(NAME, (f) => {
+        const timed = (id, count) =>
+          f
+            .from(id, numbers(count, { end: false }))
+            .eventTime(({ n }) => n * 1000, { lag: 0, idleAfter: id === 'table' ? 100 : undefined })
+            .keyBy(() => 0);
+        const values = timed('values', upTo);
+        values.aggregate('count', (a) => ({ n: a.count() }), { ttl, tasks: 2 }).tap(() => {});
+        values
+          .joinLatest('join', timed('table', 1), { ttl, tasks: 2 })
+          .tap(({ left }) => joined.push(left.n));
+      });
+    const { rig, get } = await running(job(5, '10s'));
+    await rig.update(job(20, undefined));
+    expect(await get(0)).toEqual({ n: 20 });
+    await rig.update(job(30, undefined));
+    await rig.advance(2500);
+    expect(joined).toContain(25);
+  });
+
+  test('a total is not handed to an aggregate of a kind that cannot take it', async () => {
+    const job = (kind, options?) =>
+      flow(NAME, (f) =>
+        f
+          .from('numbers', numbers(5, { end: false }))
+          .keyBy(() => 0)
+          .aggregate('count', (a) => ({ n: a[kind](({ n }) => n) }), { tasks: 2, ...options })
+          .tap(() => {}),
+      );
+    const { rig, get } = await running(job('sum'));
+    await expect(rig.update(job('mean', { version: 2, migrate: (old) => old }))).rejects.toThrow(
+      '"n" was a sum, whose total means nothing to a mean',
+    );
+    expect(await get(0)).toEqual({ n: 10 });
+  });
+
   test('a paused topology stores what an update has migrated', async () => {
     const { rig, get } = await running();
     await rig.deactivate();

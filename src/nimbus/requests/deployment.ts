@@ -57,7 +57,7 @@ export function planDeployment(
         `the submission of topology "${name}" cannot be read: kill it, and submit it with --fresh`,
       );
     checkNoSpoutReplaced(record!, current.graph, graph, rewind);
-    checkTimeCanGoBack(current.graph, request);
+    checkTimeCanGoBack(current.graph, record!.positions, request);
     const next = compatibleGraph(record!, current.graph, graph, dropState);
     return carriedOver(action, record!, current.graph, next, submit?.resize ? submit.workers : undefined);
   };
@@ -180,9 +180,15 @@ function fromSavepoint(
     throw new Refusal(
       `a checkpoint of topology "${name}" is kept: give --fresh to discard it for the savepoint, or use another name`,
     );
-  const past = { name, positions: from.positions, started: true, outcome: { kind: 'killed' } } as const;
+  const past = {
+    name,
+    positions: from.positions,
+    started: true,
+    outcome: { kind: 'killed' },
+    isSavepoint: true,
+  } as const;
   checkNoSpoutReplaced(past, from.graph, graph, rewind);
-  checkTimeCanGoBack(from.graph, submit);
+  checkTimeCanGoBack(from.graph, from.positions, submit);
   const next = compatibleGraph(past, from.graph, graph, dropState);
   validateGraph(next);
   return firstRollout({ ...submit, graph: next });

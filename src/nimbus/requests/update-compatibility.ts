@@ -5,7 +5,9 @@ import type { DroppedState } from '../../cluster/stores/manifest.js';
 import type { TopologyRecord } from '../../cluster/stores/topology-record.js';
 
 /** What new code has to go on from: a run's record, or the like of one for a savepoint. */
-type Past = Pick<TopologyRecord, 'name' | 'positions' | 'started' | 'outcome' | 'stateFolder'>;
+type Past = Pick<TopologyRecord, 'name' | 'positions' | 'started' | 'outcome' | 'stateFolder' | 'release'> & {
+  readonly isSavepoint?: boolean;
+};
 
 /**
  * The graph that takes over from `old`: `next`, with the old task counts in place of default ones. Throws a
@@ -41,10 +43,15 @@ export function compatibleGraph(
   const objection =
     objections.find(Boolean) || (old.guarantee === 'exactly-once' && checkpointsBroken(record, old, next));
   if (!objection) return { ...next, components };
-  const startOver = record.stateFolder === undefined ? 'kill the topology and submit it' : 'start over';
   throw new Refusal(
-    `topology "${record.name}" cannot go on with this code: ${objection}, or ${startOver} with --fresh`,
+    `topology "${record.name}" cannot go on with this code: ${objection}, or ${howToStartOver(record)}`,
   );
+}
+
+function howToStartOver({ isSavepoint, stateFolder, release }: Past): string {
+  if (isSavepoint) return 'leave out --from';
+  if (release) return 'kill the topology with --purge';
+  return `${stateFolder === undefined ? 'kill the topology and submit it' : 'start over'} with --fresh`;
 }
 
 function finishResultLost(

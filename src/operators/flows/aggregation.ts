@@ -97,7 +97,11 @@ export class Aggregation {
         if (oldKinds[name] !== kind) return reducer.initial();
         throw new Error(`it left out ${quote(name)}: keep that, as in (old) => ({ ...old }), or rename it`);
       }
-      const total = totals[name];
+      const [total, oldKind = kind] = [totals[name], oldKinds[name]];
+      if (oldKind !== kind && !takesTotal(kind, total))
+        throw new Error(
+          `${quote(name)} was a ${oldKind}, whose total means nothing to a ${kind}: leave it out of what migrate returns, so that it starts afresh`,
+        );
       const isUnfit =
         kind === 'count' || kind === 'sum'
           ? typeof total !== 'number'
@@ -116,6 +120,13 @@ export class Aggregation {
     if (reducer.pick) return reducer.merge!(total, tuple[this.fields[index]!]);
     return reducer.add(total, tuple.value);
   }
+}
+
+/** Whether an aggregate can go on from a total that was not its own. The other kinds have forms that no user knows. */
+function takesTotal(kind: string, total: unknown): boolean {
+  if (kind === 'min' || kind === 'max')
+    return typeof total !== 'object' || total === null || total instanceof Date;
+  return ['count', 'sum', 'fold'].includes(kind);
 }
 
 /** The totals in a key's state, by name. */

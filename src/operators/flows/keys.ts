@@ -52,6 +52,14 @@ export function partOf(key: StateKey, part: number): string {
   return `${part} ${typeof key} ${key}`;
 }
 
+/** The key that `partOf` was given. Undefined for any other key of state. */
+export function wholeOf(part: StateKey): StateKey | undefined {
+  const [, type, text = ''] = /^-?\d+ (\w+) (.*)$/s.exec(String(part)) ?? [];
+  if (type === 'bigint') return /^-?\d+$/.test(text) ? BigInt(text) : undefined;
+  if (type === 'boolean') return text === 'true';
+  return type === 'number' ? Number(text) : type && text;
+}
+
 function typeOf(key: Key): string {
   if (typeof key !== 'object') return Number.isNaN(key) ? 'NaN' : typeof key;
   return key === null ? 'null' : key instanceof Date ? 'Date' : 'list';

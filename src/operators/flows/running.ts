@@ -7,6 +7,9 @@ import { decodeKey, partOf } from './keys.js';
 import { logic, TIME, type Logic } from './plan.js';
 import { checkUnchanged } from './stored-settings.js';
 
+/** How the stored settings of a `distinct` in event time begin. */
+export const DISTINCT_WITHIN = 'distinct within';
+
 /** A ttl on a stream with event time is counted in that, which takes a timed bolt. */
 function holdFor(timed: boolean, ttl: Duration | undefined): number | undefined {
   return timed && ttl !== undefined ? 0 : undefined;
@@ -89,7 +92,7 @@ export function distinctByEventTime(ttlMs: number): Logic {
     stateful: true,
     holdMs: 0,
     prepare(task, stage) {
-      checkUnchanged(task, `distinct within ${ttlMs} ms`);
+      checkUnchanged(task, `${DISTINCT_WITHIN} ${ttlMs} ms`);
       return {
         stage,
         timers: task.timers,

@@ -5,7 +5,7 @@ import { checkCount } from '../../values/count.js';
 import { fatal, messageOf } from '../../values/errors.js';
 import { quote } from '../../values/names.js';
 import { ABSENT } from './entry.js';
-import type { Store } from './store.js';
+import type { StateTime, Store } from './store.js';
 
 const MAX_VERSION = 1_000_000;
 
@@ -13,7 +13,13 @@ const MAX_VERSION = 1_000_000;
 interface StoreSchema extends Pick<StoredStore, 'version' | 'layout' | 'lazy'> {
   /** Whether its entries have expiries. Undefined if that is not known. */
   readonly expires?: boolean | undefined;
+  /** Whether those are in event time. Code that no longer has a ttl may no longer go by that. */
+  readonly inEventTime?: boolean | undefined;
+  /** Its records stay in the log for a while, so readers have to be told that it is gone. */
+  readonly dropped?: boolean | undefined;
 }
+
+const NO_SCHEMA: StoreSchema = { version: 1, lazy: true };
 
 /** Brings one task's stores into line with the code that opens them. */
 export class Evolution {
@@ -24,6 +30,7 @@ export class Evolution {
     private readonly component: string,
     /** The schemas, by the stores' names. */
     private readonly schemas: Store,
+    private readonly time: StateTime,
     /** Says that a long pass is getting on. */
     private readonly progress: () => void,
   ) {}
@@ -49,7 +56,8 @@ export class Evolution {
         this.migrate(store, (old) => migrate!(old, schema.version, schema.layout));
     }
     const expires = store.live > 0 ? schema.expires : store.ttlMs !== undefined;
-    this.schemas.setForGood(store.name, { version, layout, lazy: this.prepared, expires });
+    const inEventTime = store.ttlMs === undefined ? schema.inEventTime : this.time.eventTime;
+    this.schemas.setForGood(store.name, { version, layout, lazy: this.prepared, expires, inEventTime });
     this.opened.add(store);
   }
 
@@ -63,18 +71,20 @@ export class Evolution {
     }
   }
 
-  /** Has a ttl that was added count from `now`, and ends the expiries of one that was removed. */
-  applyTtls(now: number): void {
+  /** Has a ttl that was added count from now, and ends the expiries of one that was removed. */
+  applyTtls(): void {
+    const now = this.time.passed();
     for (const store of this.opened) {
       const { ttlMs } = store;
       const schema = this.schemaOf(store);
       const expires = ttlMs !== undefined;
       if (expires === schema.expires || (expires && !Number.isFinite(now))) continue;
+      const expiredBy = schema.inEventTime ? (this.time.watermark ?? now) : now;
       for (const entry of store.liveEntries()) {
         const { value, expiresAt } = entry;
         if (expires && expiresAt === undefined) store.replace(entry, value, now + ttlMs);
         if (!expires && expiresAt !== undefined)
-          store.replace(entry, expiresAt > now ? value : ABSENT, undefined);
+          store.replace(entry, expiresAt > expiredBy ? value : ABSENT, undefined);
         this.progress();
       }
       this.schemas.setForGood(store.name, { ...schema, expires });
@@ -86,11 +96,11 @@ export class Evolution {
       store.replace(entry, ABSENT, undefined);
       this.progress();
     }
-    this.schemas.deleteForGood(store.name);
+    this.schemas.setForGood(store.name, { ...NO_SCHEMA, dropped: true });
   }
 
   private schemaOf({ name }: Store): StoreSchema {
-    return (this.schemas.peek(name) as StoreSchema | undefined) ?? { version: 1, lazy: true };
+    return (this.schemas.peek(name) as StoreSchema | undefined) ?? NO_SCHEMA;
   }
 
   private migrate(store: Store, migrate: (old: unknown) => unknown): void {

@@ -6,6 +6,9 @@ import type { Table } from './log/segment.js';
 
 /** The time that expiry goes by. */
 export interface StateTime {
+  readonly eventTime?: boolean;
+  /** The last that the task has had, even if it now goes by the clock. */
+  readonly watermark?: number;
   /** What a ttl is counted from. */
   now(): number;
   /** What a read goes by, if that can be earlier than `now`. */
@@ -54,7 +57,7 @@ export class Store extends CachedEntries implements State<StateKey, unknown> {
     // An object that was kept from an earlier call may have been changed already.
     if (typeof value === 'object' && value !== null && value === entry.value) this.journal.exposed(entry);
     this.journal.changing(entry);
-    this.assign(entry, value, this.ttlMs === undefined ? undefined : this.time.now() + this.ttlMs);
+    this.assign(entry, value, this.ttlMs === undefined ? undefined : this.expiryOf(entry, this.ttlMs));
     return this;
   }
 
@@ -168,6 +171,12 @@ export class Store extends CachedEntries implements State<StateKey, unknown> {
       this.lapsedFrom = Math.min(lapsed.size > 0 ? this.lapsedFrom : Infinity, next.at);
       lapsed.set(next.key, next.at);
     }
+  }
+
+  /** In event time a tuple may be older than the one that last set the entry, and must not cut its life short. */
+  private expiryOf({ expiresAt = -Infinity }: Entry, ttlMs: number): number {
+    const at = this.time.now() + ttlMs;
+    return this.time.eventTime && expiresAt > at ? expiresAt : at;
   }
 
   private holds({ value, expiresAt }: Entry): boolean {

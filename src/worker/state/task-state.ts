@@ -35,7 +35,9 @@ export class TaskState {
     private readonly context: TaskStateContext,
   ) {
     for (const name of context.log.tables.get(task)?.keys() ?? []) this.store(name);
-    this.evolution = new Evolution(context.component, this.system('__stores'), () => context.progress());
+    this.evolution = new Evolution(context.component, this.system('__stores'), time, () =>
+      context.progress(),
+    );
   }
 
   /** Those of the user's code, or of an operator. */
@@ -65,11 +67,17 @@ export class TaskState {
     return this.store(name);
   }
 
+  /** Drops the chosen stores, also those that were opened and never written to. */
+  drop(isChosen: (store: string) => boolean): void {
+    const names = new Set([...this.stores.keys(), ...(this.system('__stores').keys() as Iterable<string>)]);
+    for (const name of names) if (isChosen(name)) this.evolution.drop(this.store(name));
+  }
+
   /** Runs the task's `prepare`. */
   async prepare(hook: () => Promise<void>, isNewCode: boolean): Promise<void> {
     await this.journal.pinning(hook);
     this.evolution.endPrepare(this.ownStores, isNewCode);
-    this.evolution.applyTtls(this.time.passed());
+    this.evolution.applyTtls();
   }
 
   /** Throws if the call has left something that a checkpoint could not hold. */
@@ -81,7 +89,7 @@ export class TaskState {
   beginSave(): void {
     const passed = this.time.passed();
     this.journal.endCall();
-    this.evolution.applyTtls(passed);
+    this.evolution.applyTtls();
     this.expiredBy = Math.min(passed, this.earliestTimer());
   }
 

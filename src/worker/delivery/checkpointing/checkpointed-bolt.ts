@@ -2,7 +2,7 @@ import { LATE_STREAM, type Timer } from '../../../api/state.js';
 import type { Task } from '../../../api/task.js';
 import type { CheckpointId } from '../../../cluster/stores/checkpoint-record.js';
 import type { KeyLookup, LookupRequest } from '../../../cluster/messages/watch.js';
-import { entriesOf, shownStores } from '../../../operators/inspection.js';
+import { entriesOf, storesOf } from '../../../operators/inspection.js';
 import type { Stuck } from '../../../cluster/stores/heartbeats.js';
 import { FINISHED_MARK } from '../../../cluster/stores/manifest.js';
 import { codecOf, type Emission } from '../../codec/stream-codec.js';
@@ -182,7 +182,7 @@ export class CheckpointedBolt implements BoltDelivery, Participant {
     if (shard.committed === shards.from.checkpoint && shards.from.hasChains) return [];
     const { watermark } = this.watermarks.find(({ checkpoint }) => checkpoint <= shard.committed)!;
     const state = shard.committedStateOf(task.index, clock.eventTime ? watermark : clock.now());
-    return [{ taskIndex: task.index, stores: shownStores(state.stores), entries: entriesOf(state, keys) }];
+    return [{ taskIndex: task.index, stores: storesOf(state), entries: entriesOf(state, keys) }];
   }
 
   noteReplay(letter: string): boolean {

@@ -100,8 +100,7 @@ export class Shards {
     const chain = chains.find((chain) => chain.component === component.name && chain.index === index);
     if (chain) await state.adopt(this.from.checkpoints.chain(chain));
     task.signal.throwIfAborted();
-    for (const store of state.stores.values())
-      if (this.from.drops(component.name, store.name)) state.evolution.drop(store);
+    state.drop((store) => this.from.drops(component.name, store));
     return state;
   }
 
