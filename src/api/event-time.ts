@@ -7,13 +7,13 @@ export const MAX_TIME = 8.64e15;
 export const TIME_UNITS = ['s', 'ms', 'us', 'ns'] as const;
 export type TimeUnit = (typeof TIME_UNITS)[number];
 
-/** A number as text, as JSON needs for nanoseconds, and as PostgreSQL gives a bigint. */
-const DIGITS = /^\d{9,19}$/;
+/** A number as text, as JSON needs for nanoseconds, and as PostgreSQL and CSV give one. */
+const DIGITS = /^\d{9,19}(?:\.\d+)?$/;
 const CENTURY = { from: Date.UTC(2000, 0), to: Date.UTC(2100, 0) };
 
 /** The one unit in which a number is a date of this century, if there is one. */
 export function likelyUnit(value: unknown): TimeUnit | undefined {
-  if (typeof value === 'string' && DIGITS.test(value)) return likelyUnit(BigInt(value));
+  if (typeof value === 'string' && DIGITS.test(value)) return likelyUnit(numberIn(value));
   if (typeof value !== 'number' && typeof value !== 'bigint') return undefined;
   return TIME_UNITS.find((unit) => {
     const time = eventTimeOf(value, unit);
@@ -42,5 +42,9 @@ export function eventTimeOf(value: unknown, unit: TimeUnit = 'ms'): number {
   }
   if (value instanceof Date) return value.getTime();
   if (typeof value !== 'string') return NaN;
-  return likelyUnit(value) ? eventTimeOf(BigInt(value), unit) : parseTime(value.trim());
+  return likelyUnit(value) ? eventTimeOf(numberIn(value), unit) : parseTime(value.trim());
+}
+
+function numberIn(digits: string): number | bigint {
+  return digits.includes('.') ? Number(digits) : BigInt(digits);
 }

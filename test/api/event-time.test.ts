@@ -78,6 +78,7 @@ test.each([
   [NOON * 1000, 'us'],
   [BigInt(NOON) * 1_000_000n, 'ns'],
   ['2030-01-02T12:00Z', 's'],
+  [`${NOON / 1000}.000`, 's'],
 ])('%o is read with the unit %s', (value, unit) => {
   expect(eventTimeOf(value, unit)).toBe(NOON);
 });

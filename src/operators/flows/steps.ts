@@ -35,7 +35,9 @@ export function eventTimeStep(fn: Fn, stamp: Stamp): Work {
   function timeOf(given: unknown): number {
     const time = eventTimeOf(given, stamp.unit);
     if (!Number.isNaN(time)) return time;
-    throw new Unfit(`${quote(given)} is not a time: give epoch milliseconds, a Date or an ISO string`);
+    throw new Unfit(
+      `${quote(given)} is not a time: give an epoch time in ${stamp.unit ?? 'ms'}, a Date or an ISO string`,
+    );
   }
   const code = 'time = timeOf(fn(value)); if (stage.stamp === stamp) stage.saw(time); next(value, time);';
   return { changes: false, stamp, code, scope: { fn, stamp, timeOf } };

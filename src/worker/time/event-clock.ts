@@ -117,12 +117,11 @@ export class EventClock {
   private paced(reached: number, running: boolean, now: number): number {
     const { lead } = this;
     const from = reached > -Infinity ? reached : this.watermark;
-    // After a restore, the watermark's own lead says how long the sources have been idle.
-    if (lead.at === 0) lead.ms = Math.max(0, this.watermark - from) || 0;
-    else if (!Object.is(lead.from, reached)) lead.ms = 0;
+    // After a restore, or a tuple that has woken a source, time goes on from where the watermark is.
+    if (!Object.is(lead.from, reached)) lead.ms = Math.max(0, this.watermark - from) || 0;
     else if (running) lead.ms = (reached > -Infinity ? lead.ms : 0) + now - lead.at;
     lead.from = reached;
-    lead.at = now || Number.MIN_VALUE;
+    lead.at = now;
     return from + lead.ms;
   }
 }

@@ -143,7 +143,7 @@ export class TaskTime {
     const { field, at } = this.timeFields[input]!;
     const value = batch.values[batch.offset(index) + at];
     const time = this.timestamper!.read(value, field);
-    if (Number.isNaN(time)) return notATime(field, value);
+    if (Number.isNaN(time)) return notATime(field, value, this.task.component.built.time!.unit);
     this.clock.current = time;
     const source = batch.source(index);
     if (source <= 0) return undefined;
@@ -252,6 +252,6 @@ export class TaskTime {
   }
 }
 
-function notATime(field: string, value: unknown): string {
-  return `the field "${field}" holds ${quote(valueOf(value))}, which is not a time: give epoch milliseconds, a Date or an ISO string`;
+function notATime(field: string, value: unknown, unit: string): string {
+  return `the field "${field}" holds ${quote(valueOf(value))}, which is not a time: give an epoch time in ${unit}, a Date or an ISO string`;
 }

@@ -45,7 +45,8 @@ export class Timestamper {
 
   private checkUnit(value: unknown, field: string): void {
     const unit = likelyUnit(value) ?? this.time.unit;
-    if (unit === this.time.unit) return void (this.checksUnit = false);
+    // What is no time at all says nothing of the unit.
+    if (unit === this.time.unit) return void (this.checksUnit = Number.isNaN(eventTimeOf(value, unit)));
     const date = new Date(eventTimeOf(value, unit)).toISOString();
     const { name, built } = this.task.component;
     const [found, remedy] = built.spec.steps

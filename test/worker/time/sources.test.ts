@@ -17,6 +17,10 @@ const counter = (length, time = {}) =>
   });
 /** Emits each `[afterMs, at]`. */
 const script = (steps, then) => timedSpout(['at'], [steps.map(([ms, at]) => [ms, { at }])], then);
+const idling = (source) => ({
+  ...source,
+  nextTuple: (out, self) => (out.idle(500), source.nextTuple(out, self)),
+});
 /** Emits without end, each tuple `stepMs` later than the last. */
 const ticking = (stepMs: number) =>
   spout({
@@ -151,6 +155,22 @@ describe.each([
     const { rig, got } = await counting(counter('1h', { unit: 's' }), source);
     await rig.wait();
     expect(got.tuples).toEqual(range(3).map((n) => ({ start: TEN + n * HOUR, n: 1 })));
+  });
+
+  test('a first row with no time does not hide that the others are in seconds', async () => {
+    const steps = [null, TEN / 1000].map((at) => [0, at]);
+    const waiting = counting(counter('1h'), from(script(steps, 'end'))).then(({ rig }) => rig.wait());
+    await expect(waiting).rejects.toThrow(/set time.unit to 's'/);
+  });
+
+  test('a straggler does not start idle time over', async () => {
+    const steps = [
+      [0, TEN + 100],
+      [7000, TEN + 50],
+    ];
+    const { rig, got } = await counting(counter('8s', { lag: 0 }), from(idling(script(steps, 'silent'))));
+    await rig.advance(11_000);
+    expect(got.ns()).toEqual([2]);
   });
 
   test('late tuples are counted as they come, and the lag that is named covers them', async () => {
