@@ -36,6 +36,15 @@ test('run prints once what a task reports', async () => {
   expect([code, stderr]).toEqual([0, expect.stringMatching(/^warning: check: rows may be stale .*\n$/)]);
 });
 
+test('state spills in time although its keys keep far more memory than they seem to', async () => {
+  const env = { NODE_OPTIONS: '--max-old-space-size=256' };
+  expect(await runCli(['run', 'test/cli/fixtures/line-ids.ts'], { env })).toEqual({
+    code: 0,
+    stdout: '1\n',
+    stderr: '',
+  });
+});
+
 test('run exits although the topology leaves a timer running', async () => {
   const { code, stdout } = await runNumbers({ fault: 'open-handle', count: 5000 }).exited;
   expect([code, numbersIn(stdout, 'executed')]).toEqual([0, range(5000)]);

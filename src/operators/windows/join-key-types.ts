@@ -29,7 +29,8 @@ export class JoinKeyTypes {
     this.types = byComponent.get(task.component) ?? { left: new Set(), right: new Set() };
     seen.set(graph, byComponent.set(task.component, this.types));
     this.stored = task.state('window-key-types') as typeof this.stored;
-    for (const [side, types] of this.stored) for (const type of types) this.types[side].add(type);
+    for (const side of ['left', 'right'] as const)
+      for (const type of this.stored.peek(side) ?? []) this.types[side].add(type);
   }
 
   /** Call for each key that has no null in it. */

@@ -9,7 +9,7 @@ import type { CachedTable, Table } from './log/segment.js';
 import { TimeQueue, type TimedEntries } from './time-queue.js';
 
 /** The heap that an Entry takes with its slot in a Map, and what it adds in a TimeQueue. */
-const ENTRY_BYTES = 176;
+const ENTRY_BYTES = 184;
 const QUEUED_BYTES = 96;
 /** An object may grow in place, so it is measured again at one read in this many. */
 const MEASURE_MASK = 255;
@@ -83,6 +83,11 @@ export class CachedEntries implements EntryOwner, CachedTable, TimedEntries {
     return (this.last = entry);
   }
 
+  /** Like `find`, for upkeep: it does not count as a use by the current call. */
+  inspect(key: StateKey): Entry | undefined {
+    return this.byKey.get(key) ?? this.lookUp(key);
+  }
+
   /** Finds the key's entry, or creates one. `value` is only measured: the caller assigns it. */
   entryFor(key: StateKey, value: unknown): Entry {
     return this.find(key) ?? this.create(this.storable(key), value);
@@ -91,12 +96,11 @@ export class CachedEntries implements EntryOwner, CachedTable, TimedEntries {
   /** Takes a key's latest record into memory. */
   admit(key: StateKey, found: Found): Entry {
     // Making room writes only entries that are in memory, so this one stays where it was found.
-    const entry = this.create(key, found.value);
+    const entry = this.create(key, found.value, found.length);
     entry.value = found.value;
     entry.expiresAt = this.holdsTimes ? undefined : found.time;
     entry.segment = found.segment;
     entry.offset = found.offset;
-    entry.length = found.length;
     entry.checksum = found.checksum;
     this.uncached--;
     return entry;
@@ -210,9 +214,10 @@ export class CachedEntries implements EntryOwner, CachedTable, TimedEntries {
     return undefined;
   }
 
-  private create(key: StateKey, value: unknown): Entry {
+  private create(key: StateKey, value: unknown, length = 0): Entry {
     this.backing.cache.makeRoom();
     const entry = (this.last = new Entry(this, key));
+    entry.length = length;
     this.missing = undefined;
     this.byKey.set(key, entry);
     this.measure(entry, value);
@@ -236,7 +241,9 @@ export class CachedEntries implements EntryOwner, CachedTable, TimedEntries {
 
   private measure(entry: Entry, value: unknown): void {
     const own = ENTRY_BYTES + (this.queue.floor < Infinity ? QUEUED_BYTES : 0);
-    const growth = Math.ceil(own + heapSize(entry.key) + heapSize(value)) - entry.cost;
+    // An estimate misses what lies deep in a value, but its record has it all.
+    const size = Math.max(entry.length, heapSize(entry.key) + heapSize(value));
+    const growth = Math.ceil(own + size) - entry.cost;
     entry.cost += growth;
     this.memoryBytes += growth;
     this.backing.cache.used += growth;

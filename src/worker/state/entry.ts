@@ -33,6 +33,8 @@ export class Entry implements Change {
   pinned = false;
   /** The number of the last call that used it. */
   usedIn = UNUSED;
+  /** Orders the entries that one call has changed, or may have, by their last such use. */
+  touchedAt = 0;
   /** The time under which it is in its store's queue. */
   queuedAt: number | undefined = undefined;
   /** About how much of the heap it takes. It is 0 once the entry has left its store. */

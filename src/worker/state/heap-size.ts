@@ -11,7 +11,8 @@ export function heapSize(value: unknown, depth = 0): number {
   if (typeof value !== 'object' || value === null) return 0;
   if (depth === MAX_DEPTH) return 4 * OBJECT;
   if (Array.isArray(value)) return OBJECT + 2 * WORD + sizeOfItems(value, depth + 1);
-  if (value.constructor !== Object) return sizeOfInstance(value, depth);
+  const prototype: unknown = Object.getPrototypeOf(value);
+  if (prototype !== Object.prototype && prototype !== null) return sizeOfInstance(value, depth);
   let size = OBJECT;
   let members = 0;
   for (const key in value) {

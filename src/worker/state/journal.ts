@@ -1,4 +1,4 @@
-import { CannotTravel, copyOf } from '../../values/snapshot.js';
+import { CannotTravel, copyIfPlain, copyOf } from '../../values/snapshot.js';
 import { ABSENT, UNUSED, type Entry } from './entry.js';
 import { freeze } from './freeze.js';
 import { InPlaceUndo } from './undo-in-place.js';
@@ -6,6 +6,10 @@ import { InPlaceUndo } from './undo-in-place.js';
 /** A call that changes more than this is undone by a rollback. */
 const MAX_UNDO_LENGTH = 3 * 10_000;
 export const NO_COPIES = -1;
+/** Of the entries that a call has used, it keeps between so many, as their sizes allow. */
+const KEPT_BY_CALL = { least: 16, most: 1024 };
+/** Touches are counted round, so that V8 keeps the count as a small integer. */
+const TOUCH_MASK = 0x3fffffff;
 
 /** What has changed in one task's state: since it was last written, and in the current call. */
 export class Journal {
@@ -22,12 +26,18 @@ export class Journal {
   private readonly copied = new Set<Entry>();
   /** The entries whose objects `prepare` has had. It may have kept them, so any call may change them. */
   private pinned: Entry[] = [];
+  /** Those objects, in case one is deleted and stored again. */
+  private prepared: WeakSet<object> | undefined;
+  private touches = 0;
+  /** Whether the current call has had objects frozen. */
+  private hasFrozen = false;
   private called = false;
   /** Three items for each change: the entry, and the value and expiry that it had before. */
   private readonly undos: unknown[] = [];
   private undoLength = 0;
 
   beginCall(copyLimit = NO_COPIES): void {
+    if (this.hasFrozen) this.thaw();
     this.call = (this.call & 0xfffffff) + 1;
     this.copyLimit = copyLimit;
     this.undoLength = 0;
@@ -44,6 +54,16 @@ export class Journal {
     const hasObject = ({ value }: Entry): boolean => typeof value === 'object' && value !== null;
     this.pinned = this.dirty.filter((entry) => this.isUsing(entry) && hasObject(entry));
     for (const entry of this.pinned) entry.pinned = true;
+    if (this.pinned.length > 0) this.prepared = new WeakSet(this.pinned.map(({ value }) => value as object));
+  }
+
+  /** Call before an entry is given an object. */
+  storing(entry: Entry, value: object): void {
+    // An object that was kept from an earlier call may have been changed already.
+    if (value === entry.value) this.exposed(entry);
+    if (!this.prepared?.has(value) || entry.pinned) return;
+    entry.pinned = true;
+    this.pinned.push(entry);
   }
 
   /** Whether the call may yet change the entry, or be undone. */
@@ -80,10 +100,17 @@ export class Journal {
    * For a call that has used more than memory holds: lets go of all but its latest entries. Their objects are frozen,
    * since a change to one would be lost.
    */
-  release(kept: number): void {
-    const older = this.dirty.slice(0, -kept);
-    const released = older.filter((entry) => !entry.pinned && this.isUsing(entry) && freeze(entry.value));
+  release(keptBytes: number): void {
+    const ageOf = ({ touchedAt }: Entry): number => (this.touches - touchedAt) & TOUCH_MASK;
+    const used = this.dirty
+      .filter((entry) => !entry.pinned && this.isUsing(entry))
+      .sort((a, b) => ageOf(a) - ageOf(b));
+    const { least, most } = KEPT_BY_CALL;
+    const released = used.filter(
+      (entry, at) => ((keptBytes -= entry.cost) < 0 || at >= most) && at >= least && freeze(entry.value),
+    );
     if (released.length === 0) return;
+    this.hasFrozen = true;
     for (const entry of released) entry.usedIn = UNUSED;
     this.reversible = false;
     this.undos.length = this.undoLength = 0;
@@ -151,6 +178,7 @@ export class Journal {
   /** Has the entry written, but no sooner than the end of the call. */
   touch(entry: Entry): void {
     entry.usedIn = this.call;
+    entry.touchedAt = this.touches = (this.touches + 1) & TOUCH_MASK;
     if (entry.dirty) return;
     entry.dirty = true;
     this.dirty.push(entry);
@@ -158,7 +186,16 @@ export class Journal {
 
   /** Says that no call is under way. */
   endCall(): void {
+    if (this.hasFrozen) this.thaw();
     this.call++;
     this.undoLength = 0;
+  }
+
+  /** The call may have stored a frozen object again, or put one inside another. Later calls must be able to change it. */
+  private thaw(): void {
+    this.hasFrozen = false;
+    for (const entry of this.dirty)
+      if (this.isUsing(entry) && !entry.pinned && entry.value !== ABSENT)
+        entry.value = copyIfPlain(entry.value);
   }
 }

@@ -132,9 +132,9 @@ export class Shard implements CacheUser {
     if (cache.users.delete(this)) cache.used -= this.sum((state) => state.reading().memoryBytes);
   }
 
-  writeBack(kept?: number): void {
+  writeBack(keptBytes?: number): void {
     this.writeEach(({ journal }) => {
-      if (kept !== undefined) journal.release(kept);
+      if (keptBytes !== undefined) journal.release(keptBytes);
       journal.writeUnused();
     });
     this.wake();

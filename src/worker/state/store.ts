@@ -54,8 +54,7 @@ export class Store extends CachedEntries implements State<StateKey, unknown> {
 
   set(key: StateKey, value: unknown): this {
     const entry = this.entryFor(key, value);
-    // An object that was kept from an earlier call may have been changed already.
-    if (typeof value === 'object' && value !== null && value === entry.value) this.journal.exposed(entry);
+    if (typeof value === 'object' && value !== null) this.journal.storing(entry, value);
     this.journal.changing(entry);
     this.assign(entry, value, this.ttlMs === undefined ? undefined : this.expiryOf(entry, this.ttlMs));
     return this;
@@ -136,7 +135,7 @@ export class Store extends CachedEntries implements State<StateKey, unknown> {
     if (this.holdsTimes || this.earliestTime > time) return 0;
     let deleted = 0;
     const remove = (key: StateKey): boolean => {
-      const entry = this.find(key)!;
+      const entry = this.inspect(key)!;
       if (deleted === limit || this.journal.isUsing(entry)) return false;
       this.replace(entry, ABSENT, undefined);
       return ++deleted > 0;
@@ -155,14 +154,14 @@ export class Store extends CachedEntries implements State<StateKey, unknown> {
   private lapse(time: number): void {
     const { lapsed, queue } = this;
     for (const [key, at] of time < this.lapsedBy ? lapsed : []) {
-      const entry = this.find(key)!;
+      const entry = this.inspect(key)!;
       this.assign(entry, entry.value, at);
     }
     this.lapsedBy = time;
     for (let next; (next = queue.first(time));) {
       // After a long stop there may be more than memory holds, so those that no timer can read go at once.
       const canGo = lapsed.size > this.maxQueued && next.at <= this.earliestTimer();
-      const entry = this.find(next.key)!;
+      const entry = this.inspect(next.key)!;
       queue.removeFirst(entry);
       if (canGo && !this.journal.isUsing(entry)) {
         this.replace(entry, ABSENT, undefined);

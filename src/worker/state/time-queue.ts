@@ -15,7 +15,7 @@ export interface TimedEntries {
   readonly maxQueued: number;
   /** Those in memory or, with `changedOnly`, those of them that the log may not have. */
   cachedEntries(changedOnly: boolean): Iterable<Entry>;
-  find(key: StateKey): Entry | undefined;
+  inspect(key: StateKey): Entry | undefined;
   timeOf(entry: Entry): number | undefined;
   pagesByTime(earliest: number): () => { readonly keys: readonly TimedKey[]; readonly more: boolean };
 }
@@ -57,7 +57,7 @@ export class TimeQueue {
       }
       this.floor = first.at;
       if (first.at > upTo) break;
-      const entry = store.find(first.key);
+      const entry = store.inspect(first.key);
       const at = entry && store.timeOf(entry);
       if (at === first.at) return first;
       this.removeFirst(entry);

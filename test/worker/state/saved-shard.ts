@@ -24,8 +24,8 @@ export class SavedShard {
   private upkeep = [];
   private saved;
 
-  constructor(cacheBytes = 2 ** 30) {
-    this.cache = new StateCache(cacheBytes);
+  constructor(cacheBytes = 2 ** 30, heap?) {
+    this.cache = new StateCache(cacheBytes, heap);
   }
 
   get bytes() {

@@ -236,6 +236,33 @@ describe('checkpoints', () => {
     }
   });
 
+  test('expire entries although one that has expired is set again before each', async () => {
+    const saved = await restored();
+    for (const round of range(30)) {
+      for (const n of range(100)) saved.open('expiring').setForGood(100 * round + n, n, saved.now + 1);
+      saved.open('expiring').setForGood('stuck', round, 0);
+      saved.save();
+      saved.now += 10;
+    }
+    expect(saved.open('expiring').live).toBe(100);
+  });
+
+  test("save changes to prepare's object after it has been deleted and stored again", async () => {
+    const saved = await restored();
+    const total = { n: 0 };
+    await saved.state().prepare(async () => void saved.open().set('total', total), false);
+    for (const call of [
+      () => saved.open().clear(),
+      () => saved.open().set('total', total),
+      () => total.n++,
+    ]) {
+      saved.state().journal.beginCall();
+      call();
+      saved.save();
+    }
+    expect((await saved.restore()).open().get('total')).toEqual({ n: 1 });
+  });
+
   test('write nothing after reads, of objects too', async () => {
     const { saved } = await filled(10);
     saved.open().set('cart', { items: [1] });
@@ -304,6 +331,60 @@ describe('state that outgrows the cache', () => {
     for (const key of range(10_000)) saved.open().get(key).tags.add(1);
     saved.save();
     expect([...(await saved.restore()).open()].filter(([key, { n }]) => n !== key + 1)).toEqual([]);
+  });
+
+  test('lets a call go on changing a total, and later calls change what it has picked out', async () => {
+    const saved = await restored(400_000);
+    for (const key of range(10_000)) saved.open().setForGood(key, { n: key });
+    const results = saved.open('results');
+    saved.state().journal.beginCall();
+    results.set('total', { n: 0 });
+    let first;
+    for (const key of range(10_000)) {
+      const [total, value] = [results.get('total'), saved.open().get(key)];
+      total.n += value.n;
+      first ??= value;
+    }
+    results.set('picked', { first });
+    saved.state().journal.beginCall();
+    results.get('picked').first.n++;
+    expect(Object.fromEntries(results)).toEqual({ total: { n: 49_995_000 }, picked: { first: { n: 1 } } });
+  });
+
+  test('lets one call go through large values within the budget', async () => {
+    const saved = await restored(2_000_000);
+    for (const key of range(500)) saved.open().setForGood(key, { text: 'x'.repeat(40_000) });
+    saved.save();
+    saved.state().journal.beginCall();
+    const used = [];
+    for (const _value of saved.open().values()) used.push(saved.cache.used);
+    expect([used.length, Math.max(...used) < 3 * 2_000_000]).toEqual([500, true]);
+  });
+
+  test.each([
+    ['the word "constructor"', (text) => ({ constructor: 1, text })],
+    ['no prototype', (text) => Object.assign(Object.create(null), { text })],
+    ['depth', (text) => ({ order: { items: [{ product: { details: { text } } }] } })],
+  ])('is not taken for small because of %s', async (_what, valueOf) => {
+    const saved = await restored();
+    saved.open().set('key', valueOf('x'.repeat(50_000)));
+    saved.save();
+    expect(saved.cache.used).toBeGreaterThan(50_000);
+  });
+
+  test('takes less while the heap is too full, and more once it is not', async () => {
+    const heap = { collections: 0, fullness: 0 };
+    const saved = await new SavedShard(400_000, heap).restore();
+    function usedAfter(fullness: number, collections: number) {
+      for (const key of range(10_000)) {
+        if (key < collections) Object.assign(heap, { fullness, collections: heap.collections + 1 });
+        saved.open().setForGood(key, key);
+      }
+      return Math.round(saved.cache.used / 100_000);
+    }
+    expect([usedAfter(0.7, 1), usedAfter(0.9, 1), usedAfter(0.7, 1), usedAfter(0.3, 5)]).toEqual([
+      4, 2, 2, 4,
+    ]);
   });
 
   test('keeps every change to bytes, which cannot be frozen', async () => {
