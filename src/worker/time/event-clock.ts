@@ -49,12 +49,12 @@ export class EventClock {
       if (isSpout(from)) this.slowest = Math.min(this.slowest, bound);
       reached = Math.max(reached, source.reached);
     });
+    const wasIdle = this.idle;
     this.idle = least === Infinity;
-    if (!this.idle) this.lead.from = NaN;
     let next = this.idle ? reached : least;
     // A timed bolt upstream goes on by the clock itself, and may yet emit times that are just past its watermark.
     if (this.idle && this.spoutTasks > 0)
-      next = Math.max(next, Math.min(limit, this.paced(reached, limit > -Infinity, now)));
+      next = Math.max(next, Math.min(limit, this.paced(reached, wasIdle && limit > -Infinity, now)));
     if (next > this.watermark) [this.watermark, this.movedAt] = [next, now];
   }
 
@@ -117,11 +117,13 @@ export class EventClock {
   private paced(reached: number, running: boolean, now: number): number {
     const { lead } = this;
     const from = reached > -Infinity ? reached : this.watermark;
-    // After a restore, or a tuple that has woken a source, time goes on from where the watermark is.
-    if (!Object.is(lead.from, reached)) lead.ms = Math.max(0, this.watermark - from) || 0;
-    else if (running) lead.ms = (reached > -Infinity ? lead.ms : 0) + now - lead.at;
+    // After a restore, the watermark's own lead says how long the sources have been idle.
+    if (lead.at === 0) lead.ms = Math.max(0, this.watermark - from) || 0;
+    // Only a later time starts the count again. A straggler does not.
+    else if (!Object.is(lead.from, reached)) lead.ms = 0;
+    else lead.ms = (reached > -Infinity ? lead.ms : 0) + (running ? now - lead.at : 0);
     lead.from = reached;
-    lead.at = now;
+    lead.at = now || Number.MIN_VALUE;
     return from + lead.ms;
   }
 }
