@@ -11,7 +11,7 @@ export async function outlastOtherVersions(cluster: Cluster): Promise<void> {
       if (others === '') return;
       if (others !== told)
         cluster.log.warn(
-          `waiting, since another version of natstorm still runs (${others}), and the two cannot work together: stop those processes, or upgrade them too`,
+          `waiting, since another version of natstorm still runs (${others}), and the two cannot work together: stop those processes, or upgrade them too; "natstorm status" gives the hosts and pids of a topology's workers`,
         );
       told = others;
     } catch (error) {

@@ -26,12 +26,13 @@ export function identify(code: ServedCode): string {
 
 /**
  * Which of a replica's one-off options go with its request, and what its release has to remember of them. They stay
- * in a manifest, or come back with a rollback, long after they have done their work. `running` is the job's release.
+ * in a manifest, or come back with a rollback, long after they have done their work. A job that was submitted has no release.
  */
 export function oneOffsOf(
   code: ServedCode,
-  running: Release | undefined,
+  job: { readonly release: Release | undefined } | undefined,
 ): { readonly options: OneOffs } & Pick<Release, 'resets' | 'spent'> {
+  const running = job?.release;
   const resets = resetsOf(code);
   const digest = identify({ ...code, revision: undefined });
   const before = running?.spent ?? [];
@@ -41,9 +42,9 @@ export function oneOffsOf(
     const left = names.filter((name) => !running?.resets?.includes(`${flag} ${name}`));
     return left.length > 0 ? left : undefined;
   };
-  const from = running ? undefined : code.from;
+  const from = job ? undefined : code.from;
   // A new run with no savepoint has nothing to reset.
-  if (isRollback || (!running && from === undefined)) return { options: NO_ONE_OFFS, resets, spent };
+  if (isRollback || (!job && from === undefined)) return { options: NO_ONE_OFFS, resets, spent };
   const options = {
     from,
     rewind: unused('--rewind', code.rewind),

@@ -120,7 +120,7 @@ export class Replica {
   private async deploy(release: Release, record: TopologyRecord | undefined): Promise<string | undefined> {
     const { cluster } = this;
     const { signal } = this.leaving;
-    const { options, ...remembered } = oneOffsOf(this.code, record && acceptedRelease(record));
+    const { options, ...remembered } = oneOffsOf(this.code, record && { release: acceptedRelease(record) });
     const peers = (await cluster.supervisorBeats.all()).filter(
       ({ value }) => value.serves?.release === release.id && !value.leaving,
     );

@@ -107,7 +107,8 @@ describe('one-off options', () => {
   /** The options that go with the last of these releases, each of which took over from the one before. */
   function applied(...codes) {
     let [running, options] = [undefined, undefined];
-    for (const code of codes) ({ options, ...running } = oneOffsOf({ graph: {}, ...code }, running));
+    for (const code of codes)
+      ({ options, ...running } = oneOffsOf({ graph: {}, ...code }, running && { release: running }));
     return options;
   }
   const [a, b, c] = ['a', 'b', 'c'].map((fingerprint) => ({ fingerprint }));
@@ -122,6 +123,10 @@ describe('one-off options', () => {
     ['nor by a rollback', [a, { ...b, ...drop }, c, { ...b, ...drop, revision: 'back' }], {}],
     ['one that is given anew is', [{ ...a, ...drop }, b, { ...c, ...drop }], drop],
   ])('%s', (_case, codes, expected) => expect(applied(...codes)).toEqual(expected));
+
+  test('a job that was submitted takes them too', () => {
+    expect(oneOffsOf({ graph: {}, ...a, ...drop, ...from }, { release: undefined }).options).toEqual(drop);
+  });
 });
 
 test('a release is its code, graph, args, revision and resets, in any order and any folder', () => {

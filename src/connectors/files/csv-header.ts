@@ -23,7 +23,7 @@ export interface Header {
   readonly delimiter: string;
   /** As they are written. */
   readonly cells: readonly string[];
-  /** How many cells it has, with the empty ones at its right. */
+  /** How many cells it has, with the empty ones at its right if the first rows have those too. */
   readonly width: number;
   readonly keepsOthers: boolean;
   /** The name in a tuple of each column that is given. */
@@ -37,6 +37,7 @@ export interface Header {
 interface Row {
   readonly cells: string[];
   readonly line: number;
+  readonly nextLine: number;
   readonly end: number;
 }
 
@@ -95,7 +96,10 @@ export async function findHeader(input: ReaderInput, options: HeaderOptions): Pr
   const { rows } = samples.find((one) => one.delimiter === delimiter)!;
   const firstRows = rows.slice(rows.indexOf(row) + 1).map((one) => one.cells);
   const columns = columnsOf(file.path, cells, options);
-  return { delimiter, cells, width: row.cells.length, keepsOthers, columns, end: row.end, firstRows };
+  const width = firstRows.every(({ length }) => length === row.cells.length)
+    ? row.cells.length
+    : cells.length;
+  return { delimiter, cells, width, keepsOthers, columns, end: row.end, firstRows };
 }
 
 /** The first rows that are not empty, as each delimiter would have them. */
@@ -116,8 +120,10 @@ async function samplesOf(
         const end = unitEnd * encoding.unitBytes;
         const text = encoding.decodeLeniently(bytes.subarray(start, end));
         const [cells = []] = parseRows(text, delimiter, 1) ?? [[text.trim()]];
-        if (line >= fromLine && !cells.every(isBlank)) rows.push({ cells, line, end: firstLine + end });
-        [start, line] = [end, line + text.split('\n').length - 1];
+        const nextLine = line + text.split('\n').length - 1;
+        if (line >= fromLine && !cells.every(isBlank))
+          rows.push({ cells, line, nextLine, end: firstLine + end });
+        [start, line] = [end, nextLine];
         if (rows.length === SAMPLE_ROWS) break;
       }
       return { delimiter, rows };
@@ -149,18 +155,19 @@ function byNames(samples: readonly Sample[], names: readonly string[]): [Sample,
 
 /** A title is narrower than the table. But a header may be too, and the row after it must not be taken for it. */
 function byShape(path: string, sample: Sample): Row {
-  const rows = sample.rows.some((one) => !isLabel(one))
-    ? sample.rows.filter((one) => !isLabel(one))
-    : sample.rows;
+  const widest = Math.max(...sample.rows.map(widthOf));
+  const rows = sample.rows.filter((one) => !isLabel(one) || widthOf(one) === widest);
   const usual = rows.map(widthOf).sort((a, b) => a - b)[rows.length >> 1]!;
   const at = rows.findIndex((one) => widthOf(one) >= usual);
   const [above, row, below] = [rows[at - 1], rows[at]!, rows.slice(at + 1)];
-  if (!above || above.line + 1 < row.line) return row;
+  if (!above) return row;
   const isPadded = above.cells.length >= usual;
-  if (isPadded && widthOf(above) === 1 && usual > 2) return row;
+  const isApart = above.nextLine < row.line;
+  if (widthOf(above) === 1 && (isPadded ? usual > 2 : isApart && !row.cells.every(startsWithDigit)))
+    return row;
   if (row.cells.some(startsWithDigit)) return above;
   const namesNumbers = row.cells.some((_, index) => below.some(({ cells }) => startsWithDigit(cells[index])));
-  if (!isPadded || widthOf(above) === 1 || namesNumbers) return row;
+  if (!isPadded || isApart || widthOf(above) === 1 || namesNumbers) return row;
   throw unreadable(
     path,
     `its header may be line ${above.line}, which leaves a column unnamed, or line ${row.line}: pass { header: ${above.line} } or { header: ${row.line} }`,
@@ -168,9 +175,8 @@ function byShape(path: string, sample: Sample): Row {
 }
 
 /** Such as "Exported:,today". */
-function isLabel({ cells }: Row): boolean {
-  const filled = cells.filter((cell) => !isBlank(cell)).map((cell) => cell.trim().endsWith(':'));
-  return filled[0] === true && !filled.slice(1).every(Boolean);
+function isLabel(row: Row): boolean {
+  return widthOf(row) === 2 && row.cells[0]!.trim().endsWith(':');
 }
 
 /** As a number or a date does, and a column's name seldom. */

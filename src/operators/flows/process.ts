@@ -22,6 +22,8 @@ interface ProcessTask {
   readonly timers: Timers;
   /** In event time, for each timer that was set for the past: the time of the value or timer that set it. */
   readonly setAt: State<StateKey, number> | undefined;
+  /** In event time: the highest time of any value. A window's result may lie past all that the spouts had. */
+  readonly times: State<'highest', number>;
 }
 
 /** Gives each key a state and a timer, and leaves the rest to the user's handlers. */
@@ -35,10 +37,12 @@ export function process(processor: AnyProcessor, site: Site, timed: boolean): Lo
       const states = task.state<StateKey>('states', { ttl, version, migrate });
       const setAt = timed ? task.state<StateKey, number>('set-at') : undefined;
       if (timed) task.timers.set(LAST_TIMER.key, LAST_TIMER.at);
-      return { processor, site, stage, states, timers: task.timers, setAt };
+      return { processor, site, stage, states, timers: task.timers, setAt, times: task.state('times') };
     },
     execute(tuple, _out, task) {
-      const cell = new KeyCell(task, tuple.key, tuple[TIME] ?? 0);
+      const time = tuple[TIME] ?? 0;
+      if (timed && !(time <= task.times.get('highest')!)) task.times.set('highest', time);
+      const cell = new KeyCell(task, tuple.key, time);
       settled('onValue', site, processor.onValue(tuple.value, cell));
       cell.save();
     },
@@ -50,7 +54,7 @@ export function process(processor: AnyProcessor, site: Site, timed: boolean): Lo
       settled('onTimer', site, processor.onTimer?.(cell));
       cell.save();
       // After the end of input, a timer that keeps setting itself stops once it has passed the last value.
-      if (at > (task.timers.endOfInput() ?? Infinity)) cell.clearTimer();
+      if (at > (task.timers.endOfInput() ?? Infinity) && at > task.times.get('highest')!) cell.clearTimer();
     },
   });
 }

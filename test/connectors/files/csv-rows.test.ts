@@ -75,9 +75,17 @@ test.each([
   ['Shop,March,\nname,qty,note\nAnn,1,a\nBob,2,b\n', { name: 'Ann', qty: '1', note: 'a' }],
   ['Shop,,\nname,qty,\nAnn,1,vip\nBob,2,new\nCy,3,new\n', { name: 'Ann', qty: '1', column3: 'vip' }],
   ['name,qty,,\nAnn,1,,check this\nBob,2,,\n', { name: 'Ann', qty: '1', column4: 'check this' }],
+  ['Name:,Email,Age\nada,a@x.org,36\nbob,b@x.org,41\n', { 'Name:': 'ada', Email: 'a@x.org', Age: '36' }],
+  ['id,"Unit\nprice",\n1,5,x\n2,6,y\n3,7,z\n', { id: '1', 'Unit\nprice': '5', column3: 'x' }],
+  ['id,name,\n\n1,ada,x\n2,bob,y\n3,cy,z\n', { id: '1', name: 'ada', column3: 'x' }],
 ])('the header of %j is found by its shape', async (text, first) => {
   const { lines, letters } = await read(text);
   expect([lines[0], letters]).toEqual([first, []]);
+});
+
+test('a stray delimiter after the header does not excuse one in a cell', async () => {
+  const { lines, letters } = await read('id,name,amount,\n1,ada,5\n2,Smith, John,7\n3,cy,9\n');
+  expect([lines.length, letters]).toMatchObject([2, [{ reason: expect.stringContaining('put quotes') }]]);
 });
 
 test('a header that cannot be told from a title is asked for', async () => {

@@ -30,6 +30,22 @@ test.each([
   ]);
 });
 
+test('timers that set timers go on to the last value, where that lies past the input', async () => {
+  const { values } = await results((f) =>
+    timed(f, 'rows', [{ at: 0 }, { at: 700 }])
+      .keyBy(() => 0)
+      .window({ length: 700 })
+      .aggregate('count', (a) => ({ n: a.count() }))
+      .keyBy(() => 0)
+      .process()('ticks', {
+      initial: () => false,
+      onValue: (_total, cell) => void (cell.state ||= (cell.timer(cell.now() + 100), true)),
+      onTimer: (cell) => (cell.emit(cell.now()), cell.timer(cell.now() + 100)),
+    }),
+  );
+  expect(values.at(-1)).toBe(1499);
+});
+
 test('what a timer for the past emits is not late further on', async () => {
   const rows = range(30).map((id) => ({ id, at: 1000 + 100 * id }));
   const { values, letters } = await results((f) =>
