@@ -49,7 +49,8 @@ export function jetStreamSpout<Tuple = Record<string, unknown>>(
 
   async function awaitNext(out: Out, reader: StreamReader): Promise<void> {
     if (reader.finished) return out.end();
-    if (reader.caughtUp) {
+    if (reader.isCutOff) out.behind(options.stream);
+    else if (reader.caughtUp) {
       out.caughtUp(options.stream);
       if (idleMs !== undefined) out.idle(idleMs);
     }

@@ -43,7 +43,7 @@ export interface ConsumerStart {
   readonly stream: StreamInfo;
   /** None takes every subject. */
   readonly filters: readonly string[];
-  readonly from: number | Date;
+  readonly from: number;
 }
 
 /** A throwaway consumer with no acks, which sends a stream's messages in order, one bounded pull at a time. */
@@ -94,9 +94,8 @@ export class PullConsumer {
     }: ConsumerStart,
   ): Promise<PullConsumer> {
     const config = {
-      ...(from instanceof Date
-        ? { deliver_policy: 'by_start_time', opt_start_time: from.toISOString() }
-        : { deliver_policy: 'by_start_sequence', opt_start_seq: from }),
+      deliver_policy: 'by_start_sequence',
+      opt_start_seq: from,
       ...(filters.length > 1 ? { filter_subjects: filters } : { filter_subject: filters[0] }),
       ack_policy: 'none',
       mem_storage: true,

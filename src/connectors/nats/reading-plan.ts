@@ -153,3 +153,23 @@ export async function checkFilters(
 function showTime(time: string | number): string {
   return quote(typeof time === 'number' ? new Date(time).toISOString() : time);
 }
+
+/** For a first start. Results would be partial if the stream had removed messages from `start` on. */
+export function checkStartIsLeft(
+  task: Task,
+  { skipTrimmed, clock }: ReadingPlan,
+  { config, state }: StreamInfo,
+  start: number,
+): void {
+  const hasRemoved = state.messages > 0 ? state.first_seq > 1 : state.last_seq > 0;
+  // Removed messages leave no times. They are known only to be older than the rest, and than max_age if that took them.
+  const onlyAges =
+    config.max_age > 0 && Math.max(config.max_msgs, config.max_bytes, config.max_msgs_per_subject) <= 0;
+  const oldest = Date.parse(state.messages > 0 ? state.first_ts : state.last_ts);
+  if (!hasRemoved || start >= oldest || (onlyAges && start >= clock.at - config.max_age / 1e6)) return;
+  const cause = `the stream ${quote(config.name)} has nothing left from before ${new Date(oldest).toISOString()}, so it may have removed messages that came after the spout's start`;
+  if (skipTrimmed) return task.report(new Error(cause));
+  throw fatal(
+    `${cause}: start at that time or later, or at "beginning"; or give the spout "skipTrimmed: true"`,
+  );
+}

@@ -9,6 +9,7 @@ import {
   checkFilters,
   checkSharing,
   checkStart,
+  checkStartIsLeft,
   rewindAdvice,
   storedEnd,
   storedPlan,
@@ -17,6 +18,7 @@ import {
 } from './reading-plan.js';
 import { holesInside, type Sequences, type StreamHoles } from './stream-holes.js';
 import { checkRewindable, isSameStream, lastSeen, type StreamPosition } from './stream-position.js';
+import { sequenceAt } from './stream-search.js';
 import { checkFiltersCanMatch } from './stream-subjects.js';
 
 /** Messages that the spout can never read. It stops there until the operator skips them. */
@@ -35,8 +37,8 @@ export class Gap extends Error {
   }
 }
 
-/** Makes a consumer only to learn where it would start, and how many messages it would have to send. */
-export type Probe = (stream: StreamInfo, from: number | Date) => Promise<PullConsumer['created']>;
+/** Makes a consumer only to learn how many messages it would have to send. */
+export type Probe = (stream: StreamInfo, from: number) => Promise<PullConsumer['created']>;
 
 type CursorPosition = Omit<{ -readonly [Key in keyof StreamPosition]-?: StreamPosition[Key] }, 'plan'> & {
   plan: StoredPlan;
@@ -105,6 +107,7 @@ export class StreamCursor {
     const end = await storedEnd(connection, info, plan, oldPlan);
     if (!stored) {
       await checkFiltersCanMatch(connection, info, plan.filters);
+      if (typeof start === 'number') checkStartIsLeft(task, plan, info, start);
       const place = await this.placeAt(connection, info, start);
       this.reached = { ...place, plan: { ...storedPlan(plan, { first: place.next, since }), ...end } };
       this.starting = start !== 'now';
@@ -253,9 +256,9 @@ export class StreamCursor {
     const { state, config, created } = info;
     let next = state.last_seq + 1;
     if (start !== 'now' && state.messages > 0) {
-      const found =
-        start === 'beginning' ? 0 : (await this.probe(info, new Date(start))).delivered.stream_seq;
-      next = Math.min(next, Math.max(state.first_seq, found + 1));
+      // A consumer could start at a time, but that can crash nats-server 2.9.10 on a stream in memory.
+      next =
+        start === 'beginning' ? state.first_seq : await sequenceAt(connection, info, state.first_seq, start);
     }
     const known = await this.holesFrom(connection, info, next);
     return { stream: config.name, next, ...lastSeen(info), created: Date.parse(created), ...known };

@@ -26,6 +26,8 @@ const RETRY_MS = 250;
 const GAP_RETRY_MS = 2000;
 const LOSSES_BEFORE_ERROR = 3;
 const LAG_REFRESH_MS = 1000;
+/** A quiet server still answers each pull as that expires, which is in half this time. */
+const TRUSTED_MS = 2000;
 /** No limit removes a message this soon, so a shorter break between pulls lets nothing slip by. */
 const MAX_BREAK_MS = 500;
 /** To ask for a subject by name costs about as much as to be sent this many messages. */
@@ -40,8 +42,9 @@ export class StreamReader {
   readonly news: Wakeup;
   /** Why it cannot read just now. */
   failure: Error | undefined;
-  /** Whether the server has lately said that nothing more is waiting. */
+  /** Whether the server last said that nothing more is waiting. */
   caughtUp = false;
+  private heardAt = performance.now();
   private readonly cursor: StreamCursor;
   private readonly room: Wakeup;
   private readonly arrivals: Wakeup;
@@ -85,6 +88,11 @@ export class StreamReader {
     return this.cursor.finished;
   }
 
+  /** Whether the server has said nothing for so long that messages may have come unseen. */
+  get isCutOff(): boolean {
+    return performance.now() - this.heardAt > TRUSTED_MS;
+  }
+
   async open(): Promise<this> {
     await this.cursor.open(await this.nats.current());
     const consumer = await this.consume().catch((error: unknown) => {
@@ -119,17 +127,13 @@ export class StreamReader {
     return size <= PULL_MESSAGES && bytes <= PULL_BYTES;
   }
 
-  private async probe(stream: StreamInfo, from: number | Date): Promise<ConsumerInfo> {
+  private async probe(stream: StreamInfo, from: number): Promise<ConsumerInfo> {
     const consumer = await this.create(stream, [], from);
     consumer.close();
     return consumer.created;
   }
 
-  private async create(
-    stream: StreamInfo,
-    filters: readonly string[],
-    from: number | Date,
-  ): Promise<PullConsumer> {
+  private async create(stream: StreamInfo, filters: readonly string[], from: number): Promise<PullConsumer> {
     const connection = await this.nats.current();
     return PullConsumer.create(connection, this.nats.inbox(), this.arrivals, { stream, filters, from });
   }
@@ -357,6 +361,7 @@ export class StreamReader {
 
   private noteLag(source: Source): void {
     const isShare = !(source instanceof PullConsumer);
+    this.heardAt = performance.now();
     this.caughtUp = !isShare && source.pending === 0;
     const { backlog, next, end } = this.cursor;
     const unread = Math.min(source.pending, end - next);

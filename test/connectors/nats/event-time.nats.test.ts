@@ -1,6 +1,7 @@
 import { windowedBolt } from 'natstorm';
 import { jetStreamSpout, subjectSpout } from 'natstorm/nats';
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { eventually } from '../../support/cli-process.js';
 import { LiveRig } from '../../support/live-rig.js';
 import { range, sink } from '../../support/local-rig.js';
 import { useServer } from './server.js';
@@ -10,7 +11,7 @@ const nats = useServer();
 describe('what a spout says of its source', () => {
   /** Runs the spout and notes what it tells its output, until it has said that it is caught up. */
   async function untilCaughtUp(source) {
-    const [rig, out] = [new LiveRig(), { emit: vi.fn(), caughtUp: vi.fn(), idle: vi.fn() }];
+    const [rig, out] = [new LiveRig(), { emit: vi.fn(), caughtUp: vi.fn(), behind: vi.fn(), idle: vi.fn() }];
     function nextTuple(real, self) {
       // A spout that emits nothing is asked only after a pause.
       out.emit.mockImplementation((tuple) => real.emit(tuple));
@@ -33,6 +34,13 @@ describe('what a spout says of its source', () => {
     expect(caughtUp).toHaveBeenCalledWith(stream);
     expect(idle).not.toHaveBeenCalled();
     expect([source.finite, source.splits(undefined)]).toEqual([false, [stream]]);
+  });
+
+  it('jetStreamSpout takes back that it is idle while its server is silent', async () => {
+    const { behind } = await untilCaughtUp(jetStreamSpout({ stream: await nats.stream(), idleAfter: '2s' }));
+    nats.server.freeze();
+    onTestFinished(() => nats.server.thaw());
+    await eventually('the spout to be behind', () => behind.mock.calls.length > 0);
   });
 
   it.each([undefined, '2s'])('a quiet spout is idle only with idleAfter: %s', async (idleAfter) => {

@@ -78,6 +78,36 @@ it.each([
   expect(reading.got.ns()).toEqual(expected);
 });
 
+it('refuses a start from which messages may have been removed, unless it is told to skip them', async () => {
+  const stream = await nats.stream({ max_msgs: 4 });
+  const start = await put(stream, [0, 1]);
+  const later = await put(stream, [2, 3, 4, 5]);
+  await put(stream, [6, 7]);
+  await expect(Reading.start({ stream, start })).rejects.toThrow(
+    /has nothing left from before .* "beginning"/,
+  );
+  for (const [options, expected] of [
+    [{ start, skipTrimmed: true }, [4, 5, 6, 7]],
+    [{ start: later }, [6, 7]],
+  ]) {
+    const reading = await Reading.start({ stream, end: 'now', ...options });
+    await reading.wait();
+    expect(reading.got.ns()).toEqual(expected);
+  }
+});
+
+it('starts at a time in a stream in memory that has holes', async () => {
+  const stream = await nats.stream({ storage: 'memory', max_msgs_per_subject: 2 });
+  const start = await put(stream, [0]);
+  await put(
+    stream,
+    range(20).map((n) => 2 * n + 1),
+  );
+  const reading = await Reading.start({ stream, start, end: 'now' });
+  await reading.wait();
+  expect(reading.got.ns()).toEqual([37, 39]);
+});
+
 it('completes on an empty stream', async () => {
   const reading = await Reading.start({ stream: await nats.stream(), end: 'now' });
   await reading.wait();
