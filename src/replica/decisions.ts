@@ -86,7 +86,8 @@ export function decide(
       ? { state: 'ready', reason: `the job runs release ${own.number}` }
       : { state: 'waiting', reason: 'the job is starting' };
   }
-  if (record && isBusy(record)) return { state: 'waiting', reason: `the job is ${statusOf(record)}` };
+  if (record && isBusy(record))
+    return { state: 'waiting', reason: `the job's status is "${statusOf(record)}"` };
   // An orchestrator starts replicas at any time, so only a new release says that someone wants the job back.
   if (record ? isOwn && record.wanted === 'killed' : highestAccepted >= own.number)
     return blocked('the job was killed: to run it again, start the replicas with a new --revision');

@@ -195,6 +195,7 @@ test('once a job is purged, neither its code nor older code comes back with a re
   await rig.clock.advance(10_000);
   expect(await rig.record()).toBeUndefined();
   for (const replica of restarted) expect(replica.problem()).toContain('was killed');
+  await expect(rig.run(client.submitBundle(old))).rejects.toThrow('takes its code from its replicas');
 });
 
 test.each(['fails', 'is killed'])('a job with no state that %s goes on from its positions', async (how) => {

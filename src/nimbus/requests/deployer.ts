@@ -13,7 +13,7 @@ import { healthFor } from '../scheduling/health.js';
 import { checkSubmission, readCode, storeSubmission, type CheckBundle, type Code } from './admission.js';
 import { applyOnce, isDryRun } from './apply-once.js';
 import { deployed, planDeployment, type Deployment, type Rollout } from './deployment.js';
-import { releaseOf } from './release-order.js';
+import { checkNotServed, releaseOf } from './release-order.js';
 
 /** The message by which a deployment's background work tells the leader that it has ended. */
 export type DeploymentStep = { readonly request: CodeRequest } & (
@@ -112,6 +112,7 @@ export class Deployer {
   ): Promise<Receipt> {
     const { clock, random, log } = this.cluster;
     const health = healthFor(releaseOf(request), await this.reconciler.reconcile());
+    checkNotServed(health, request);
     const context = { health, allocations: this.reconciler.allocations(health), moveId: random.id() };
     const previous = this.catalog.get(request.name);
     const previousObject = previous && this.catalog.submissionOf(previous)?.bundle.object;
