@@ -47,16 +47,16 @@ export class Lineages {
     const time = this.timeIn(batch.codecs[batch.input(index)]!.fields, batch.values, batch.offset(index));
     if (Number.isNaN(time)) return;
     const known = this.byTime.get(time) ?? [];
-    if (!known.some(isSame)) this.byTime.set(time, [...known, lineage]);
+    if (!known.some(isSame)) this.byTime.set(time, [lineage, ...known]);
     if (this.byTime.size > MAX_TIMES) this.byTime.delete(this.byTime.keys().next().value!);
   }
 
   /** A split that has certainly come as far as this output's time: one that gave that very time, or the only one. */
   of({ stream, values }: Emission): Lineage {
     const known = this.byTime.get(this.timeIn(stream.fields, values, 0));
-    // Splits that gave the same time take turns, so that each is heard of.
+    // Splits that gave the same time take turns, and a new one goes first, so that each is heard of.
     if (known) known.push(known.shift()!);
-    return known?.[0] ?? (this.mayBeUnknown ? undefined : this.only) ?? NO_LINEAGE;
+    return known?.at(-1) ?? (this.mayBeUnknown ? undefined : this.only) ?? NO_LINEAGE;
   }
 
   private timeIn(names: readonly string[], values: readonly unknown[], offset: number): number {

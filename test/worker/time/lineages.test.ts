@@ -1,5 +1,6 @@
 import { bolt, spout, windowedBolt } from 'natstorm';
 import { describe, expect, test } from 'vitest';
+import { Lineages } from '../../../src/worker/time/lineages.js';
 import { LocalRig, NAME } from '../../support/local-rig.js';
 
 /** Each keeps its tuples in state for two seconds, and computes their time as it passes them on. */
@@ -93,4 +94,15 @@ describe.each(Object.keys(batchers))('behind a bolt that batches until a %s,', (
     await rig.advance(5000);
     expect(starts).toEqual([0]);
   });
+});
+
+test('each of the splits that give one time is heard of, though their tuples are passed on one by one', () => {
+  const lineages = new Lineages([{ needsFeedback: true, bolt: { built: { time: { fields: ['at'] } } } }]);
+  const stream = { fields: ['at'] };
+  const heard = [1, 2, 3].map((split) => {
+    const tuple = { source: () => 1, serial: () => split, input: () => 0, offset: () => 0 };
+    lineages.note({ ...tuple, codecs: [stream], values: [2000] }, 0);
+    return lineages.of({ stream, values: [2000] }).serial;
+  });
+  expect(heard).toEqual([1, 2, 3]);
 });
