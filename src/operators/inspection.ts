@@ -72,18 +72,19 @@ function schemaOf(reader: StateReader, store: string): { layout?: string; droppe
 
 /** For a store whose entries are parts of their keys' state: gives each key the list of its parts, in order. */
 function byWholeKey(reader: StateReader, store: string): StateReader {
-  const parts = new Map<StateKey, number[]>();
+  const parts = new Map<StateKey, StateKey[]>();
   for (const part of reader.keys(store)) {
-    const [key, found] = [wholeOf(part)!, reader.find(store, part)];
-    if (found) (parts.get(key) ?? parts.set(key, []).get(key)!).push(found.value as number);
+    const key = wholeOf(part)!;
+    (parts.get(key) ?? parts.set(key, []).get(key)!).push(part);
   }
+  const find = (key: StateKey): { value: number[] } | undefined => {
+    const times = (parts.get(key) ?? []).flatMap((part) => (reader.find(store, part)?.value ?? []) as number);
+    return times.length > 0 ? { value: times.sort((a, b) => a - b) } : undefined;
+  };
   return {
     stores: reader.stores,
     keys: (name) => (name === store ? parts.keys() : reader.keys(name)),
-    find: (name, key) =>
-      name === store
-        ? parts.get(key) && { value: parts.get(key)!.toSorted((a, b) => a - b) }
-        : reader.find(name, key),
+    find: (name, key) => (name === store ? find(key) : reader.find(name, key)),
   };
 }
 

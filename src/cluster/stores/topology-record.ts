@@ -174,6 +174,10 @@ export function startingPositions({ positions, fallback, deployment }: TopologyR
   return positions.filter(({ component }) => !(fallback && deployment?.rewind?.includes(component)));
 }
 
+export function hasAllInputEnded(positions: readonly StoredPosition[]): boolean {
+  return positions.length > 0 && positions.every(({ ended }) => ended);
+}
+
 /** Whether the run has ended with progress to go on from. A job that starts again unasked keeps its positions too. */
 export function isResumable(record: TopologyRecord): boolean {
   const { outcome, checkpoint, remains, stateFolder, release, positions } = record;

@@ -4,7 +4,7 @@ import type { ComponentSpec, Graph } from '../../api/graph.js';
 import { LATE_STREAM } from '../../api/state.js';
 import type { CodeRequest } from '../../cluster/messages/nimbus.js';
 import { FINISHED_MARK, type DroppedState } from '../../cluster/stores/manifest.js';
-import type { StoredPosition } from '../../cluster/stores/topology-record.js';
+import { hasAllInputEnded, type StoredPosition } from '../../cluster/stores/topology-record.js';
 import { quoteAll } from '../../values/names.js';
 
 /** Refuses a rewind whose tuples would be late in a bolt, or count twice in its open windows. */
@@ -29,10 +29,9 @@ export function checkTimeCanGoBack(
     ...ahead.map((bolt) => `--drop-state ${bolt.name}`),
   ];
   // Once all input has ended, every window has fired, and no spout may be added.
-  const orLater =
-    positions.length > 0 && positions.every(({ ended }) => ended)
-      ? ''
-      : '; to read later input and keep that state, rename the spout and rewind the new name';
+  const orLater = hasAllInputEnded(positions)
+    ? ''
+    : '; to read later input and keep that state, rename the spout and rewind the new name';
   throw new Refusal(
     `topology "${name}" cannot rewind ${quoteAll(rewound)} and keep the state of ${quoteAll(ahead.map((bolt) => bolt.name))}, where event time has gone on: what is read again would be late, or count twice; to compute it anew, add ${flags.join(' ')}${orLater}`,
   );

@@ -2,7 +2,7 @@ import { Refusal } from '../../actors/actor-system.js';
 import type { ComponentSpec, Graph, InputSpec } from '../../api/graph.js';
 import { quoteAll } from '../../values/names.js';
 import type { DroppedState } from '../../cluster/stores/manifest.js';
-import type { TopologyRecord } from '../../cluster/stores/topology-record.js';
+import { hasAllInputEnded, type TopologyRecord } from '../../cluster/stores/topology-record.js';
 
 /** What new code has to go on from: a run's record, or the like of one for a savepoint. */
 type Past = Pick<TopologyRecord, 'name' | 'positions' | 'started' | 'outcome' | 'stateFolder' | 'release'> & {
@@ -124,7 +124,7 @@ function checkpointsBroken({ positions }: Past, old: Graph, next: Graph): string
   const known = new Set(spouts(old));
   const added = spouts(next).find((name) => !known.has(name));
   // A bolt that has run `finish` does not run it again, so further input would be missing from its result.
-  const finishing = positions.length > 0 && positions.every(({ ended }) => ended);
+  const finishing = hasAllInputEnded(positions);
   return (
     finishing &&
     added !== undefined &&
