@@ -2,8 +2,8 @@
 import type { StateKey } from '../api/index.js';
 import { toJson } from '../toolkit.js';
 import { resultsOf } from './flows/aggregation.js';
-import { decodeKey, encodeKey, wholeOf } from './flows/keys.js';
-import { DISTINCT_WITHIN } from './flows/running.js';
+import { decodeKey, encodeKey, partOf, wholeOf } from './flows/keys.js';
+import { SPANS_STORE } from './flows/running.js';
 import { FLOW_STORE } from './flows/stored-settings.js';
 import { StoredWindows, type StoreReader } from './windows/stored-windows.js';
 
@@ -37,9 +37,8 @@ export function storesOf(reader: StateReader): string[] {
 
 /** All entries, or those of these keys. The value of a key that has windows is a list of the open ones. */
 export function entriesOf(reader: StateReader, keys?: readonly unknown[]): ShownEntry[] {
-  const operator = reader.stores.includes(FLOW_STORE) ? reader.find(FLOW_STORE, 'operator') : undefined;
-  const isFlow = operator !== undefined;
-  if (String(operator?.value).startsWith(DISTINCT_WITHIN)) reader = byWholeKey(reader, 'kept');
+  const isFlow = reader.stores.includes(FLOW_STORE) && reader.find(FLOW_STORE, 'operator') !== undefined;
+  if (isFlow && reader.stores.includes(SPANS_STORE)) reader = byWholeKey(reader, 'kept');
   const resultsIn = (store: string): ((value: unknown) => unknown) => {
     const schema = isFlow ? schemaOf(reader, store) : undefined;
     return (value) => (schema?.layout ? resultsOf(schema.layout, value) : value);
@@ -70,26 +69,23 @@ function schemaOf(reader: StateReader, store: string): { layout?: string; droppe
   return reader.find('__stores', store)?.value as ReturnType<typeof schemaOf>;
 }
 
-/** For a store whose entries are parts of their keys' state: gives each key the list of its parts, in order. */
+/** For a store that has an entry for each key and span of time: gives each key the list of those, in order. */
 function byWholeKey(reader: StateReader, store: string): StateReader {
-  const parts = new Map<StateKey, StateKey[]>();
-  for (const part of reader.keys(store)) {
-    const key = wholeOf(part)!;
-    (parts.get(key) ?? parts.set(key, []).get(key)!).push(part);
-  }
-  const find = (key: StateKey): { value: number[] } | undefined => {
-    const times = (parts.get(key) ?? []).flatMap((part) => (reader.find(store, part)?.value ?? []) as number);
-    return times.length > 0 ? { value: times.sort((a, b) => a - b) } : undefined;
+  const spans = ([...reader.keys(SPANS_STORE)] as number[]).sort((a, b) => a - b);
+  const find = (key: StateKey): { value: unknown[] } | undefined => {
+    const value = spans.flatMap((span) => reader.find(store, partOf(key, span))?.value ?? []);
+    return value.length > 0 ? { value } : undefined;
   };
   return {
     stores: reader.stores,
-    keys: (name) => (name === store ? parts.keys() : reader.keys(name)),
+    keys: (name) =>
+      name === store ? Array.from(reader.keys(name), (part) => wholeOf(part)!) : reader.keys(name),
     find: (name, key) => (name === store ? find(key) : reader.find(name, key)),
   };
 }
 
 function isUsersOwn(store: string): boolean {
-  return !/^(__|window-)/.test(store) && store !== FLOW_STORE;
+  return !/^(__|window-)/.test(store) && store !== FLOW_STORE && store !== SPANS_STORE;
 }
 
 function isStateKey(key: unknown): key is StateKey {

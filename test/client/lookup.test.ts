@@ -1,5 +1,6 @@
 import { bolt, flow, spout, windowedBolt, windowedJoin } from 'natstorm';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
+import { LogReader } from '../../src/worker/state/log/log-reader.js';
 import { LocalRig, NAME, numbers, range } from '../support/local-rig.js';
 
 const HOUR = 3_600_000;
@@ -141,13 +142,18 @@ test('a lookup gives what is committed, though later changes have been spilled, 
   expect([state.keys, state.memoryBytes < 2000, state.diskBytes > 2000]).toEqual([100, true, true]);
 });
 
-test("a flow's keys are counted without the settings that each task stores", async () => {
+test.each([
+  ['aggregate', (keyed) => keyed.aggregate('count', (a) => ({ n: a.count() }))],
+  ['distinct', (keyed) => keyed.distinct('count', { ttl: '1h' })],
+  [
+    'process',
+    (keyed) => keyed.process()('count', { initial: () => 0, onValue: (_, cell) => void cell.state++ }),
+  ],
+])("the keys of a flow's %s are counted without what each task stores for itself", async (_, operator) => {
   const rig = new LocalRig();
   const counting = flow(NAME, (f) => {
-    f.from('numbers', numbers(100, { end: false }))
-      .keyBy(({ n }) => n % 17)
-      .aggregate('count', (a) => ({ n: a.count() }))
-      .tap(() => {});
+    const timed = f.from('numbers', numbers(100, { end: false })).eventTime(({ n }) => n, { lag: '1h' });
+    operator(timed.keyBy(({ n }) => n % 17)).tap(() => {});
   });
   await rig.submit(counting);
   await rig.advance(3000);
@@ -181,4 +187,29 @@ test('a distinct in event time gives the times of the values that it has kept', 
       .tap(() => {}),
   );
   expect(await askedBothWays(job, (client) => client.get(NAME, 'once', 'ada'))).toEqual([0, HOUR / 2]);
+});
+
+test('a lookup in a distinct does not go through its other keys', async () => {
+  const job = flow(NAME, (f) =>
+    f
+      .from('visits', visits)
+      .flatMap(({ user, at }) => range(5000).map((n) => ({ id: `${user}-${n}`, at })))
+      .eventTime(({ at }) => at, { lag: '1d' })
+      .keyBy(({ id }) => id)
+      .distinct('once', { ttl: '10m', tasks: 2 })
+      .tap(() => {}),
+  );
+  const rig = new LocalRig({ capsTime: false });
+  await rig.submit(job);
+  await rig.advance(3000);
+  const { keysOf } = LogReader.prototype;
+  const listed = [];
+  const scans = vi.spyOn(LogReader.prototype, 'keysOf').mockImplementation(function (...args) {
+    const keys = [...keysOf.apply(this, args)];
+    listed.push(...keys);
+    return keys;
+  });
+  expect(await rig.drive(rig.client.get(NAME, 'once', 'ada-7'))).toEqual([0, HOUR / 2]);
+  scans.mockRestore();
+  expect(listed.sort(), "each task's two spans").toEqual([0, 0, 3, 3]);
 });

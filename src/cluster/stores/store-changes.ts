@@ -8,8 +8,8 @@ export interface OpenedStore {
   readonly migrates: boolean;
 }
 
-/** The stores in which operators record their settings. No migration changes those. */
-export const SETTINGS_STORES = ['flow-operator', 'window-settings'];
+/** Operators' settings and indexes. These hold none of a user's keys, and no migration changes them. */
+export const BOOKKEEPING_STORES = ['flow-operator', 'flow-spans', 'flow-times', 'window-settings'];
 
 /** Why the code cannot go on from the store, if it cannot. `opened` is undefined if its `prepare` leaves that alone. */
 export function objectionTo(stored: StoredStore, opened: OpenedStore | undefined): string | undefined {
@@ -25,7 +25,7 @@ export function objectionTo(stored: StoredStore, opened: OpenedStore | undefined
   if (opened.version === version) {
     if (layout === undefined || opened.layout === layout) return undefined;
     const migrate =
-      opened.layout === undefined || SETTINGS_STORES.includes(name)
+      opened.layout === undefined || BOOKKEEPING_STORES.includes(name)
         ? ''
         : `give it version ${version + 1} and a migrate function, `;
     return `the state of "${component}" is that of ${layout}, and cannot become that of ${opened.layout ?? 'a bolt of its own'}: ${migrate}change it back, ${drop(component)}`;

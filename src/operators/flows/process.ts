@@ -37,7 +37,8 @@ export function process(processor: AnyProcessor, site: Site, timed: boolean): Lo
       const states = task.state<StateKey>('states', { ttl, version, migrate });
       const setAt = timed ? task.state<StateKey, number>('set-at') : undefined;
       if (timed) task.timers.set(LAST_TIMER.key, LAST_TIMER.at);
-      return { processor, site, stage, states, timers: task.timers, setAt, times: task.state('times') };
+      const times = task.state<'highest', number>('flow-times');
+      return { processor, site, stage, states, timers: task.timers, setAt, times };
     },
     execute(tuple, _out, task) {
       const time = tuple[TIME] ?? 0;

@@ -7,8 +7,8 @@ import { decodeKey, partOf } from './keys.js';
 import { logic, TIME, type Logic } from './plan.js';
 import { checkUnchanged } from './stored-settings.js';
 
-/** How the stored settings of a `distinct` in event time begin. */
-export const DISTINCT_WITHIN = 'distinct within';
+/** Lists the spans in which a `distinct` in event time has kept values, so that a lookup need not read every key. */
+export const SPANS_STORE = 'flow-spans';
 
 /** A ttl on a stream with event time is counted in that, which takes a timed bolt. */
 function holdFor(timed: boolean, ttl: Duration | undefined): number | undefined {
@@ -92,22 +92,25 @@ export function distinctByEventTime(ttlMs: number): Logic {
     stateful: true,
     holdMs: 0,
     prepare(task, stage) {
-      checkUnchanged(task, `${DISTINCT_WITHIN} ${ttlMs} ms`);
+      checkUnchanged(task, `distinct within ${ttlMs} ms`);
+      const ttl = ttlMs + graceMs;
       return {
         stage,
         timers: task.timers,
-        kept: task.state<string, number>('kept', { ttl: ttlMs + graceMs }),
+        kept: task.state<string, number>('kept', { ttl }),
+        spans: task.state<number, true>(SPANS_STORE, { ttl }),
       };
     },
     // It sets no timer, but only a bolt with this hook is told the watermark.
     onTimer() {},
-    execute(tuple, out, { stage, timers, kept }) {
+    execute(tuple, out, { stage, timers, kept, spans }) {
       const time = tuple[TIME]!;
       const span = Math.floor(time / ttlMs);
       for (let near = span - 1; near <= span + 1; near++)
         if (Math.abs((kept.get(partOf(tuple.key, near)) ?? Infinity) - time) < ttlMs) return;
       if (time < timers.watermark() - graceMs) return out.late();
       kept.set(partOf(tuple.key, span), time);
+      spans.set(span, true);
       stage.give(tuple.value, time);
     },
   });

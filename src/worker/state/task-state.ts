@@ -4,7 +4,7 @@ import { checkName } from '../../values/names.js';
 import type { StateOptions } from '../../api/state.js';
 import type { StateReading } from '../../cluster/messages/watch.js';
 import type { ChainedChanges } from '../../cluster/stores/checkpoints.js';
-import { SETTINGS_STORES } from '../../cluster/stores/store-changes.js';
+import { BOOKKEEPING_STORES } from '../../cluster/stores/store-changes.js';
 import type { Backing } from './cached-entries.js';
 import { ABSENT } from './entry.js';
 import { Evolution } from './evolution.js';
@@ -104,7 +104,7 @@ export class TaskState {
     const sum = (stores: Iterable<Store>, pick: (store: Store) => number): number =>
       [...stores].reduce((total, store) => total + pick(store), 0);
     const { stores } = this;
-    const ownStores = this.ownStores.filter(({ name }) => !SETTINGS_STORES.includes(name));
+    const ownStores = this.ownStores.filter(({ name }) => !BOOKKEEPING_STORES.includes(name));
     return {
       keys: sum(ownStores, ({ live }) => live),
       memoryBytes: sum(stores.values(), ({ memoryBytes }) => memoryBytes),
