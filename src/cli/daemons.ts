@@ -51,7 +51,7 @@ export async function runNimbus(flags: DaemonFlags & DashboardFlags): Promise<vo
 export async function runSupervisor(flags: SupervisorFlags): Promise<void> {
   const id = checkName('supervisor', flags.id ?? idOfHost(hostname()));
   const dir = flags.dir ?? join(homedir(), '.natstorm', checkName('cluster', flags.cluster), id);
-  const supervisor = await startSupervisor({ ...flags, id, dir }, systemPlatform(systemLog()));
+  const { supervisor } = await startSupervisor({ ...flags, id, dir }, systemPlatform(systemLog()));
   const { first, second } = stopRequests();
   await print(`supervisor ${id} is ready in cluster ${flags.cluster}, with ${counted(flags.slots, 'slot')}`);
   await first;
@@ -64,7 +64,7 @@ export async function runSupervisor(flags: SupervisorFlags): Promise<void> {
 export async function startNimbus(
   flags: DaemonFlags & DashboardFlags,
   platform: Platform,
-): Promise<{ nimbus: Nimbus; notice: string[] }> {
+): Promise<{ nimbus: Nimbus; cluster: Cluster; notice: string[] }> {
   checkDashboardFlags(flags);
   const health = await Health.serving(flags);
   const cluster = await joinCluster('natstorm nimbus', flags, platform);
@@ -79,13 +79,13 @@ export async function startNimbus(
   }
   const nimbus = new Nimbus(cluster, { host: hostname(), pid: process.pid, checkBundle });
   await nimbus.start();
-  return { nimbus, notice };
+  return { nimbus, cluster, notice };
 }
 
 export async function startSupervisor(
   flags: SupervisorFlags & { readonly id: string; readonly dir: string },
   platform: Platform,
-): Promise<Supervisor> {
+): Promise<{ supervisor: Supervisor; cluster: Cluster }> {
   const { id, slots, dir } = flags;
   const limits = limitsOf(flags);
   const offer = flags.dev ? undefined : offerOf(flags);
@@ -99,7 +99,7 @@ export async function startSupervisor(
   );
   const supervisor = new Supervisor(cluster, { id, slots, host, offer });
   await supervisor.start();
-  return supervisor;
+  return { supervisor, cluster };
 }
 
 export function idOfHost(host: string): string {
@@ -115,7 +115,7 @@ export function targetOf(flags: DaemonFlags): NatsTarget {
   return { servers: serverList(flags.nats), access: flags.dev ? {} : accessOf(flags) };
 }
 
-/** Waits for NATS, and for enough of its servers to hold the stores. The connection lasts as long as the process. */
+/** Waits for NATS, and for enough of its servers to hold the stores. */
 export async function joinCluster(name: string, flags: DaemonFlags, platform: Platform): Promise<Cluster> {
   const options = { ...targetOf(flags), name, requireAuthOffLoopback: !flags.insecure };
   const transport = await connectNats({ ...options, waitForServer: true }, platform);

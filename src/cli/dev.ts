@@ -4,7 +4,7 @@ import { join, resolve } from 'node:path';
 import { checkName } from '../values/names.js';
 import { counted } from '../client/metrics/quantities.js';
 import { serverList } from '../client/server-list.js';
-import { DEFAULT_CLUSTER } from '../cluster/cluster.js';
+import { DEFAULT_CLUSTER, type Cluster } from '../cluster/cluster.js';
 import type { Nimbus } from '../nimbus/nimbus.js';
 import { messageOf } from '../platform/errors.js';
 import { systemLog } from '../platform/log.js';
@@ -66,14 +66,18 @@ async function runDaemons(
   const shared = { nats, cluster, dev: true };
   const log = systemLog();
   const supervisors: Supervisor[] = [];
+  const joined: Cluster[] = [];
   let nimbus: Nimbus | undefined;
   try {
     const started = await startNimbus({ ...shared, uiPort }, systemPlatform(log));
     nimbus = started.nimbus;
+    joined.push(started.cluster);
     for (let n = 1; n <= flags.supervisors; n++) {
       const id = `dev-${n}`;
       const dir = join(folder, cluster, id);
-      supervisors.push(await startSupervisor({ ...shared, id, slots, dir }, systemPlatform(log)));
+      const added = await startSupervisor({ ...shared, id, slots, dir }, systemPlatform(log));
+      supervisors.push(added.supervisor);
+      joined.push(added.cluster);
     }
     await print(readyLines(flags, nats, folder, started.notice));
     const serverDied = await Promise.race([server.exited.then(() => true), stopAsked.then(() => false)]);
@@ -83,6 +87,8 @@ async function runDaemons(
     // Nimbus goes first, or it would move work onto the supervisors that have yet to stop.
     await nimbus?.stop();
     await Promise.all(supervisors.map((supervisor) => supervisor.stop()));
+    // Or each would warn of an outage as the server stops.
+    await Promise.all(joined.map((one) => one.close()));
   }
 }
 

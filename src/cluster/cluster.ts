@@ -54,6 +54,8 @@ export interface Cluster extends Platform {
   readonly checkpoints: CheckpointBucket;
   readonly storage: Storage;
   readonly storageReporter: StorageReporter;
+  /** Closes the connection that it was opened on. */
+  close(): Promise<void>;
 }
 
 export interface ClusterOptions {
@@ -111,6 +113,7 @@ export async function openCluster(
       topologies,
       platform.clock,
     ),
+    close: () => transport.close(),
   };
 }
 

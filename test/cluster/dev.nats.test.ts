@@ -39,7 +39,9 @@ test.each(['SIGINT', 'SIGTERM', 'SIGHUP'])(
     ).toEqual(['dev-1', 'dev-2']);
 
     dev.signalGroup(signal);
-    expect((await dev.exited).code).toBe(0);
+    const { code, stderr } = await dev.exited;
+    expect(code).toBe(0);
+    expect(stderr).not.toMatch(/"level":[45]0.*NATS/);
     expect(workers.filter(({ pid }) => isAlive(pid))).toEqual([]);
     await expect(once(connect(port, '127.0.0.1'), 'connect')).rejects.toThrow('ECONNREFUSED');
     expect(await readdir(folder)).toEqual([]);
