@@ -38,7 +38,7 @@ export function storesOf(reader: StateReader): string[] {
 /** All entries, or those of these keys. The value of a key that has windows is a list of the open ones. */
 export function entriesOf(reader: StateReader, keys?: readonly unknown[]): ShownEntry[] {
   const isFlow = reader.stores.includes(FLOW_STORE) && reader.find(FLOW_STORE, 'operator') !== undefined;
-  if (isFlow && reader.stores.includes(SPANS_STORE)) reader = byWholeKey(reader, 'kept');
+  if (isFlow && reader.stores.includes(SPANS_STORE)) reader = byWholeKey(reader, 'kept', keys);
   const resultsIn = (store: string): ((value: unknown) => unknown) => {
     const schema = isFlow ? schemaOf(reader, store) : undefined;
     return (value) => (schema?.layout ? resultsOf(schema.layout, value) : value);
@@ -70,18 +70,27 @@ function schemaOf(reader: StateReader, store: string): { layout?: string; droppe
 }
 
 /** For a store that has an entry for each key and span of time: gives each key the list of those, in order. */
-function byWholeKey(reader: StateReader, store: string): StateReader {
-  const spans = ([...reader.keys(SPANS_STORE)] as number[]).sort((a, b) => a - b);
-  const find = (key: StateKey): { value: unknown[] } | undefined => {
-    const value = spans.flatMap((span) => reader.find(store, partOf(key, span))?.value ?? []);
-    return value.length > 0 ? { value } : undefined;
-  };
+function byWholeKey(reader: StateReader, store: string, keys: readonly unknown[] | undefined): StateReader {
+  const lists = new Map<StateKey, number[]>();
+  for (const part of keys ? partsOf(reader, keys) : reader.keys(store)) {
+    const [key, found] = [wholeOf(part)!, reader.find(store, part)];
+    if (found) (lists.get(key) ?? lists.set(key, []).get(key)!).push(found.value as number);
+  }
   return {
     stores: reader.stores,
-    keys: (name) =>
-      name === store ? Array.from(reader.keys(name), (part) => wholeOf(part)!) : reader.keys(name),
-    find: (name, key) => (name === store ? find(key) : reader.find(name, key)),
+    keys: (name) => (name === store ? lists.keys() : reader.keys(name)),
+    find: (name, key) =>
+      name === store
+        ? lists.get(key) && { value: lists.get(key)!.toSorted((a, b) => a - b) }
+        : reader.find(name, key),
   };
+}
+
+/** The entries that these keys may have. */
+function partsOf(reader: StateReader, keys: readonly unknown[]): Set<StateKey> {
+  const encoded = keys.flatMap((key) => encodeKey(key) ?? []);
+  const spans = [...reader.keys(SPANS_STORE)] as number[];
+  return new Set(spans.flatMap((span) => encoded.map((key) => partOf(key, span))));
 }
 
 function isUsersOwn(store: string): boolean {

@@ -187,6 +187,11 @@ test('a distinct in event time gives the times of the values that it has kept', 
       .tap(() => {}),
   );
   expect(await askedBothWays(job, (client) => client.get(NAME, 'once', 'ada'))).toEqual([0, HOUR / 2]);
+  const all = await askedBothWays(job, async (client) => (await client.state(NAME, 'once')).entries);
+  expect(Object.fromEntries(all.map(({ key, value }) => [key, value]))).toEqual({
+    ada: [0, HOUR / 2],
+    bob: [10],
+  });
 });
 
 test('a lookup in a distinct does not go through its other keys', async () => {
