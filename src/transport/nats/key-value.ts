@@ -29,6 +29,8 @@ export function bucketConfig(bucket: string, options: BucketOptions): StreamPlan
 export class NatsKeyValue implements KeyValue {
   private readonly prefix: string;
   private bytesOnTheirWay = 0;
+  /** Resolves once every write that has begun is stored or refused. */
+  private writesSettled: Promise<unknown> = Promise.resolve();
   private mayWrite = true;
 
   constructor(
@@ -108,17 +110,29 @@ export class NatsKeyValue implements KeyValue {
   }
 
   /** Writers keep the limit themselves, and can overshoot it by what other writers have on its way. */
-  private async ifRoom<T>(key: string, value: Uint8Array, write: () => Promise<T>): Promise<T> {
+  private ifRoom<T>(key: string, value: Uint8Array, write: () => Promise<T>): Promise<T> {
     const keptByServer = this.maxBytes === undefined && !this.stream.miscountsBytes;
     if (keptByServer || this.limit === Infinity) return write();
     const size = storedSize(this.stream.bucket, key, value);
-    const needed = (this.bytesOnTheirWay += size);
-    try {
-      const { used, limit } = await this.usage();
-      if (used + needed > limit) throw bucketFull(this.stream.bucket);
-      return await write();
-    } finally {
-      this.bytesOnTheirWay -= size;
-    }
+    const earlier = this.writesSettled;
+    this.bytesOnTheirWay += size;
+    const written = this.checkRoom(size, earlier)
+      .then(write)
+      .finally(() => (this.bytesOnTheirWay -= size));
+    const afterEarlier = (): Promise<unknown> => earlier;
+    this.writesSettled = written.then(afterEarlier, afterEarlier);
+    return written;
+  }
+
+  private async checkRoom(size: number, earlier: Promise<unknown>): Promise<void> {
+    if (await this.hasRoom(this.bytesOnTheirWay)) return;
+    // An earlier write counted twice if it landed before the measurement, and for nothing if it is refused.
+    await earlier;
+    if (!(await this.hasRoom(size))) throw bucketFull(this.stream.bucket);
+  }
+
+  private async hasRoom(bytes: number): Promise<boolean> {
+    const { used, limit } = await this.usage();
+    return used + bytes <= limit;
   }
 }

@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { Stream } from '../../../src/transport/nats/stream.js';
 import { bytes, digest, eventually, fault, text } from '../contract.js';
 import { bareClient, dial, startServer } from './fixtures.js';
 
@@ -39,6 +40,26 @@ test.each(['delete', 'purge'])("another client's %s makes a key absent", async (
   expect(race.filter(Boolean)).toHaveLength(1);
   expect(text((await bucket.get('created')).value)).toBe('new');
   expect(await bucket.keys('>')).toEqual(['created']);
+});
+
+test('a write is not refused because the writes before it landed before the bucket was measured', async () => {
+  const { transport } = await setUp();
+  const bucket = await transport.keyValue('b', { maxBytes: 4000 });
+  // A server answers requests in any order. Here the first two writes land before the others measure.
+  const writes = [];
+  const { usage } = Stream.prototype;
+  const late = vi.spyOn(Stream.prototype, 'usage').mockImplementation(async function () {
+    if (writes.length < 6) await Promise.allSettled(writes.slice(0, 2));
+    return usage.call(this);
+  });
+  onTestFinished(() => late.mockRestore());
+  for (let n = 0; n < 6; n++) writes.push(bucket.put(`k${n}`, new Uint8Array(900)));
+  expect((await Promise.allSettled(writes)).map(({ reason }) => reason)).toEqual([
+    ...Array(4),
+    fault('full'),
+    fault('full'),
+  ]);
+  expect(await bucket.keys('>')).toEqual(['k0', 'k1', 'k2', 'k3']);
 });
 
 test('keys are listed past the 100,000 that fit in one page', async () => {
