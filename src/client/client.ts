@@ -14,7 +14,7 @@ import { sleep } from '../platform/clock.js';
 import { readWorkerBeats } from '../cluster/worker-beats.js';
 import { nothingIfUnreachable } from '../transport/transport.js';
 import { readClusterReport, type ClusterReport } from './cluster-report.js';
-import { dryRun, prepareSubmit, prepareUpdate, type DryRun } from './code-request.js';
+import { dryRun, prepareRequest, type DryRun } from './code-request.js';
 import { DeadLetterCommands } from './dead-letter-commands.js';
 import {
   checkStartable,
@@ -118,7 +118,10 @@ export class Client {
 
   async submitBundle(bundle: TopologyBundle & SubmitMode & DrainOptions): Promise<SubmitReport> {
     const limit = drain(bundle);
-    const report = await this.deploy({ ...(await prepareSubmit(this.handle, bundle)), ...limit }, bundle);
+    const report = await this.deploy(
+      { ...(await prepareRequest(this.handle, 'submit', bundle)), ...limit },
+      bundle,
+    );
     const asked = report.action === 'create' || bundle.resize ? bundle.workers : undefined;
     return { ...report, ...notingSpareWorkers(report, asked) };
   }
@@ -132,6 +135,7 @@ export class Client {
   async forecast(topology: (TopologyFile | TopologyBundle) & SubmitMode & WaitOptions): Promise<DryRun> {
     return dryRun(
       this.handle,
+      'submit',
       'file' in topology ? { ...topology, ...(await bundleFile(topology, true)) } : topology,
     );
   }
@@ -143,12 +147,12 @@ export class Client {
 
   /** What `update` would do. */
   async forecastUpdate(name: string, source: UpdateSource): Promise<DryRun> {
-    return dryRun(this.handle, { ...(await this.bundleUpdate(name, source, true)), update: true });
+    return dryRun(this.handle, 'update', await this.bundleUpdate(name, source, true));
   }
 
   async updateBundle(bundle: TopologyBundle & RewindOption & DrainOptions): Promise<SubmitReport> {
     const limit = drain(bundle);
-    return this.deploy({ ...(await prepareUpdate(this.handle, bundle)), ...limit }, bundle);
+    return this.deploy({ ...(await prepareRequest(this.handle, 'update', bundle)), ...limit }, bundle);
   }
 
   /** Writes the state and the positions to one file, from which `submit` can start a new run on any cluster. */

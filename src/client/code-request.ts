@@ -1,10 +1,10 @@
 import type { Cluster } from '../cluster/cluster.js';
-import type { Action, CodeRequest, Forecast, SubmitRequest } from '../cluster/messages/nimbus.js';
+import type { Action, CodeRequest, Forecast, StartingPoint } from '../cluster/messages/nimbus.js';
 import type { DroppedState } from '../cluster/stores/manifest.js';
 import { CommandError } from './errors.js';
 import type { WaitOptions } from './follow.js';
 import { askNimbus } from './nimbus-request.js';
-import { withSavepoint } from './savepoint-file.js';
+import { withSavepoint, type SavepointContents } from './savepoint-file.js';
 import { startingPointOf, storeSavepoint } from './savepoint.js';
 import {
   forecastStores,
@@ -16,6 +16,7 @@ import {
 import { sendable, submitRequest, type SubmitMode, type TopologyBundle } from './submit-request.js';
 
 type Code = TopologyBundle & SubmitMode & WaitOptions;
+type Command = CodeRequest['type'];
 
 export interface DryRun {
   readonly action: Action;
@@ -23,50 +24,53 @@ export interface DryRun {
   readonly state: readonly StoreForecast[];
 }
 
-/** The request that submits this code. A savepoint is stored first, unless the request would be refused. */
-export async function prepareSubmit(cluster: Cluster, code: Code): Promise<CodeRequest> {
+/** The request that submits or updates to this code. A savepoint is stored first, unless the request would be refused. */
+export async function prepareRequest(cluster: Cluster, type: Command, code: Code): Promise<CodeRequest> {
   if (code.from === undefined) {
-    const dropState = await dropsOf(cluster, code);
-    return sendable(cluster, { ...submitRequest(cluster.random.id(), code), dropState });
+    const stored = code.dropState?.length ? await readStoredState(cluster, code.name) : undefined;
+    return requestFor(cluster, type, code, stored);
   }
   return withSavepoint(code.from, async (savepoint) => {
-    const { contents } = savepoint;
-    const from = startingPointOf(contents, cluster.random.id());
-    const dropState = resolved({ graph: contents.graph, stores: contents.manifest.stores }, code);
-    const request = await sendable(cluster, { ...submitRequest(cluster.random.id(), code), from, dropState });
+    const from = startingPointOf(savepoint.contents, cluster.random.id());
+    const request = await requestFor(cluster, type, code, stateIn(savepoint.contents), from);
     await ask(cluster, request, code);
     await storeSavepoint(cluster, savepoint, from.run, code.signal);
     return request;
   });
 }
 
-export async function prepareUpdate(cluster: Cluster, code: Code): Promise<CodeRequest> {
-  const { id, name, args, folder, graph, rewind, bundle } = submitRequest(cluster.random.id(), code);
-  const dropState = await dropsOf(cluster, code);
-  return sendable(cluster, { type: 'update', id, name, args, folder, graph, rewind, dropState, bundle });
-}
-
-/** Rejects with the refusal, if that is what the submit would come to. */
-export async function dryRun(cluster: Cluster, code: Code): Promise<DryRun> {
+/** Rejects with the refusal, if that is what the command would come to. */
+export async function dryRun(cluster: Cluster, type: Command, code: Code): Promise<DryRun> {
   const saved =
     code.from === undefined ? undefined : await withSavepoint(code.from, async ({ contents }) => contents);
-  const stored = saved
-    ? { graph: saved.graph, stores: saved.manifest.stores }
-    : await readStoredState(cluster, code.name);
-  const dropState = resolved(stored, code);
+  const stored = saved ? stateIn(saved) : await readStoredState(cluster, code.name);
   const from = saved && startingPointOf(saved, cluster.random.id());
-  const request = await sendable(cluster, { ...submitRequest(cluster.random.id(), code), from, dropState });
+  const request = await requestFor(cluster, type, code, stored, from);
   const { action } = await ask(cluster, request, code);
   const goesOn = stored && (from || action === 'update' || action === 'resume');
-  return { action, state: goesOn ? forecastStores(stored, dropState ?? [], code.rehearsals ?? []) : [] };
+  const state = goesOn ? forecastStores(stored, request.dropState ?? [], code.rehearsals ?? []) : [];
+  return { action, state };
+}
+
+function requestFor(
+  cluster: Cluster,
+  type: Command,
+  code: Code,
+  stored: StoredState | undefined,
+  from?: StartingPoint,
+): Promise<CodeRequest> {
+  const submit = { ...submitRequest(cluster.random.id(), code), from, dropState: resolved(stored, code) };
+  if (type === 'submit') return sendable(cluster, submit);
+  const { id, name, args, folder, graph, rewind, dropState, bundle } = submit;
+  return sendable(cluster, { type, id, name, args, folder, graph, rewind, dropState, bundle });
 }
 
 function ask(cluster: Cluster, request: CodeRequest, { signal }: WaitOptions): Promise<Forecast> {
-  return askNimbus(cluster, { ...(request as SubmitRequest), id: cluster.random.id(), dryRun: true }, signal);
+  return askNimbus(cluster, { ...request, id: cluster.random.id(), dryRun: true }, signal);
 }
 
-async function dropsOf(cluster: Cluster, code: Code): Promise<DroppedState[] | undefined> {
-  return code.dropState?.length ? resolved(await readStoredState(cluster, code.name), code) : undefined;
+function stateIn({ graph, manifest }: SavepointContents): StoredState {
+  return { graph, stores: manifest.stores };
 }
 
 function resolved(stored: StoredState | undefined, { name, dropState }: Code): DroppedState[] | undefined {

@@ -2,7 +2,7 @@ import { Refusal } from '../actors/actor-system.js';
 import { Routine } from '../actors/routine.js';
 import { MAX_WORKERS } from '../values/limits.js';
 import { maskText } from '../values/masking.js';
-import { prepareSubmit } from '../client/code-request.js';
+import { prepareRequest } from '../client/code-request.js';
 import { askNimbus } from '../client/nimbus-request.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { SubmitRequest } from '../cluster/messages/nimbus.js';
@@ -126,7 +126,7 @@ export class Replica {
     );
     const workers = Math.min(Math.max(1, peers.length), MAX_WORKERS);
     try {
-      const request = await prepareSubmit(cluster, { ...this.code, ...options, workers, signal });
+      const request = await prepareRequest(cluster, 'submit', { ...this.code, ...options, workers, signal });
       await askNimbus(
         cluster,
         { ...(request as SubmitRequest), update: true, resize: true, release: { ...release, ...remembered } },

@@ -27,6 +27,7 @@ const code = {
     z.base64(),
     storedBundleSchema,
   ]),
+  dryRun: z.boolean().optional(),
 };
 
 /** A savepoint, which the asker has stored as a checkpoint of the new `run`. `graph` is the one that made it. */
@@ -53,7 +54,6 @@ const submitSchema = z.object({
   from: startingPointSchema.optional(),
   /** Set by a replica. */
   release: releaseSchema.optional(),
-  dryRun: z.boolean().optional(),
   drainLimitMs,
 });
 export type SubmitRequest = z.infer<typeof submitSchema>;

@@ -39,5 +39,5 @@ export async function applyOnce(
 }
 
 export function isDryRun(request: NimbusRequest): boolean {
-  return request.type === 'submit' && request.dryRun === true;
+  return 'dryRun' in request && request.dryRun === true;
 }
