@@ -1,5 +1,6 @@
 /** A savepoint is its segments, one after another, and then what they belong to. docs/formats.md has the format. */
-import { open, rename, rm, type FileHandle } from 'node:fs/promises';
+import { open, rename, rm, stat, type FileHandle } from 'node:fs/promises';
+import { dirname } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { z } from 'zod';
 import { count, name, parser } from '../cluster/schema.js';
@@ -7,6 +8,7 @@ import { stampSchema } from '../cluster/stores/checkpoint-record.js';
 import { manifestSchema, type StoredSegment } from '../cluster/stores/manifest.js';
 import { graphSchema } from '../cluster/stores/submission.js';
 import { storedPositionSchema } from '../cluster/stores/topology-record.js';
+import { SystemDisk } from '../platform/disk.js';
 import { messageOf } from '../platform/errors.js';
 import { decode, encode } from '../transport/codec.js';
 import { CommandError } from './errors.js';
@@ -41,9 +43,13 @@ export class SavepointWriter {
   ) {}
 
   static async create(path: string, id: string): Promise<SavepointWriter> {
+    const unwritable = (cause: string): CommandError =>
+      new CommandError(`the savepoint cannot be written to ${path}: ${cause}`);
+    if ((await stat(path).catch(() => undefined))?.isDirectory())
+      throw unwritable('it is a folder, so give the name of a file in it');
     const unfinished = `${path}.${id}.unfinished`;
     const file = await open(unfinished, 'wx', 0o600).catch((error: unknown) => {
-      throw new CommandError(`the savepoint cannot be written to ${path}: ${messageOf(error)}`);
+      throw unwritable(messageOf(error));
     });
     await file.writeFile(HEAD);
     return new SavepointWriter(file, path, unfinished);
@@ -69,6 +75,8 @@ export class SavepointWriter {
     await this.append(Buffer.concat([body, tail]));
     await this.file.sync();
     await rename(this.unfinished, this.path);
+    // The run may be killed next, and its checkpoint erased.
+    await new SystemDisk().sync(dirname(this.path));
   }
 
   async close(): Promise<void> {

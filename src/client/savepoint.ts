@@ -3,11 +3,11 @@ import type { Cluster } from '../cluster/cluster.js';
 import type { StartingPoint } from '../cluster/messages/nimbus.js';
 import type { CheckpointProgress } from '../cluster/messages/worker-requests.js';
 import { Checkpoints, eraseCheckpoints } from '../cluster/stores/checkpoints.js';
-import type { TopologyRecord } from '../cluster/stores/topology-record.js';
+import { commandOn, type TopologyRecord } from '../cluster/stores/topology-record.js';
 import { sleep } from '../platform/clock.js';
 import { isFatal, messageOf } from '../values/errors.js';
 import { nothingIfUnreachable } from '../transport/transport.js';
-import { CommandError } from './errors.js';
+import { CommandError, NoSuchTopology } from './errors.js';
 import { readRecord, readSubmission } from './reading.js';
 import { SavepointWriter, type Savepoint, type SavepointContents } from './savepoint-file.js';
 
@@ -35,8 +35,9 @@ export async function takeSavepoint(
       `topology "${name}" has no checkpoint to save: it keeps no state, or has yet to start`,
     );
   const writer = await SavepointWriter.create(path, cluster.random.id());
+  let paused: unknown;
   try {
-    await pause?.().catch(async (error: unknown) => {
+    paused = await pause?.().catch(async (error: unknown) => {
       // One that has ended, if only just now, cannot be paused and need not be.
       if (!(await readSame(cluster, first)).outcome) throw error;
     });
@@ -46,6 +47,10 @@ export async function takeSavepoint(
     await untilWritten(cluster, first, contents.stamp[0], signal);
     await writer.finish(contents);
     return { checkpoint: contents.stamp[0], bytes: writer.size };
+  } catch (cause) {
+    if (!paused || signal?.aborted || cause instanceof NoSuchTopology) throw cause;
+    const remedy = `the topology stays paused, so try again or run "${commandOn('activate', first)}"`;
+    throw new CommandError(`${messageOf(cause)}; ${remedy}`, { cause });
   } finally {
     await writer.close();
   }

@@ -68,6 +68,8 @@ test.concurrent(
     expect(await cluster.run('status', 'dry')).toMatch(
       /STATE +KEYS +IN MEMORY +ON DISK +CACHE HITS\nbasket +4 +\d/,
     );
+    await cluster.run('kill', 'dry');
+    expectFailure(await dry(), /killed/);
     await cluster.run('kill', 'dry', '--purge');
   },
 );
@@ -109,6 +111,8 @@ test.concurrent('with --stop, the new run repeats nothing, and the old one leave
   const { at, add, written, args } = await job('moved');
   const { run } = await cluster.client.status('moved');
   expectFailure(await cluster.cli('savepoint', 'moved', at('no/folder'), '--stop'), /cannot be written/);
+  expectFailure(await cluster.cli('savepoint', 'moved', at('.'), '--stop'), /it is a folder/);
+  expect(await cluster.client.status('moved')).toMatchObject({ status: 'active' });
   expect(await cluster.run('savepoint', 'moved', at('saved'), '--stop')).toMatch(/^moved is killed\n/);
   add('ada');
   const again = ['submit', FILE, '--name', 'moved', '--from', at('saved'), '--workers', '2', ...args()];
