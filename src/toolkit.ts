@@ -16,6 +16,7 @@ export type { Addressing } from './api/output.js';
 export { waitAskedBy } from './api/retry-after.js';
 export type { StandInSource } from './api/topology.js';
 export { checkSchema, conform } from './api/schema.js';
+export { hooksThrough } from './api/wrapped-spout.js';
 export { checkCount } from './values/count.js';
 export { parseDuration, parseDurationOrZero } from './values/duration.js';
 export { isFatal, messageOf, TopologyError } from './values/errors.js';

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { Graph } from '../api/graph.js';
-import { inGraphOrder } from '../graph/validate.js';
+import { inGraphOrder } from '../graph/order.js';
 import type { DeadLetter } from '../cluster/stores/dead-letters.js';
 import { encode } from '../transport/codec.js';
 

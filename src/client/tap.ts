@@ -1,5 +1,5 @@
 import type { ComponentSpec, Graph } from '../api/graph.js';
-import { inGraphOrder } from '../graph/validate.js';
+import { inGraphOrder } from '../graph/order.js';
 import { quote, quoteAll } from '../values/names.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { statusOf } from '../cluster/phase.js';

@@ -1,5 +1,6 @@
 import { checkCount } from '../values/count.js';
 import { TopologyError } from '../values/errors.js';
+import { inGraphOrder } from './order.js';
 import { WHOLE_TUPLE } from '../api/fields.js';
 import { DEFAULT_STREAM, type ComponentSpec, type Graph, type InputSpec } from '../api/graph.js';
 import { MAX_COMPONENTS, MAX_FIELDS, MAX_TASKS } from '../values/limits.js';
@@ -47,24 +48,6 @@ export function warningsOf({ components }: Graph): string[] {
       ({ name, tasks }) =>
         `bolt "${name}" is stateful, but its input is shuffled over ${tasks} tasks, so each sees only part of a key: group it with byFields`,
     );
-}
-
-/** The components, each after all that it reads from. */
-export function inGraphOrder({ components }: Graph): ComponentSpec[] {
-  const byName = new Map(components.map((component) => [component.name, component]));
-  const ordered = new Set<ComponentSpec>();
-  const visit = (component: ComponentSpec, readers: readonly string[]): void => {
-    if (ordered.has(component)) return;
-    const path = [component.name, ...readers];
-    if (readers.includes(component.name)) {
-      const cycle = path.slice(0, path.lastIndexOf(component.name) + 1).join(' → ');
-      refuse(`the topology has a cycle, ${cycle}: remove one of those inputs`);
-    }
-    for (const { from } of component.inputs) visit(byName.get(from)!, path);
-    ordered.add(component);
-  };
-  for (const component of components) visit(component, []);
-  return [...ordered];
 }
 
 export function checkParallelism({ kind, name, tasks }: ComponentSpec, parallelism: number): void {

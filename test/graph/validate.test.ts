@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { TopologyError } from '../../src/values/errors.js';
 import { taskIds, type ComponentSpec, type Graph, type InputSpec } from '../../src/api/graph.js';
-import { inGraphOrder, validateGraph } from '../../src/graph/validate.js';
+import { inGraphOrder } from '../../src/graph/order.js';
+import { validateGraph } from '../../src/graph/validate.js';
 
 const fields = (...fields: string[]) => ({ streams: [{ name: 'default', fields }] });
 const input = (from: string, more: Partial<InputSpec> = {}): InputSpec => ({

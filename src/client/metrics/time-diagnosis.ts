@@ -1,5 +1,6 @@
 import type { SlowestSplit } from '../../cluster/messages/watch.js';
 import type { Finding } from '../../cluster/metrics/diagnosis.js';
+import { inGraphOrder } from '../../graph/order.js';
 import { counted, duration, HELD_BACK } from './quantities.js';
 import type { ComponentMetrics, Measurements, TaskMetrics } from '../../cluster/metrics/measurements.js';
 
@@ -184,15 +185,16 @@ function lagCovering(ms: number): string {
 /** The bolts that a source's time goes through, in order, and the timed bolt itself. */
 function wayBetween(source: string, bolt: string, measured: Measurements): ComponentMetrics[] {
   const isTimed = ({ late }: ComponentMetrics): boolean => late !== undefined;
+  const ordered = inGraphOrder(measured);
   const after = new Set([source]);
-  for (const own of measured.components)
+  for (const own of ordered)
     if (!isTimed(own) && own.inputs.some(({ from }) => after.has(from))) after.add(own.name);
   const before = new Set([bolt]);
-  for (const own of measured.components.toReversed()) {
+  for (const own of ordered.toReversed()) {
     if (!before.has(own.name) || own.name === source) continue;
     for (const { from } of own.inputs) if (after.has(from)) before.add(from);
   }
-  return measured.components.filter(({ name }) => before.has(name) && name !== source);
+  return ordered.filter(({ name }) => before.has(name) && name !== source);
 }
 
 function stalledTasks(bolt: string, measured: Measurements): TaskMetrics[] {

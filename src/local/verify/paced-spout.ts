@@ -1,6 +1,7 @@
 import type { SpoutOutput } from '../../api/output.js';
 import type { Spout } from '../../api/spout.js';
 import type { Task } from '../../api/task.js';
+import { hooksThrough } from '../../api/wrapped-spout.js';
 import type { Calls } from '../testing/calls.js';
 import type { Pace } from './plan.js';
 
@@ -33,10 +34,10 @@ export class Pacer {
   ) {}
 
   applyTo(spout: Spout): Spout {
-    const { finite } = spout;
     const own = (self: unknown): unknown => (self as Self).own;
     return {
       ...spout,
+      ...hooksThrough(spout, own),
       open: async (task): Promise<Self> => {
         const { at, count = 0 } = (task.position ?? {}) as Partial<Counted>;
         // With a rate, a spout emits one tuple in each call.
@@ -48,13 +49,6 @@ export class Pacer {
       position: spout.position && ((self) => counted(spout.position!(own(self)), (self as Self).count)),
       // It tells the source what has been read, as by committing a Kafka group's offsets.
       processed: undefined,
-      finite: typeof finite === 'function' ? (self) => finite(own(self)) : finite,
-      splits: spout.splits && ((self) => spout.splits!(own(self))),
-      ack: spout.ack && ((id, self) => spout.ack!(id, own(self))),
-      fail: spout.fail && ((id, self, reason) => spout.fail!(id, own(self), reason)),
-      activate: (self) => spout.activate?.(own(self)),
-      deactivate: (self) => spout.deactivate?.(own(self)),
-      close: (self) => spout.close?.(own(self)),
     };
   }
 

@@ -1,11 +1,11 @@
 import { inspect } from 'node:util';
+import { inGraphOrder, upstreamOf } from '../../graph/order.js';
 import type { Bolt } from '../../api/bolt.js';
 import type { Guarantee } from '../../api/graph.js';
 import type { Spout } from '../../api/spout.js';
 import { LATE_STREAM } from '../../api/state.js';
 import type { Topology } from '../../api/topology.js';
 import { buildBlueprint, type BuiltBolt, type BuiltSpout } from '../../graph/blueprint.js';
-import { inGraphOrder } from '../../graph/validate.js';
 import { SimulatedClock } from '../../platform/simulated-clock.js';
 import type { Duration } from '../../values/duration.js';
 import { CannotTravel, copyOf } from '../../values/snapshot.js';
@@ -89,8 +89,8 @@ export class Subject {
 
   /** All the components whose tuples may lead to this one, in graph order. */
   upstreamOf(name: string): Built[] {
-    const names = new Set([name]);
-    for (const one of names) for (const { from } of this.built(one).spec.inputs) names.add(from);
+    const specs = this.components.map(({ spec }) => spec);
+    const names = upstreamOf(this.built(name).spec.name, specs);
     return this.components.filter(({ spec }) => spec.name !== name && names.has(spec.name));
   }
 

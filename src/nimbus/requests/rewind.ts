@@ -1,4 +1,5 @@
 /** What a rewind means for the bolts that keep their state. In those, event time never goes back. */
+import { upstreamOf } from '../../graph/order.js';
 import { Refusal } from '../../actors/actor-system.js';
 import type { ComponentSpec, Graph } from '../../api/graph.js';
 import { LATE_STREAM } from '../../api/state.js';
@@ -60,8 +61,6 @@ function isTimed({ stateful, streams }: ComponentSpec): boolean {
 }
 
 function spoutsBefore({ components }: Graph, bolt: ComponentSpec): string[] {
-  const found = new Set([bolt]);
-  for (const { inputs } of found)
-    for (const sender of components) if (inputs.some(({ from }) => from === sender.name)) found.add(sender);
-  return [...found].filter(({ kind }) => kind === 'spout').map(({ name }) => name);
+  const upstream = upstreamOf(bolt.name, components);
+  return components.flatMap(({ kind, name }) => (kind === 'spout' && upstream.has(name) ? name : []));
 }

@@ -1,5 +1,12 @@
 import { fatal, type Spout, type SpoutEmitOptions, type SpoutOutput, type Task } from '../../api/index.js';
-import { CannotTravel, DEFAULT_STREAM, Snapshot, type FusedSteps, type StreamLists } from '../../toolkit.js';
+import {
+  CannotTravel,
+  DEFAULT_STREAM,
+  hooksThrough,
+  Snapshot,
+  type FusedSteps,
+  type StreamLists,
+} from '../../toolkit.js';
 import { FusedStage, type StagePlan } from './stage.js';
 
 /** A `nextTuple` that emits more than this without `await out.ready()` would fill the heap. */
@@ -19,9 +26,8 @@ export function canFuse(spout: Spout, rate: unknown): boolean {
 
 /** The same spout, with the steps run on what it emits. */
 export function fusedSpout(source: Spout, plan: StagePlan, steps: FusedSteps, streams: StreamLists): Spout {
-  const own = (self: unknown): unknown => (self as FusedSource).self;
-  const { finite } = source;
   return {
+    ...hooksThrough(source, (self) => (self as FusedSource).self),
     kind: 'spout',
     streams,
     steps,
@@ -29,15 +35,7 @@ export function fusedSpout(source: Spout, plan: StagePlan, steps: FusedSteps, st
       return new FusedSource(source, task, new FusedStage(task.steps!, plan), await source.open?.(task));
     },
     nextTuple: (out, self) => (self as FusedSource).nextTuple(out),
-    position: (self) => source.position!(own(self)),
-    processed: source.processed && ((position, self) => source.processed!(position, own(self))),
     defaultTasks: source.defaultTasks,
-    finite: typeof finite === 'function' ? (self) => finite(own(self)) : finite,
-    splits: source.splits && ((self) => source.splits!(own(self))),
-    splitsAgeMs: source.splitsAgeMs && ((self) => source.splitsAgeMs!(own(self))),
-    activate: (self) => source.activate?.(own(self)),
-    deactivate: (self) => source.deactivate?.(own(self)),
-    close: (self) => source.close?.(own(self)),
   };
 }
 

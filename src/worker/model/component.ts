@@ -2,7 +2,7 @@ import type { Blueprint, BuiltBolt, BuiltSpout } from '../../graph/blueprint.js'
 import { taskIds, type GroupingKind, type InputSpec } from '../../api/graph.js';
 import type { Caller } from '../../api/spout.js';
 import type { Chooser } from '../../api/stream.js';
-import { inGraphOrder } from '../../graph/validate.js';
+import { inGraphOrder } from '../../graph/order.js';
 
 /** One bolt's reading of a stream. */
 export interface Subscription {

@@ -34,6 +34,11 @@ function findings({ rows = [split('quiet')], parse = {}, audit = {}, hourly = {}
       ahead: total('ahead'),
     };
   });
+  if (more.declaredBackwards) {
+    const parse = components.find(({ name }) => name === 'parse');
+    components.push({ ...parse, name: 'split', stuck: stuck === 'split' });
+    parse.inputs = [{ from: 'split' }];
+  }
   return diagnoseTime({ name: 'top', status, at, components, tasks }).map(
     ({ message, advice }) => `${message}; ${advice}`,
   );
@@ -81,6 +86,11 @@ test.each([
   ['a blocked spout', { rows: [split('quiet', {}, { blocked: 1 })] }, /which is blocked by a bolt/],
   ['a stuck spout', { stuck: 'rows' }, /for rows, which is retrying.*natstorm errors top/],
   ['a stuck bolt on the way', { stuck: 'parse' }, /for parse, which is retrying/],
+  [
+    'one that was declared after its reader',
+    { stuck: 'split', declaredBackwards: true },
+    /for split, which is retrying/,
+  ],
   ['a bolt that holds tuples', { parse: { holdingMs: 9000 } }, /which parse has queued, held or batched/],
   ['no bolt off the way', { stuck: 'audit', audit: { holdingMs: 9000 } }, /for rows, which is quiet/],
   ['the earliest timer of any task', { hourly: [{}, { nextTimer: ELEVEN - 1000 }] }, /10:59:59/],

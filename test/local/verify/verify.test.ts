@@ -48,6 +48,29 @@ test('a spout with ack is not opened, unless it says that it is finite', async (
   expect([replaced.tuples, finite.tuples]).toEqual([1, 3]);
 });
 
+test("every hook of a source gets that source's own self", async () => {
+  const selves = new Set();
+  const note = (result) => (self) => (selves.add(Object.keys(self).join()), result);
+  const hooks = {
+    finite: note(true),
+    splits: note(['']),
+    splitsAgeMs: note(0),
+    activate: note(),
+    close: note(),
+  };
+  const timed = flow('timed', (f) =>
+    f
+      .from('source', spout({ ...numbers(20), ...hooks }))
+      .eventTime(({ n }) => n, { lag: 0 })
+      .keyBy(({ n }) => n % 2)
+      .window({ length: 5 })
+      .aggregate('count', (a) => ({ n: a.count() }))
+      .to('save', save),
+  );
+  expect(await verifyTopology(timed, { seeds: 1 })).toMatchObject({ passed: true, tuples: 20 });
+  expect([...selves]).toEqual(['next,step']);
+});
+
 test('a source is not told that its tuples have been processed', async () => {
   const told = [];
   await verifyTopology(copying(rows(ORDERS, { processed: (position) => told.push(position) })), { seeds: 1 });
