@@ -129,7 +129,7 @@ export class FileList {
 
   /** False, and nothing changes, if the files on later pages are not as they were before a restart. */
   async advance(): Promise<boolean> {
-    this.passedBytes += this.current.size;
+    const passedBytes = this.passedBytes + this.current.size;
     if (this.index < this.page.length - 1) {
       this.index++;
       this.offset = 0;
@@ -140,8 +140,10 @@ export class FileList {
         byName(path, this.current.path) > 0 && byName(path, resolve(this.folder, last)) <= 0;
       const files = await this.pattern.list(isListed);
       if (files.reduceRight((rest, file) => this.chain(rest, file), '') !== digest) return false;
+      this.passedBytes = passedBytes;
       this.start(files);
     }
+    this.passedBytes = passedBytes;
     return true;
   }
 

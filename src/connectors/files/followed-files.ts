@@ -70,6 +70,8 @@ export class FollowedFiles {
   waiting: Sighting[] = [];
   private stored: Uint8Array | undefined;
   private since = 0;
+  /** A forgotten file's id is not used again, lest a new file inherit what the operator has skipped in it. */
+  private highestForgotten = 0;
   /** Files that have been seen and are not followed, by stamp. */
   private strangers = new Map<string, { readonly head: Buffer | undefined; readonly seenAt: number }>();
   /** As of the last look: the paths that are input, and the first bytes of files by stamp. */
@@ -115,6 +117,7 @@ export class FollowedFiles {
   }
 
   forget(file: FollowedFile): void {
+    this.highestForgotten = Math.max(this.highestForgotten, file.id);
     this.files = this.files.filter((other) => other !== file);
     this.stored = undefined;
   }
@@ -237,7 +240,7 @@ export class FollowedFiles {
   }
 
   private list(file: Pick<FollowedFile, 'seen' | 'text' | 'head' | 'offset' | 'state'>): void {
-    const id = this.files.reduce((highest, other) => Math.max(highest, other.id), 0) + 1;
+    const id = this.files.reduce((highest, other) => Math.max(highest, other.id), this.highestForgotten) + 1;
     this.files.push({ ...file, id, rotated: false, changedAt: this.task.now(), misses: 0 });
     this.stored = undefined;
   }

@@ -45,11 +45,10 @@ export class Child {
   ) {
     const [program, ...args] = launch.command;
     const env = { ...process.env, ...launch.env };
-    const child = (this.process = spawn(program!, args, { cwd: workingFolder(task), env }));
+    const cwd = workingFolder(task);
+    // Before the process starts, since a throw here would leave that running.
     const pidDir = mkdtempSync(join(tmpdir(), 'natstorm-multilang-'));
-    const stepMs = Math.min(250, launch.hangsAfterMs / 4);
-    const watchdog = setInterval(() => this.watch(stepMs), stepMs);
-
+    const child = (this.process = spawn(program!, args, { cwd, env }));
     child.on(
       'error',
       (error) =>
@@ -69,6 +68,8 @@ export class Child {
     child.on('exit', () =>
       setTimeout(() => [child.stdout, child.stderr].map((pipe) => pipe.destroy()), EXIT_GRACE_MS).unref(),
     );
+    const stepMs = Math.min(250, launch.hangsAfterMs / 4);
+    const watchdog = setInterval(() => this.watch(stepMs), stepMs);
     this.ended = new Promise((resolve) =>
       child.on('close', (code, signal) => {
         clearInterval(watchdog);

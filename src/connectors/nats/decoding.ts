@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import type { Msg, MsgHdrs } from 'nats';
 import type { SpoutOutput } from '../../api/index.js';
-import { isFatal, messageOf } from '../../toolkit.js';
+import { checkDigitsKept, isFatal, messageOf } from '../../toolkit.js';
 import { decoderOf, type Decode, type DecodingOptions } from '../decoding.js';
 
 /** With its error and place, this much of a message still fits in a dead letter. */
@@ -24,6 +24,9 @@ export interface Message {
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
 export class Received implements Message {
+  /** Set once `json` has been called. */
+  jsonText: string | undefined;
+
   constructor(
     readonly raw: Msg,
     readonly sequence: number,
@@ -47,7 +50,7 @@ export class Received implements Message {
   }
 
   json<T>(): T {
-    return JSON.parse(this.text()) as T;
+    return JSON.parse((this.jsonText = this.text())) as T;
   }
 
   /** For a dead letter. */
@@ -60,8 +63,18 @@ export class Received implements Message {
 export function messageDecoder<Tuple>(
   connector: string,
   options: DecodingOptions<Tuple, Message>,
-): Decode<Message> {
-  return decoderOf(connector, options, (message) => message.text());
+): Decode<Received> {
+  const decode = decoderOf(connector, options, (message) => message.text());
+  return (message) => {
+    const tuple = decode(message);
+    try {
+      // Only numbers that reach the tuple count, since `parse` may pass over a long id for its twin that is a string.
+      if (message.jsonText !== undefined) checkDigitsKept(message.jsonText, tuple);
+    } catch (cause) {
+      throw new Error(`it ${messageOf(cause)}`, { cause });
+    }
+    return tuple;
+  };
 }
 
 /**
@@ -69,7 +82,7 @@ export function messageDecoder<Tuple>(
  * like an empty source, which is polled with backoff.
  */
 export function emitNext(
-  decode: Decode<Message>,
+  decode: Decode<Received>,
   source: { take(): Received | undefined },
   out: SpoutOutput<Record<string, unknown>>,
   stream?: string,

@@ -1,6 +1,7 @@
 import type pg from 'pg';
-import { bolt, fatal, type Bolt, type Output } from '../../api/index.js';
+import { bolt, type Bolt, type Output } from '../../api/index.js';
 import { quote, quoteAll, toJson, TopologyError } from '../../toolkit.js';
+import { AbsentFields } from './absent-fields.js';
 import { checkPool, type Pool } from './pool.js';
 import { faultOfRow, withClient } from './query.js';
 import { resultTypes } from './result-types.js';
@@ -13,6 +14,7 @@ type Row = Record<string, unknown>;
 
 interface Lookup {
   readonly db: pg.Pool;
+  readonly absent: AbsentFields;
   /** Of the parameters. Asked for again after an error, since a table may have been altered. */
   types?: ValueType[] | undefined;
 }
@@ -45,9 +47,16 @@ export function postgresLookup<Input extends object = Row, Tuple extends object 
 
   const definition = bolt({
     fields: fields as readonly string[],
-    prepare: async (task): Promise<Lookup> => ({ db: await task.use(pool) }),
+    prepare: async (task): Promise<Lookup> => ({
+      db: await task.use(pool),
+      absent: new AbsentFields(
+        task,
+        'postgresLookup names',
+        "correct it, or put a column's name in double quotes to keep its case",
+      ),
+    }),
     async execute(tuple: Row, out: Output<Row>, self) {
-      const values = params.map((field: string) => valueOf(field, tuple));
+      const values = params.map((field: string) => valueOf(field, tuple, self));
       let result;
       try {
         const types = (self.types ??= await describeParameters(self.db, options.query, out.signal));
@@ -72,16 +81,14 @@ export function postgresLookup<Input extends object = Row, Tuple extends object 
       }
       for (const row of rows) {
         const joined = { ...tuple, ...row };
-        out.emit(Object.fromEntries(fields.map((field: string) => [field, valueOf(field, joined)])));
+        out.emit(Object.fromEntries(fields.map((field: string) => [field, valueOf(field, joined, self)])));
       }
     },
   });
   return definition as Bolt<unknown, unknown> as Bolt<Input, Tuple>;
 }
 
-function valueOf(field: string, among: Row): unknown {
-  if (Object.hasOwn(among, field)) return among[field];
-  throw fatal(
-    `postgresLookup names ${quote(field)}, but has only ${quoteAll(Object.keys(among))}: correct it, or put a column's name in double quotes to keep its case`,
-  );
+function valueOf(field: string, among: Row, { absent }: Lookup): unknown {
+  absent.check([field], [among]);
+  return Object.hasOwn(among, field) ? among[field] : null;
 }

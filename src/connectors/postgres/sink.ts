@@ -1,5 +1,6 @@
 import { batchSink, type Bolt } from '../../api/index.js';
 import { quote, quoteAll, TopologyError } from '../../toolkit.js';
+import { AbsentFields } from './absent-fields.js';
 import { Insertion, type Conflict, type Tuple } from './insertion.js';
 import { checkExactlyOnce, checkInsertion } from './insertion-check.js';
 import { checkPool, type Pool } from './pool.js';
@@ -40,7 +41,7 @@ export function postgresSink<const Field extends string>(
   }
   const conflict = conflictOf(options, names);
 
-  return batchSink<Tuple, TableWriter>({
+  return batchSink<Tuple, { writer: TableWriter; absent: AbsentFields }>({
     batchSize,
     // Two tasks that update one row would leave either value in it.
     keyedBy:
@@ -60,10 +61,14 @@ export function postgresSink<const Field extends string>(
         task.signal,
       );
       await writer.prepare();
-      return writer;
+      const absent = new AbsentFields(task, 'postgresSink is to write the field', 'correct its columns');
+      return { writer, absent };
     },
-    write: (batch, writer) => writer.write(batch),
-    lastCommitted: (id, writer) => writer.lastCommitted(id),
+    write(batch, { writer, absent }) {
+      absent.check(fields, batch.tuples);
+      return writer.write(batch);
+    },
+    lastCommitted: (id, { writer }) => writer.lastCommitted(id),
   });
 }
 

@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import type pg from 'pg';
-import { fatal, stuckOn, type SinkBatch, type SinkId } from '../../api/index.js';
-import { messageOf, quote, quoteAll } from '../../toolkit.js';
+import { stuckOn, type SinkBatch, type SinkId } from '../../api/index.js';
+import { messageOf } from '../../toolkit.js';
 import { driver } from './driver.js';
 import type { Insertion, Tuple, Values } from './insertion.js';
 import { LedgerEntry, LossDetector, openLedger, readMark } from './ledger.js';
@@ -52,7 +52,6 @@ export class TableWriter {
   async write(batch: SinkBatch<Tuple>): Promise<void> {
     try {
       const insertion = await this.currentInsertion(batch.signal);
-      checkFields(insertion.fields, batch.tuples[0]!);
       const entry = await this.entryFor(batch, insertion);
       while (!(await this.writeRest(batch, insertion, entry)));
       entry.finish();
@@ -137,12 +136,4 @@ export class TableWriter {
     }
     return true;
   }
-}
-
-function checkFields(fields: readonly string[], tuple: Tuple): void {
-  const unknown = fields.find((field) => !Object.hasOwn(tuple, field));
-  if (unknown === undefined) return;
-  throw fatal(
-    `postgresSink is to write the field ${quote(unknown)}, but its tuples have ${quoteAll(Object.keys(tuple))}: correct its columns`,
-  );
 }

@@ -166,6 +166,21 @@ test('a file that goes unread stops the task, and one that was read does not', a
   expect([await task.read(), task.letters.length, task.splits.size]).toEqual([['d'], 1, 1]);
 });
 
+test('a skip of bad lines does not pass to a file that comes after its own has gone', async () => {
+  const bad = Buffer.from('caf\xe9\n', 'latin1');
+  add('a.log', bad);
+  const task = await Follower.of('*.log');
+  await task.read().catch((error) => culpritOf(error).skip());
+  await task.read();
+  fs.rmSync(at('a.log'));
+  for (const afterMs of [0, 60_000]) await task.read({ afterMs });
+  add('b.log', Buffer.concat([Buffer.from('b'), bad]));
+  expect([await stuckMessage(task.read()), task.letters.length]).toEqual([
+    expect.stringContaining('b.log'),
+    1,
+  ]);
+});
+
 test('gzip is read as its members come', async () => {
   const member = gzipSync('b\nc\n', { level: 0 });
   add('a.gz', Buffer.concat([gzipSync('a\n'), member.subarray(0, -9)]));

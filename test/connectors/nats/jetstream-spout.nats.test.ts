@@ -30,6 +30,17 @@ const storedPast = (rig, sequence) =>
     (await rig.positions()).some(({ next }) => next > sequence),
   );
 
+it('makes a dead letter if parse passes on an integer that json() has rounded, and only then', async () => {
+  const stream = await nats.stream();
+  for (const data of ['{"n": 9007199254740993}', '{"n": 1, "id": 9007199254740993}'])
+    await nats.client.jetstream().publish(`${stream}.a`, data);
+  const { rig, got, has } = await read({ stream, parse: (message) => message.json() });
+  await has(1);
+  expect(got.ns()).toEqual([1]);
+  const [letter] = await rig.letters(1);
+  expect(letter.error).toContain('it holds 9007199254740993, which JavaScript would round');
+});
+
 it('emits the declared members of JSON, and makes a dead letter of each message that gives no tuple', async () => {
   const stream = await nats.stream();
   const bad = [

@@ -1,6 +1,7 @@
 import { topology } from 'natstorm';
 import { postgresLookup, postgresPool, postgresSink } from 'natstorm/postgres';
 import { testBolt, testTopology } from 'natstorm/testing';
+import { ANY_FIELDS } from 'natstorm/toolkit';
 import pg from 'pg';
 import {
   afterAll,
@@ -46,6 +47,37 @@ describe.each(['at-least-once', 'exactly-once'])('the sink, %s,', (guarantee) =>
     await run.end();
     return run.deadLetters();
   }
+
+  test('takes a field that tuples of an open stream lack for null, and tells of it once', async () => {
+    await db.query('create table t (id int, note text, tag text); create table tags (note text, tag text)');
+    await db.query(`insert into tags values ('b', 'found')`);
+    const query = 'select tag from tags where note = $1';
+    const fields = ['id', 'note', 'tag'];
+    const build = (t) => {
+      const rows = t.spout('rows', { ...numbers(0), fields: ANY_FIELDS }).shuffle();
+      const lookup = postgresLookup({ pool, query, params: ['note'], fields, ifMissing: 'keep' });
+      const sink = (columns) => postgresSink({ pool, table: 't', columns, batchSize: 1 });
+      t.bolt('save', sink(['id', 'note']), { inputs: [rows] });
+      t.bolt('tagged', sink(fields), { inputs: [t.bolt('lookup', lookup, { inputs: [rows] }).shuffle()] });
+    };
+    const run = await testTopology(topology('save', build, { guarantee }), {
+      waitLimit: '30s',
+      spouts: { rows: [{ id: 1 }, { id: 2, note: 'b' }, { id: 3 }] },
+    });
+    await run.end();
+    expect(await db.column(`select concat_ws(' ', id, note, tag) from t order by 1`)).toEqual([
+      '1',
+      '1',
+      '2 b',
+      '2 b found',
+      '3',
+      '3',
+    ]);
+    expect((await run.errors()).find(({ component }) => component === 'lookup')).toMatchObject({
+      message: expect.stringContaining('names "note", but its tuples have "id", so it takes null'),
+      count: 1,
+    });
+  });
 
   test('writes more values in a batch than a statement has parameters', async () => {
     const names = range(50).map((n) => `c${n}`);
@@ -423,7 +455,7 @@ describe('the lookup', () => {
 
   test('names a field that is neither a column nor in the input', async () => {
     const run = await lookup({ fields: ['Tag'] });
-    await expect(run.send({ id: 1 })).rejects.toThrow('names "Tag", but has only "id", "tag"');
+    await expect(run.send({ id: 1 })).rejects.toThrow('names "Tag", but its tuples have "id", "tag"');
   });
 });
 
