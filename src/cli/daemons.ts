@@ -22,7 +22,7 @@ import { checkDashboardFlags, startDashboard, type DashboardFlags } from './dash
 import { Health, type HealthFlags } from './health.js';
 import { limitsOf, offerOf, type ResourceFlags } from './host-resources.js';
 import type { ClusterFlags } from './options.js';
-import { stopRequests } from './signals.js';
+import { startUnlessStopped } from './signals.js';
 import { notify, print } from './terminal.js';
 
 export const WORKER_SCRIPT = fileURLToPath(new URL('../worker/main.js', import.meta.url));
@@ -41,8 +41,9 @@ export interface SupervisorFlags extends DaemonFlags, ResourceFlags {
 }
 
 export async function runNimbus(flags: DaemonFlags & DashboardFlags): Promise<void> {
-  const { nimbus, notice } = await startNimbus(flags, systemPlatform(systemLog()));
-  const { first, second } = stopRequests();
+  const running = await startUnlessStopped(() => startNimbus(flags, systemPlatform(systemLog())));
+  if (!running) return;
+  const { nimbus, notice, first, second } = running;
   await print([...notice, `Nimbus is ready in cluster ${flags.cluster}`]);
   await first;
   await Promise.race([nimbus.stop(), second]);
@@ -51,8 +52,10 @@ export async function runNimbus(flags: DaemonFlags & DashboardFlags): Promise<vo
 export async function runSupervisor(flags: SupervisorFlags): Promise<void> {
   const id = checkName('supervisor', flags.id ?? idOfHost(hostname()));
   const dir = flags.dir ?? join(homedir(), '.natstorm', checkName('cluster', flags.cluster), id);
-  const { supervisor } = await startSupervisor({ ...flags, id, dir }, systemPlatform(systemLog()));
-  const { first, second } = stopRequests();
+  const platform = systemPlatform(systemLog());
+  const running = await startUnlessStopped(() => startSupervisor({ ...flags, id, dir }, platform));
+  if (!running) return;
+  const { supervisor, first, second } = running;
   await print(`supervisor ${id} is ready in cluster ${flags.cluster}, with ${counted(flags.slots, 'slot')}`);
   await first;
   notify('handing work over: signal again to stop the workers now');

@@ -15,7 +15,7 @@ import { idOfHost, joinCluster, startNimbus, targetOf, WORKER_SCRIPT, type Daemo
 import type { DashboardFlags } from './dashboard.js';
 import { Health } from './health.js';
 import { limitsOf, offerOf, type ResourceFlags } from './host-resources.js';
-import { stopRequests } from './signals.js';
+import { startUnlessStopped } from './signals.js';
 import { notify, print } from './terminal.js';
 import { logLines } from './watch-display.js';
 
@@ -32,11 +32,9 @@ export interface ServeFlags
 
 /** Runs one replica of a job until it is signalled. `version` is natstorm's. */
 export async function runServe(source: TopologyFile, flags: ServeFlags, version: string): Promise<void> {
-  // From the very start, since a container's first process ignores a signal that it does not handle.
-  const { first, second } = stopRequests();
-  const started = await Promise.race([start(source, flags, version), first.then(() => undefined)]);
-  if (!started) return;
-  const { replica, relay, nimbus } = started;
+  const running = await startUnlessStopped(() => start(source, flags, version));
+  if (!running) return;
+  const { replica, relay, nimbus, first, second } = running;
   await first;
   notify('handing work over: signal again to stop the worker now');
   await Promise.race([replica.leave(), second]);

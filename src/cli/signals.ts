@@ -26,6 +26,18 @@ export function stopRequests(signals: readonly NodeJS.Signals[] = ['SIGINT', 'SI
   return { first, second };
 }
 
+/**
+ * Undefined if a signal comes before `start` is done. It listens from the very start, since a container's first
+ * process ignores a signal that it does not handle.
+ */
+export async function startUnlessStopped<Started>(
+  start: () => Promise<Started>,
+): Promise<(Started & StopRequests) | undefined> {
+  const requests = stopRequests();
+  const started = await Promise.race([start(), requests.first.then(() => undefined)]);
+  return started && { ...started, ...requests };
+}
+
 /** As a shell reports a process that the signal has ended. */
 export function exitCodeFor(signal: NodeJS.Signals): number {
   return 128 + constants.signals[signal];

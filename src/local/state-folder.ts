@@ -33,6 +33,8 @@ const ANY_STORE = /^store\.v\d+$/;
 /** What a new volume, or a folder that is kept in git, may hold already. */
 const HARMLESS = /^(\.|lost\+found$)/;
 
+class FolderHeld extends Error {}
+
 export interface StateFolder {
   readonly path: string;
   readonly scratch: string;
@@ -63,7 +65,7 @@ export async function openStateFolder(given: string, platform: Platform): Promis
     return takeLock(join(path, 'lock'), lend);
   });
   if ('heldBy' in lock)
-    throw new Error(
+    throw new FolderHeld(
       `another natstorm (pid ${lock.heldBy}) is using ${path}: stop it, or give this run another --state`,
     );
 
@@ -93,7 +95,14 @@ export async function connectToStateFolder(given: string, platform: Platform): P
     if (await hasStore(path)) return reachHolder(join(path, 'lock'));
     throw new Error(`no job has run with --state ${path}: check the path`);
   });
-  const folder = holder ? undefined : await openStateFolder(path, platform);
+  let folder: StateFolder | undefined;
+  try {
+    if (!holder) folder = await openStateFolder(path, platform);
+  } catch (error) {
+    // Another command has just opened it, and this one can go through that.
+    if (error instanceof FolderHeld) return connectToStateFolder(path, platform);
+    throw error;
+  }
   const transport = holder
     ? borrowTransport(holder.socket, `the process that had ${path}`, platform.log)
     : folder!.server.connect(platform);

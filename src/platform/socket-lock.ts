@@ -17,6 +17,8 @@ const ATTEMPTS = 4;
 const MAX_SOCKET_PATH_BYTES = 100;
 
 export interface SocketLock {
+  /** The holder that died without releasing it. */
+  readonly formerPid?: number | undefined;
   release(): Promise<void>;
 }
 
@@ -43,7 +45,7 @@ export async function takeLock(
     // A holder that has come and gone may have cleared this socket away, just before it began to listen.
     if (!holder && existsSync(join(folder, own))) {
       await Promise.all(others.map((name) => rm(join(folder, name), { force: true })));
-      return lock;
+      return { ...lock, formerPid: others[0] === undefined ? undefined : Number.parseInt(others[0]) };
     }
     holder?.socket.destroy();
     await lock.release();

@@ -12,11 +12,12 @@ import { overMemoryLimit } from '../cluster/memory-limit.js';
 import { FORMAT, format } from '../cluster/schema.js';
 import { every, type Cancel } from '../platform/clock.js';
 import type { Platform } from '../platform/platform.js';
+import type { SocketLock } from '../platform/socket-lock.js';
 import { birthmarkOf, hasErrorCode, signal } from '../platform/processes.js';
 import { SCAVENGE_ALONE } from '../platform/v8-flags.js';
 import { variablesOf, type NatsTarget } from '../transport/nats/access.js';
 import { CodeStore } from './code-store.js';
-import { lockFolder, type FolderLock } from './folder-lock.js';
+import { lockFolder } from './folder-lock.js';
 import {
   stateFolderName,
   type DiskRetention,
@@ -87,7 +88,7 @@ class ProcessHost implements Host {
 
   constructor(
     private readonly options: ProcessHostOptions,
-    private readonly lock: FolderLock,
+    private readonly lock: SocketLock,
     private readonly platform: Platform,
   ) {
     this.formerPid = lock.formerPid;

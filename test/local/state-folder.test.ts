@@ -31,6 +31,14 @@ test.each(['a/b', 'long'.repeat(40)])(
   },
 );
 
+test('commands that start together on a stopped job all reach it', async () => {
+  const path = emptyFolder();
+  await (await openStateFolder(path, platform)).close();
+  const commands = await Promise.all([1, 2, 3].map(() => connectToStateFolder(path, platform)));
+  expect(await Promise.all(commands.map(({ cluster }) => cluster.topologies.names()))).toEqual([[], [], []]);
+  await Promise.all(commands.map((command) => command.close()));
+});
+
 test("a folder with others' files, or of another format, is refused and left alone", async () => {
   const path = emptyFolder();
   mkdirSync(join(path, 'lost+found'));

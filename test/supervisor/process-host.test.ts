@@ -5,6 +5,7 @@ import {
   mkdirSync,
   mkdtempSync,
   readdirSync,
+  renameSync,
   readFileSync,
   rmSync,
   statSync,
@@ -160,6 +161,15 @@ it('lets one supervisor at a time have the folder', async () => {
   await host.close();
   const results = await Promise.allSettled([open(), open(), open()]);
   expect(results.filter(({ status }) => status === 'fulfilled')).toHaveLength(1);
+});
+
+it('takes a holder for alive even if its pid means nothing here, as in another container', async () => {
+  const { host, open, folder } = await setUp();
+  const [own] = readdirSync(join(folder, 'lock'));
+  renameSync(join(folder, 'lock', own), join(folder, 'lock', `99999999${own.slice(own.indexOf('.'))}`));
+  await expect(open()).rejects.toThrow('another supervisor (pid 99999999) is using');
+  await host.close();
+  expect((await open()).formerPid).toBe(99999999);
 });
 
 it('makes its folder private, and refuses a shared one', async () => {
