@@ -323,6 +323,7 @@ export class Worker {
         this.coordinator = new Coordinator(this.cluster, record, traits, {
           post: (event) => post({ type: 'coordinator', generation, event }),
           fail: (error) => post({ type: 'fail', error }),
+          report: (error) => this.report(error),
         });
       }
     }

@@ -20,6 +20,14 @@ test('a thread has the SDK, and finds an asset beside its module', async () => {
   expect(await run(job(reader, 'thread: true'))).toMatchObject({ code: 0, stdout: 'the asset\n' });
 });
 
+test('a thread that dies in cleanup fails the run, with its cause', async () => {
+  const dying = `bolt({ execute() {}, cleanup: () => new Promise(() => setTimeout(() => { throw new Error('too late'); })) })`;
+  expect(await run(job(dying, 'thread: true'))).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('too late'),
+  });
+});
+
 test('a sink does not write beside its module, where the output would be lost', async () => {
   const { code, stderr } = await run(job(`jsonLinesSink(__dirname + '/out.jsonl')`));
   expect(stderr).toContain('out.jsonl is in the unpacked bundle, which is removed after the run');

@@ -10,7 +10,7 @@ import {
 } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { linesOf } from '../../src/client/log-line.js';
 import { LogReader } from '../../src/supervisor/log-reader.js';
 import { LogFile, ROTATION_BYTES } from '../../src/worker/logs/log-file.js';
@@ -39,6 +39,7 @@ function slot() {
   };
   return {
     clock,
+    file,
     read,
     raw: (text: string) => writeSync(fd, text),
     bytes: () =>
@@ -64,6 +65,18 @@ test('a follower gets every line once across rotations, and the slot stays under
     numbers.push(...(await log.numbers()));
   }
   expect(numbers).toEqual(range(6000));
+});
+
+test('two threads that find the file full rotate it once', () => {
+  const log = slot();
+  log.raw('x'.repeat(ROTATION_BYTES));
+  const lock = vi.spyOn(Atomics, 'compareExchange').mockImplementation((...args) => {
+    lock.mockRestore();
+    log.file.rotateIfFull();
+    return Atomics.compareExchange(...args);
+  });
+  log.file.rotateIfFull();
+  expect(log.bytes()).toBeGreaterThan(ROTATION_BYTES);
 });
 
 test('a follower that has fallen behind by two files is told so', async () => {

@@ -56,6 +56,24 @@ describe('hooks', () => {
     );
   });
 
+  test('a prepare that outlasts its task is still cleaned up after', async () => {
+    const [rig, events] = [new LocalRig(), []];
+    let prepareMs = 0;
+    const slow = bolt({
+      prepare: () => rig.sleep(prepareMs).then(() => events.push('prepare')),
+      execute() {},
+      cleanup: () => events.push('cleanup'),
+    });
+    await rig.chain(numbers(1, { end: false }), slow);
+    [prepareMs, events.length] = [60_000, 0];
+    await rig.crash('b1');
+    await rig.advance(5000);
+    await rig.kill({ drainLimit: 0 });
+    expect(events).toEqual([]);
+    await rig.advance(60_000);
+    expect(events).toEqual(['prepare', 'cleanup']);
+  });
+
   test('deactivate and activate follow the commands, and reopen nothing', async () => {
     const rig = new LocalRig();
     const events = await start(rig, { ends: false });

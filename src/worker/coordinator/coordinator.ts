@@ -6,7 +6,7 @@ import { sweepCheckpoints } from '../../cluster/stores/checkpoints.js';
 import type { Cluster } from '../../cluster/cluster.js';
 import { reportOf, type ErrorReport } from '../../cluster/error-report.js';
 import type { CheckpointProgress } from '../../cluster/messages/worker-requests.js';
-import { EMPTY_MANIFEST, manifestFor, nextManifest, type Manifest } from '../../cluster/stores/manifest.js';
+import { manifestFor, nextManifest, type Manifest } from '../../cluster/stores/manifest.js';
 import {
   keptTaskCounts,
   type StoredPosition,
@@ -16,7 +16,7 @@ import { advanced, checkpointed, type Transition } from '../../cluster/transitio
 import { sleep, type Cancel } from '../../platform/clock.js';
 import { messageOf } from '../../platform/errors.js';
 import { hasFault, TransportError } from '../../transport/transport.js';
-import { RestorePoint } from '../delivery/checkpointing/restore-point.js';
+import { reportRefusal, RestorePoint } from '../delivery/checkpointing/restore-point.js';
 import { workerAddress } from '../model/messages.js';
 import type { SavedCheckpoint } from './checkpoint-cycle.js';
 import { Lifecycle, type LifecycleEffect, type LifecycleEvent } from './lifecycle.js';
@@ -30,6 +30,7 @@ export interface CoordinatorContext {
   /** Has the event come back to `handle`, through the worker's mailbox. */
   post(event: LifecycleEvent): void;
   fail(error: ErrorReport): void;
+  readonly report: (error: ErrorReport) => void;
 }
 
 /**
@@ -53,7 +54,7 @@ export class Coordinator {
     private readonly context: CoordinatorContext,
   ) {
     this.lifecycle = new Lifecycle(first, traits);
-    this.from = new RestorePoint(cluster.checkpoints, first, cluster.clock);
+    this.from = new RestorePoint(cluster.checkpoints, first, cluster.clock, context.report);
     this.upkeep =
       traits.checkpointMs && !first.closing
         ? new Routine(cluster, 'sweep old checkpoints', SWEEP_MS, () => this.sweep())
@@ -145,8 +146,7 @@ export class Coordinator {
   private async lastCommitted(): Promise<NonNullable<Coordinator['last']>> {
     if (this.last) return this.last;
     // The whole manifest, with dropped state: a sweep must keep what the old code needs if the update fails.
-    const stamp = this.first.checkpoint?.stamp;
-    const manifest = stamp ? await this.from.checkpoints.manifest(stamp) : EMPTY_MANIFEST;
+    const manifest = await this.from.wholeManifest();
     return (this.last ??= { manifest, record: this.first });
   }
 
@@ -192,6 +192,7 @@ export class Coordinator {
         return isOurs(after) ? after : undefined;
       } catch (error) {
         if (!hasFault(error, 'unavailable', 'no-responders', 'full')) throw error;
+        reportRefusal(error, this.context.report);
         await sleep(this.cluster.clock, backoff(failures, 50, 1000));
       }
     }

@@ -117,8 +117,13 @@ export class TaskPool {
 
   private async closeOne(member: Member): Promise<void> {
     const { task, opening } = member;
-    if (!member.open) await finishesWithin(this.context.platform.clock, ABORT_GRACE_MS, opening);
-    if (member.open) await this.runClosing(task, () => task.close());
+    const closeIfOpen = async (): Promise<void> => {
+      if (member.open) await this.runClosing(task, () => task.close());
+    };
+    if (member.open || (await finishesWithin(this.context.platform.clock, ABORT_GRACE_MS, opening)))
+      return closeIfOpen();
+    // Nothing waits for it any longer, but what it opens must not stay open.
+    void opening.then(closeIfOpen);
   }
 
   private async runClosing(task: TaskRunner, hooks: () => Promise<void>): Promise<void> {

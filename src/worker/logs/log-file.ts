@@ -34,8 +34,9 @@ export class LogFile {
 
   rotateIfFull(): void {
     this.unchecked = 0;
-    if (fstatSync(this.fd).size < ROTATION_BYTES - CHECK_EVERY_BYTES * 2) return;
-    if (Atomics.compareExchange(this.rotating, 0, 0, 1) !== 0) return;
+    if (!this.isFull || Atomics.compareExchange(this.rotating, 0, 0, 1) !== 0) return;
+    // Another thread may have rotated it in between.
+    if (!this.isFull) return this.release();
     let msg = 'the log was rotated';
     try {
       copyFileSync(this.path, `${this.path}.1`);
@@ -46,6 +47,10 @@ export class LogFile {
     this.release();
     // Readers know a file by its first line.
     this.write(`${JSON.stringify({ level: 30, time: Date.now(), msg })}\n`);
+  }
+
+  private get isFull(): boolean {
+    return fstatSync(this.fd).size >= ROTATION_BYTES - CHECK_EVERY_BYTES * 2;
   }
 
   private release(): void {

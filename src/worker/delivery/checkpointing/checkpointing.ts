@@ -53,7 +53,9 @@ export class Checkpointing implements Delivery {
     this.shareCache(record, shares[0]?.tasks[0]);
     if (keepsTasks) return true;
     this.close();
-    const from = new RestorePoint(context.blobs, record, context.platform.clock);
+    const from = new RestorePoint(context.blobs, record, context.platform.clock, (error) =>
+      context.report(error),
+    );
     this.shards = new Shards(from, shares, this.cache, this.shards, {
       ...context,
       unsavable: this.unsavable,

@@ -1,9 +1,11 @@
+import type { ErrorReport } from '../../../cluster/error-report.js';
 import type { Rollback } from '../../../cluster/stores/checkpoint-record.js';
 import { Checkpoints, type BlobBucket } from '../../../cluster/stores/checkpoints.js';
 import { EMPTY_MANIFEST, manifestFor, type Manifest } from '../../../cluster/stores/manifest.js';
 import { keptTaskCounts, type TopologyRecord } from '../../../cluster/stores/topology-record.js';
 import { sleep, type Clock } from '../../../platform/clock.js';
-import { TransportError } from '../../../transport/transport.js';
+import { hasFault, TransportError } from '../../../transport/transport.js';
+import { messageOf } from '../../../values/errors.js';
 
 const RETRY_MS = 250;
 /** A read just after a leader change can miss what is there, so "missing" is believed only when it lasts. */
@@ -26,6 +28,7 @@ export class RestorePoint {
     bucket: BlobBucket,
     private readonly record: TopologyRecord,
     private readonly clock: Clock,
+    private readonly report: (error: ErrorReport) => void,
   ) {
     this.checkpoint = record.checkpoint?.stamp[0] ?? 0;
     this.rollbacks = record.setbacks;
@@ -48,6 +51,11 @@ export class RestorePoint {
     return (this.reading ??= this.readManifest());
   }
 
+  async wholeManifest(): Promise<Manifest> {
+    const stamp = this.record.checkpoint?.stamp;
+    return stamp ? this.checkpoints.manifest(stamp) : EMPTY_MANIFEST;
+  }
+
   /** Whether an update has let go of this store. */
   drops(component: string, store: string): boolean {
     return this.record.dropping?.some((one) => one.component === component && one.store === store) ?? false;
@@ -58,8 +66,7 @@ export class RestorePoint {
   }
 
   private async readManifest(): Promise<Manifest> {
-    const stamp = this.record.checkpoint?.stamp;
-    const stored = stamp ? await this.checkpoints.manifest(stamp) : EMPTY_MANIFEST;
+    const stored = await this.wholeManifest();
     this.hasChains = stored.chains.length > 0;
     return manifestFor(stored, keptTaskCounts(this.record));
   }
@@ -70,7 +77,16 @@ export class RestorePoint {
         return await attempt();
       } catch (error) {
         if (!(error instanceof TransportError) || this.abandoned) throw error;
+        reportRefusal(error, this.report);
       }
     }
   }
+}
+
+/** For a read or write that will be tried again. An outage shows by itself, but a full or forbidden store would not. */
+export function reportRefusal(error: unknown, report: (error: ErrorReport) => void): void {
+  if (hasFault(error, 'unavailable', 'no-responders')) return;
+  report({
+    message: `the topology waits until NATS lets it read or store its progress: ${messageOf(error)}`,
+  });
 }

@@ -26,10 +26,10 @@ export class Channel<Other> {
     this.port.onMessage((received) => {
       const message = received as Message;
       if ('method' in message) return this.answer(services as Record<string, Method>, message);
-      const call = this.pending.get(message.id)!;
+      const call = this.pending.get(message.id);
       this.pending.delete(message.id);
-      if (message.error === undefined) call.resolve(message.result);
-      else call.reject(new TransportError('unavailable', message.error));
+      if (message.error === undefined) call?.resolve(message.result);
+      else call?.reject(new TransportError('unavailable', message.error));
     });
   }
 
@@ -41,6 +41,12 @@ export class Channel<Other> {
     const id = ++this.lastId;
     this.port.post({ method, args, id });
     return new Promise((resolve, reject) => this.pending.set(id, { resolve, reject }));
+  }
+
+  /** Call once the other side has gone. The calls that wait for it resolve to undefined. */
+  hangUp(): void {
+    for (const call of this.pending.values()) call.resolve(undefined);
+    this.pending.clear();
   }
 
   private answer(

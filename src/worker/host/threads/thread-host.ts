@@ -80,7 +80,8 @@ export class ThreadExecutorHost implements ExecutorHost {
     const limitMs =
       query.type === 'metrics' ? ANSWER_MS : query.type === 'tap' ? query.ms + ANSWER_MS : undefined;
     if (limitMs && !(await finishesWithin(this.context.platform.clock, limitMs, answer))) return [];
-    return decode(Buffer.from(await answer));
+    const bytes = await answer;
+    return this.ended ? [] : decode(Buffer.from(bytes));
   }
 
   progress(): Progress {
@@ -107,6 +108,7 @@ export class ThreadExecutorHost implements ExecutorHost {
     for (const unsubscribe of this.subscriptions.values()) unsubscribe();
     this.subscriptions.clear();
     this.thread.end();
+    this.channel.hangUp();
   }
 
   private crash(report: ErrorReport): void {
