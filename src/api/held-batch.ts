@@ -1,6 +1,7 @@
 import { stuckOn } from './culprit.js';
 import { isFatal, messageOf } from '../values/errors.js';
 import type { Held, Output } from './output.js';
+import { waitAskedBy } from './retry-after.js';
 import type { SinkBatch } from './state.js';
 
 /** A batch that has failed this often is written in parts, to find out whether one tuple is to blame. */
@@ -44,7 +45,8 @@ export class HeldBatch<Tuple> {
     try {
       await write({ tuples: this.tuples.slice(start, end), signal, reject });
     } catch (error) {
-      if (signal.aborted || isFatal(error) || ++this.failures < FAILURES_BEFORE_SPLIT) throw error;
+      const isBlameless = signal.aborted || isFatal(error) || waitAskedBy(error) !== undefined;
+      if (isBlameless || ++this.failures < FAILURES_BEFORE_SPLIT) throw error;
       this.partSize = Math.ceil((end - start) / 2);
       if (end - start > 1) return;
       if (this.skipped !== start) throw stuckOn(this.tuples[start], error, () => (this.skipped = start));

@@ -1,6 +1,7 @@
 import { Registry, type Metric } from 'prom-client';
 import {
   countUpTo,
+  CommandError,
   NoSuchTopology,
   UnreadableRecord,
   type Client,
@@ -95,11 +96,13 @@ export async function prometheusText(client: Client, advice: ScrapedAdvice): Pro
     const [report, totals] = await Promise.all([client.status(name), client.totals(name)]);
     return [report, totals, await advice.of(report.run, totals)];
   };
-  const read = topologies.map(({ name }) =>
+  const read = topologies.map(({ name, status }) =>
     readOne(name).catch((error: unknown) => {
       if (error instanceof UnreadableRecord) return addStatus(scrape, name, 'unreadable');
       // It was killed after it was listed.
-      if (!(error instanceof NoSuchTopology)) throw error;
+      if (error instanceof NoSuchTopology) return;
+      if (!(error instanceof CommandError)) throw error;
+      addStatus(scrape, name, status);
     }),
   );
   for (const found of await Promise.all(read)) if (found) addTopology(scrape, ...found);

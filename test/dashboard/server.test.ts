@@ -1,7 +1,8 @@
 import { once } from 'node:events';
 import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { CommandError } from '../../src/client/index.js';
 import { dashboardApp, serveDashboard } from '../../src/dashboard/server.js';
 import { eventually } from '../support/cli-process.js';
 import { MARKUP, startDashboardRig, TOKEN } from '../support/dashboard-rig.js';
@@ -179,6 +180,14 @@ describe('the REST API', () => {
     expect(await post(`${other}/kill`, { drainLimit: '5s' })).toEqual([200, { name: 'other' }]);
     expect((await ask(other)).status).toBe(404);
   });
+});
+
+test('a topology whose code is missing from the store does not fail the scrape', async () => {
+  const totals = vi.spyOn(rig.client, 'totals').mockRejectedValue(new CommandError('its code is not stored'));
+  onTestFinished(() => totals.mockRestore());
+  expect(await (await ask('/metrics')).text()).toContain(
+    'natstorm_topology_status{topology="shop",status="active"} 1',
+  );
 });
 
 test("/metrics is in Prometheus's format, labelled by topology and component", async () => {

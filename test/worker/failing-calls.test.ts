@@ -1,4 +1,4 @@
-import { bolt, retryAfter } from 'natstorm';
+import { batchSink, bolt, retryAfter } from 'natstorm';
 import { describe, expect, test } from 'vitest';
 import { LocalRig, numbers, range, sink, sorted } from '../support/local-rig.js';
 import { table } from './checkpoints/stages.js';
@@ -74,6 +74,17 @@ test('retryAfter pauses the whole task, and uses up no attempt', async () => {
   expect(await rig.wait()).toMatchObject({ deadLetters: 0 });
   expect(at).toHaveLength(21);
   expect(at.filter((time) => time > at[0] + 1 && time < at[0] + 30_000)).toEqual([]);
+});
+
+test('a batch that asks for a wait gets it each time, and is not taken apart', async () => {
+  const [rig, writes] = [new LocalRig(), []];
+  function write({ tuples }) {
+    if (writes.push({ at: rig.now(), size: tuples.length }) < 6) throw retryAfter('30s');
+  }
+  await rig.chain(numbers(8), batchSink({ batchSize: 8, prepare() {}, write }));
+  expect(await rig.wait()).toMatchObject({ deadLetters: 0 });
+  expect(writes.map(({ size }) => size)).toEqual([8, 8, 8, 8, 8, 8]);
+  expect(writes.at(-1).at - writes[0].at).toBeGreaterThanOrEqual(150_000);
 });
 
 test('retries keep to the rate', async () => {

@@ -59,6 +59,7 @@ class Quota {
   private reading: Reading | undefined;
   private underWay: Promise<Reading> | undefined;
   private written = 0;
+  private readonly writes = new Set<Promise<unknown>>();
   private inFlight = 0;
   /** The sizes of the owner's entries, kept while room is short. */
   private sizes: Map<string, number> | undefined;
@@ -81,8 +82,19 @@ class Quota {
       reading = await this.read(size);
     // While there is room, no write waits for a reading, and one that fails is simply taken again.
     else if (isStale) this.read(size).catch(() => undefined);
+    if (!this.allows(reading, size) && (this.writes.size > 0 || this.hasWritten(reading))) {
+      // A write that landed while the reading was taken counts twice.
+      await Promise.allSettled([...this.writes, this.underWay]);
+      reading = await this.read(size);
+    }
     if (!this.allows(reading, size)) throw this.refusal(reading);
 
+    const write = this.write(key, value, size);
+    this.writes.add(write);
+    return write.finally(() => this.writes.delete(write));
+  }
+
+  private async write(key: string, value: Uint8Array, size: number): Promise<number> {
     this.inFlight += size;
     try {
       const revision = await this.options.bucket.put(key, value);

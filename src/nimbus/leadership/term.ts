@@ -22,16 +22,20 @@ export class Term {
     return !this.ended && this.election.epoch === this.epoch;
   }
 
-  /** Changes a record by compare-and-set. Rejects with `unavailable` if this Nimbus no longer leads. */
+  /**
+   * Changes a record by compare-and-set. Resolves to undefined if `change` declined to, and rejects with `unavailable`
+   * if this Nimbus no longer leads.
+   */
   async write(name: string, change: Change): Promise<TopologyRecord | undefined> {
-    const written = await this.cluster.topologies.change(name, (record, stored) => {
+    let changed: TopologyRecord | undefined;
+    const latest = await this.cluster.topologies.change(name, (record, stored) => {
       if (stored) this.stepDownIfSuperseded(stored);
       this.check();
-      const changed = change(record, stored);
+      changed = change(record, stored);
       return changed && { ...changed, epoch: this.epoch };
     });
-    if (written) this.catalog.note(written);
-    return written;
+    if (latest) this.catalog.note(latest);
+    return changed && latest;
   }
 
   /** Puts a tombstone in the place of what was read at `revision`. Rejects with `unavailable` if that has changed. */

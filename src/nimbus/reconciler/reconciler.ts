@@ -129,12 +129,13 @@ export class Reconciler {
   private async retire(record: TopologyRecord): Promise<void> {
     const { topologies, log } = this.cluster;
     if (isResumable(record)) {
-      await this.term.write(record.name, (current) =>
+      const written = await this.term.write(record.name, (current) =>
         current?.run === record.run && current.generation === record.generation && isResumable(current)
           ? kept(current)
           : undefined,
       );
-      return log.info({ topology: record.name }, 'kept the checkpoint of a killed topology');
+      if (written) log.info({ topology: record.name }, 'kept the checkpoint of a killed topology');
+      return;
     }
     // A run that has ended and cannot be resumed stays so, however stale the read.
     const entry = await topologies.get(record.name);
