@@ -3,7 +3,7 @@ import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { messageOf } from '../src/platform/errors.js';
+import { messageOf } from '../src/values/errors.js';
 import { runIsolated } from './isolation.js';
 import { parseOptions, uses } from './options.js';
 import { buildPeer, checkPrerequisites, writeKingJamesText } from './prerequisites.js';

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { messageOf } from '../src/platform/errors.js';
+import { messageOf } from '../src/values/errors.js';
 import { now } from './measure/protocol.js';
 import { median } from './measure/statistics.js';
 import type { Options } from './options.js';

@@ -30,9 +30,9 @@ const WORKER_LAYERS = [
   ['model'],
 ];
 
-/** Folders held to a shorter list. Only the bundle's loader imports a connector, or one of the package's entries. */
+/** Folders held to a shorter list. Only the bundle's loader imports the connectors, or one of the package's entries. */
 const ONLY = {
-  dashboard: ['client'],
+  dashboard: ['client', 'values'],
   'index.ts': ['api', 'operators'],
   'toolkit.ts': ['api', 'values'],
 };
@@ -80,6 +80,9 @@ function objection(file, specifier, isType) {
   const [to, ...inTo] = partsOf(resolve(dirname(file), specifier));
   if (from === 'worker' && to === 'worker') return objectionInWorker(inFrom, inTo);
   if (from === 'bundle' && ['connectors', 'index.js', 'toolkit.js'].includes(to)) return undefined;
+  // `run` lends its standard input and output to the file connectors.
+  if (from === 'local' && [to, ...inTo].join('/') === 'connectors/files/standard-streams.js')
+    return undefined;
   // Both show state by its users' keys, and only the operators know how they store those.
   if (['worker', 'client'].includes(from) && [to, ...inTo].join('/') === 'operators/inspection.js')
     return undefined;

@@ -1,6 +1,6 @@
 // Reads Linux's /proc.
 import { readdirSync, readFileSync } from 'node:fs';
-import { hasErrorCode } from '../../src/platform/processes.js';
+import { hasErrorCode } from '../../src/platform/errors.js';
 import { sum } from './statistics.js';
 
 const TICKS_PER_SECOND = 100;

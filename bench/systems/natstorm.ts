@@ -1,7 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import type { Client } from '../../src/client/index.js';
 import { bundleFile } from '../../src/client/submit-request.js';
-import { messageOf } from '../../src/platform/errors.js';
+import { messageOf } from '../../src/values/errors.js';
 import { withDescendants } from '../measure/processes.js';
 import { now } from '../measure/protocol.js';
 import type { Job, Running, System } from './system.js';

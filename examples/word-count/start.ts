@@ -6,7 +6,7 @@ import { fileURLToPath } from 'node:url';
 import { Client } from '../../src/client/client.js';
 import { bundleFile } from '../../src/client/submit-request.js';
 import { startEmbedded } from '../../src/local/embedded.js';
-import { messageOf } from '../../src/platform/errors.js';
+import { messageOf } from '../../src/values/errors.js';
 import { systemLog } from '../../src/platform/log.js';
 import { systemPlatform } from '../../src/platform/platform.js';
 

@@ -1,5 +1,5 @@
 import type { Cancel } from '../platform/clock.js';
-import { messageOf } from '../platform/errors.js';
+import { messageOf } from '../values/errors.js';
 import type { Platform } from '../platform/platform.js';
 import { decode, decodeJson, encode, encodeJson } from '../transport/codec.js';
 import type { Bus } from '../transport/transport.js';

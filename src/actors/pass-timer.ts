@@ -1,5 +1,5 @@
 import type { Cancel } from '../platform/clock.js';
-import { messageOf } from '../platform/errors.js';
+import { messageOf } from '../values/errors.js';
 import type { Platform } from '../platform/platform.js';
 import { TransportError } from '../transport/transport.js';
 import { backoff } from './backoff.js';

@@ -67,11 +67,6 @@ export interface Graph {
   readonly components: readonly ComponentSpec[];
 }
 
-/** The executors that a component starts with on this many workers. */
-export function executorsOn(workers: number, { elastic, parallelism, tasks }: ComponentSpec): number {
-  return elastic ? Math.min(workers, tasks) : parallelism;
-}
-
 /** Each component's task ids. They run from 1, in the order the components were added. */
 export function taskIds(graph: Graph): Map<string, number[]> {
   let next = 1;

@@ -1,8 +1,7 @@
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { join, posix } from 'node:path';
-import { TopologyError } from '../values/errors.js';
+import { messageOf, TopologyError } from '../values/errors.js';
 import { quote } from '../values/names.js';
-import { messageOf } from '../platform/errors.js';
 import { MAX_ASSET_FILES, MAX_UNPACKED_BYTES, tooBigUnpacked, type Asset } from './format.js';
 import { isAssetName, normalAssetName } from './layout.js';
 

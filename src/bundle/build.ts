@@ -1,10 +1,9 @@
 import { open, readFile, realpath, stat } from 'node:fs/promises';
 import { basename, dirname } from 'node:path';
-import { TopologyError } from '../values/errors.js';
+import { messageOf, TopologyError } from '../values/errors.js';
 import type { Graph } from '../api/graph.js';
 import type { Args } from '../api/topology.js';
 import { quote } from '../values/names.js';
-import { messageOf } from '../platform/errors.js';
 import { readAssets } from './assets.js';
 import { compile } from './compile.js';
 import { declaredAssets } from './declared-assets.js';

@@ -22,8 +22,6 @@ import { remedyForMissingFile } from './missing-files.js';
 import { supplySdk } from './sdk.js';
 import { mapStackTraces } from './stack-traces.js';
 
-export { lendStandardStreams } from '../connectors/files/standard-streams.js';
-
 /** Runs an unpacked bundle's top level, and gives its default export. */
 export async function loadBundle(folder: string): Promise<unknown> {
   return (await openBundle(folder))();

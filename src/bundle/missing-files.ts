@@ -1,5 +1,6 @@
 import { quote } from '../values/names.js';
-import { messageOf, stackOf } from '../platform/errors.js';
+import { stackOf } from '../platform/errors.js';
+import { messageOf } from '../values/errors.js';
 import type { PlacedPackage } from './format.js';
 import { ASSETS_FOLDER, PACKAGES_FOLDER } from './layout.js';
 

@@ -1,5 +1,5 @@
 import type { Client } from '../client/client.js';
-import { counted } from '../client/metrics/quantities.js';
+import { counted } from '../values/quantities.js';
 import { progressOf } from './progress.js';
 import { print } from './terminal.js';
 import { jsonLines } from './json.js';

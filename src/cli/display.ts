@@ -3,8 +3,8 @@
 import { toJson } from '../values/json.js';
 import { showSize } from '../values/size.js';
 import type { ClusterReport } from '../client/cluster-report.js';
-import { counted, duration } from '../client/metrics/quantities.js';
-import type { MetricsReport } from '../client/metrics/report.js';
+import { counted, duration } from '../values/quantities.js';
+import type { MetricsReport } from '../cluster/metrics/report.js';
 import type { StoreForecast } from '../client/state-forecast.js';
 import type { StateReport } from '../client/state.js';
 import { groupStuck, waysOutFor, type StuckGroup } from '../client/stuck-groups.js';

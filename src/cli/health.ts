@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
 import type { Cluster } from '../cluster/cluster.js';
 import { finishesWithin } from '../platform/clock.js';
-import { messageOf } from '../platform/errors.js';
+import { messageOf } from '../values/errors.js';
 
 /** Under the second that a probe usually waits. */
 export const ANSWER_MS = 900;

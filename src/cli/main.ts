@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
-import { messageOf, messageWithRemedy, stackOf, userLocation } from '../platform/errors.js';
+import { messageWithRemedy, stackOf, userLocation } from '../platform/errors.js';
+import { messageOf } from '../values/errors.js';
 import { addBuildCommand } from './commands/build.js';
 import { addControlCommands } from './commands/control.js';
 import { addDaemonCommands } from './commands/daemons.js';

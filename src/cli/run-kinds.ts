@@ -1,7 +1,7 @@
 /** What differs between `run` and `run --state`. */
 import type { Client, Completion } from '../client/client.js';
 import type { Progress } from '../client/follow.js';
-import { counted } from '../client/metrics/quantities.js';
+import { counted } from '../values/quantities.js';
 import type { SubmitMode, TopologyBundle } from '../client/submit-request.js';
 import { describeReport } from '../cluster/error-report.js';
 import { commandOn } from '../cluster/stores/topology-record.js';

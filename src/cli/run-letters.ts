@@ -1,4 +1,4 @@
-import { counted } from '../client/metrics/quantities.js';
+import { counted } from '../values/quantities.js';
 import type { Cancel, Clock } from '../platform/clock.js';
 import { maskText } from '../values/masking.js';
 import { letterLine, type ShownLetter } from './display.js';

@@ -2,7 +2,7 @@ import type { Client } from '../client/client.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { HealthCheck } from '../dashboard/health.js';
 import { finishesWithin } from '../platform/clock.js';
-import { messageOf } from '../platform/errors.js';
+import { messageOf } from '../values/errors.js';
 import { dashboardNotice, dashboardToken, type DashboardFlags } from './dashboard.js';
 import { ANSWER_MS, type HealthFlags } from './health.js';
 import { notify } from './terminal.js';

@@ -1,7 +1,7 @@
 import { fstatSync } from 'node:fs';
 import { isatty } from 'node:tty';
 import type { Client } from '../client/client.js';
-import { amount, counted } from '../client/metrics/quantities.js';
+import { amount, counted } from '../values/quantities.js';
 import type { Totals } from '../cluster/metrics/totals.js';
 import { sleep, systemClock } from '../platform/clock.js';
 import { clearProgress, showProgress } from './terminal.js';

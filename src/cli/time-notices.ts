@@ -1,7 +1,7 @@
 import type { Client } from '../client/client.js';
 import type { Finding } from '../cluster/metrics/diagnosis.js';
-import { diagnoseTime } from '../client/metrics/time-diagnosis.js';
-import { metricsBetween } from '../client/metrics/report.js';
+import { diagnoseTime } from '../cluster/metrics/time-diagnosis.js';
+import { metricsBetween } from '../cluster/metrics/report.js';
 import { sleep, systemClock } from '../platform/clock.js';
 import { notify } from './terminal.js';
 

@@ -1,10 +1,10 @@
 import { Console } from 'node:console';
 import { readFile } from 'node:fs/promises';
 import { Writable } from 'node:stream';
-import { counted } from '../client/metrics/quantities.js';
+import { counted } from '../values/quantities.js';
 import { findingLines } from '../local/verify/findings.js';
 import { verify, type Remedies, type SinkReport, type VerifyReport } from '../local/verify/verify.js';
-import { messageOf } from '../platform/errors.js';
+import { messageOf } from '../values/errors.js';
 import { toJson, tupleFromJson } from '../values/json.js';
 import { quoteAll } from '../values/names.js';
 import type { JsonFlag } from './options.js';

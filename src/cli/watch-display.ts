@@ -3,9 +3,10 @@
 import { DEFAULT_STREAM } from '../api/graph.js';
 import { toJson } from '../values/json.js';
 import type { LogLine } from '../client/log-line.js';
-import { amount, duration, percent, showSize } from '../client/metrics/quantities.js';
+import { amount, duration, percent } from '../values/quantities.js';
+import { showSize } from '../values/show-size.js';
 import type { ComponentMetrics, OwnMetric } from '../cluster/metrics/measurements.js';
-import type { MetricsReport } from '../client/metrics/report.js';
+import type { MetricsReport } from '../cluster/metrics/report.js';
 import type { TappedTuple } from '../cluster/messages/watch.js';
 import { table } from './table.js';
 

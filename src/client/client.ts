@@ -29,7 +29,7 @@ import { killRun, type KillWaitOptions } from './kill.js';
 import type { LogLine } from './log-line.js';
 import { readLogs, type LogOptions } from './logs.js';
 import { maskReport } from './masking.js';
-import { metricsBetween, type MetricsReport } from './metrics/report.js';
+import { metricsBetween, type MetricsReport } from '../cluster/metrics/report.js';
 import { askNimbus } from './nimbus-request.js';
 import { purgeUnreadable } from './purge-unreadable.js';
 import { hasProcesses, noSuchTopology, readRecord, readStorage, readSubmission } from './reading.js';

@@ -6,7 +6,7 @@ import { connectNats } from '../transport/nats/connect.js';
 import { withContext } from '../transport/nats/context.js';
 import type { Transport } from '../transport/transport.js';
 import { Client } from './client.js';
-import { serverList } from './server-list.js';
+import { serverList } from '../transport/nats/server-address.js';
 
 /** Each of the credentials and TLS files that is left out is taken from the environment. */
 export interface ConnectOptions extends NatsAccess {

@@ -45,7 +45,7 @@ export type {
   TaskMetrics,
   WorkerMetrics,
 } from '../cluster/metrics/measurements.js';
-export { metricsBetween, type MetricsReport } from './metrics/report.js';
+export { metricsBetween, type MetricsReport } from '../cluster/metrics/report.js';
 export type { Unfinished } from './kill.js';
 export type { ReplayOptions, ReplayResult } from './replay.js';
 export type { SkipOptions } from './skip.js';

@@ -1,7 +1,7 @@
 /** What a command left undone, in the words that the command line and the dashboard share. */
 
 import type { Unfinished } from './kill.js';
-import { counted } from './metrics/quantities.js';
+import { counted } from '../values/quantities.js';
 import type { ReplayResult } from './replay.js';
 
 export function describeUnfinished({ cutShort, unwritten }: Unfinished, checkpointKept: boolean): string {

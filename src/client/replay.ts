@@ -5,7 +5,7 @@ import type { DeadLetter } from '../cluster/stores/dead-letters.js';
 import { commandOn, howToRestart, type TopologyRecord } from '../cluster/stores/topology-record.js';
 import { statusOf } from '../cluster/phase.js';
 import { sleep } from '../platform/clock.js';
-import { messageOf } from '../platform/errors.js';
+import { messageOf } from '../values/errors.js';
 import { Semaphore } from '../platform/semaphore.js';
 import { encode } from '../transport/codec.js';
 import { hasFault } from '../transport/transport.js';

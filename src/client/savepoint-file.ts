@@ -9,7 +9,7 @@ import { manifestSchema, type StoredSegment } from '../cluster/stores/manifest.j
 import { graphSchema } from '../cluster/stores/submission.js';
 import { storedPositionSchema } from '../cluster/stores/topology-record.js';
 import { SystemDisk } from '../platform/disk.js';
-import { messageOf } from '../platform/errors.js';
+import { messageOf } from '../values/errors.js';
 import { decode, encode } from '../transport/codec.js';
 import { CommandError } from './errors.js';
 

@@ -1,4 +1,4 @@
-import { isFatal } from '../values/errors.js';
+import { isFatal, messageOf } from '../values/errors.js';
 import { toJson } from '../values/json.js';
 import { quote, quoteAll } from '../values/names.js';
 import type { StateKey } from '../api/state.js';
@@ -8,7 +8,6 @@ import type { TopologyRecord } from '../cluster/stores/topology-record.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { entriesOf, recordTest, storesOf } from '../operators/inspection.js';
 import { sleep } from '../platform/clock.js';
-import { messageOf } from '../platform/errors.js';
 import { nothingIfUnreachable } from '../transport/transport.js';
 import { scanCheckpoint } from './checkpoint-scan.js';
 import { CommandError } from './errors.js';

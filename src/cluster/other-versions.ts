@@ -1,5 +1,6 @@
 import { sleep } from '../platform/clock.js';
 import { hasFault } from '../transport/transport.js';
+import { counted } from '../values/quantities.js';
 import type { Cluster } from './cluster.js';
 import { HEARTBEAT_MS, PROTOCOL } from './stores/heartbeats.js';
 
@@ -27,6 +28,6 @@ async function otherVersions({ nimbusBeats, supervisorBeats, workerBeats }: Clus
   return [
     ...(await nimbusBeats.all()).filter(isOther).map(({ value }) => `Nimbus on ${value.host}`),
     ...(await supervisorBeats.all()).filter(isOther).map(({ value }) => `supervisor "${value.id}"`),
-    ...(workers > 0 ? [`${workers} ${workers === 1 ? 'worker' : 'workers'}`] : []),
+    ...(workers > 0 ? [counted(workers, 'worker')] : []),
   ];
 }

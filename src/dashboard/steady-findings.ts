@@ -1,5 +1,5 @@
 import type { Finding, MetricsReport } from '../client/index.js';
-import { SATURATED } from '../client/metrics/quantities.js';
+import { SATURATED } from '../values/quantities.js';
 import { BUSY } from './load.js';
 
 /** A finding is shown once it has held for this long, */

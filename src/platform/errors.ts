@@ -2,8 +2,6 @@ import { fileURLToPath } from 'node:url';
 import { messageOf } from '../values/errors.js';
 import { OWN_CODE } from './own-code.js';
 
-export { messageOf };
-
 type Remedies = (error: Error) => string | undefined;
 const remedies: Remedies[] = [];
 
@@ -30,4 +28,8 @@ export function userLocation(stack: string | undefined): string | undefined {
       return `${file}:${line}`;
   }
   return undefined;
+}
+
+export function hasErrorCode(error: unknown, ...codes: string[]): boolean {
+  return codes.includes((error as NodeJS.ErrnoException).code ?? '');
 }

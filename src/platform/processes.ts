@@ -1,11 +1,8 @@
 import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
+import { hasErrorCode } from './errors.js';
 
 const START_TIME_FIELD = 19;
-
-export function hasErrorCode(error: unknown, ...codes: string[]): boolean {
-  return codes.includes((error as NodeJS.ErrnoException).code ?? '');
-}
 
 /**
  * What tells a process from any other that had, or will have, its pid. Undefined if there is none,

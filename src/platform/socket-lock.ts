@@ -10,7 +10,7 @@ import { connect, createServer, type Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import { sleep, systemClock } from './clock.js';
-import { hasErrorCode } from './processes.js';
+import { hasErrorCode } from './errors.js';
 
 const ATTEMPTS = 4;
 /** Linux allows 107 and macOS 103. Node cuts a longer path short without a word. */

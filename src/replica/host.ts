@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { MAX_NAME_LENGTH } from '../values/limits.js';
 import { NAME_PATTERN } from '../values/names.js';
 import type { Cluster } from '../cluster/cluster.js';
-import { unlessMissing } from '../supervisor/disk.js';
+import { unlessMissing } from '../platform/folders.js';
 import { FolderInUse } from '../supervisor/folder-lock.js';
 import type { Host } from '../supervisor/host.js';
 import { openProcessHost, type ProcessHostOptions } from '../supervisor/process-host.js';

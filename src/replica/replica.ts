@@ -9,7 +9,7 @@ import type { SubmitRequest } from '../cluster/messages/nimbus.js';
 import { noteAccepted, numberRelease, type Release } from '../cluster/stores/releases.js';
 import type { TopologyRecord } from '../cluster/stores/topology-record.js';
 import type { Cancel } from '../platform/clock.js';
-import { messageOf } from '../platform/errors.js';
+import { messageOf } from '../values/errors.js';
 import { Supervisor, type SupervisorOptions } from '../supervisor/supervisor.js';
 import { hasFault } from '../transport/transport.js';
 import {

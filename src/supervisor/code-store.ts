@@ -3,7 +3,7 @@ import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { unpackBundle } from '../bundle/format.js';
 import type { Platform } from '../platform/platform.js';
-import { entriesOf, usageOf } from './disk.js';
+import { entriesOf, usageOf } from '../platform/folders.js';
 
 const CODE = /^[0-9a-f]{64}$/;
 const LEFTOVER = /^\.(?:unpacking|removing)-/;

@@ -1,7 +1,7 @@
 import type { Reply } from '../actors/actor-system.js';
 import { Mailbox } from '../actors/mailbox.js';
 import type { LogRequest } from '../cluster/messages/logs.js';
-import { messageOf } from '../platform/errors.js';
+import { messageOf } from '../values/errors.js';
 import type { LogReader } from './log-reader.js';
 
 export const MAX_WAITING_LOG_REQUESTS = 4096;

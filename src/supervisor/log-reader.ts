@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import type { LogChunk, LogCursor, SlotExtent } from '../cluster/messages/logs.js';
 import type { Clock } from '../platform/clock.js';
-import { entriesOf, unlessMissing } from './disk.js';
+import { entriesOf, unlessMissing } from '../platform/folders.js';
 
 /** A chunk fits in an answer even if it is not UTF-8, so that each byte becomes three. */
 const CHUNK_BYTES = 256 * 1024;

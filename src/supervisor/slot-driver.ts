@@ -4,7 +4,7 @@ import { reportOf, type ErrorReport } from '../cluster/error-report.js';
 import { FAILED_STARTS_LIMIT } from '../cluster/stores/heartbeats.js';
 import { slotName, type Slot, type TopologyRecord } from '../cluster/stores/topology-record.js';
 import type { Cancel } from '../platform/clock.js';
-import { messageOf } from '../platform/errors.js';
+import { messageOf } from '../values/errors.js';
 import type { Platform } from '../platform/platform.js';
 import { hasFault } from '../transport/transport.js';
 import { membershipOf, pinnedBolt, wasEvicted } from './assignments.js';

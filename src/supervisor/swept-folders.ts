@@ -1,6 +1,6 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { entriesOf, usageOf } from './disk.js';
+import { entriesOf, usageOf } from '../platform/folders.js';
 import type { Retention } from './host.js';
 
 /** Folders that outlast the workers which write them. */

@@ -4,7 +4,7 @@ import type { Stuck } from '../cluster/stores/heartbeats.js';
 import type { Launch } from '../cluster/messages/launch.js';
 import { FORMAT } from '../cluster/schema.js';
 import { sleep } from '../platform/clock.js';
-import { messageOf } from '../platform/errors.js';
+import { messageOf } from '../values/errors.js';
 import type { NewDeadLetter, WorkerContext } from './model/context.js';
 
 /** Stores dead letters, trying for as long as it takes. Their tasks hold the input back meanwhile. */

@@ -20,7 +20,7 @@ import { failed, joined, rolledBack, stuckRollbacks } from '../cluster/transitio
 import type { ProcessUsage, WatchRequest } from '../cluster/messages/watch.js';
 import { every, finishesWithin, type Cancel, type Clock } from '../platform/clock.js';
 import type { Disk } from '../platform/disk.js';
-import { messageOf } from '../platform/errors.js';
+import { messageOf } from '../values/errors.js';
 import type { StartThread } from '../platform/threads.js';
 import { TransportError } from '../transport/transport.js';
 import { Coordinator } from './coordinator/coordinator.js';

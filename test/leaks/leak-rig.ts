@@ -7,7 +7,7 @@ import { connect } from 'nats';
 import { packBundle } from '../../src/bundle/format.js';
 import { bundleFile } from '../../src/client/submit-request.js';
 import { SWEEP_INTERVAL_MS, TOMBSTONE_MS } from '../../src/nimbus/reconciler/sweeper.js';
-import { usageOf } from '../../src/supervisor/disk.js';
+import { usageOf } from '../../src/platform/folders.js';
 import { eventually } from '../support/cli-process.js';
 import { RealCluster, type Daemon } from '../support/real-cluster.js';
 

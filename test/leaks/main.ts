@@ -1,6 +1,6 @@
 // `npm run leaks`: 100 submits and kills on real processes, after which all must be as it was.
 import { join } from 'node:path';
-import { usageOf } from '../../src/supervisor/disk.js';
+import { usageOf } from '../../src/platform/folders.js';
 import { LeakRig } from './leak-rig.js';
 
 const CYCLES = 100;

@@ -1,5 +1,6 @@
 import { setImmediate as realTurn } from 'node:timers/promises';
-import { messageOf, stackOf } from '../../src/platform/errors.js';
+import { stackOf } from '../../src/platform/errors.js';
+import { messageOf } from '../../src/values/errors.js';
 import { Dice } from './dice.js';
 import { planScenario, type Scenario } from './scenario.js';
 import { Story } from './story.js';

@@ -2,7 +2,8 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { connect, type Connection, type ConnectOptions } from '../../src/client/index.js';
-import { birthmarkOf, hasErrorCode, signal } from '../../src/platform/processes.js';
+import { birthmarkOf, signal } from '../../src/platform/processes.js';
+import { hasErrorCode } from '../../src/platform/errors.js';
 import { CliProcess, eventually, isAlive, type CliOptions } from './cli-process.js';
 import { startNatsCluster, TestNatsServer, type TestServerOptions } from './nats-server.js';
 

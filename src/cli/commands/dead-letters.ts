@@ -1,7 +1,7 @@
 import { Option, type Command } from 'commander';
 import { toJson } from '../../values/json.js';
 import type { Client } from '../../client/client.js';
-import { counted } from '../../client/metrics/quantities.js';
+import { counted } from '../../values/quantities.js';
 import { describeReplayFailure } from '../../client/outcomes.js';
 import { isGap, type StuckTuple } from '../../client/stuck-tuple.js';
 import { jsonLines } from '../json.js';

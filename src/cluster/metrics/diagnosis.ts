@@ -1,4 +1,4 @@
-import { amount, duration, HELD_BACK, percent, SATURATED } from './quantities.js';
+import { amount, duration, HELD_BACK, percent, SATURATED } from '../../values/quantities.js';
 import type { ComponentMetrics, Measurements, TaskMetrics, WorkerMetrics } from './measurements.js';
 
 /** A spout is behind when its lag is this many seconds of what it reads. */

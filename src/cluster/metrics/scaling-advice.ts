@@ -4,7 +4,7 @@ import { MAX_WORKERS } from '../../values/limits.js';
 import { diagnose, isBehind, type Finding } from './diagnosis.js';
 import { LoadModel, parallelismOn, type Makeup } from './load-model.js';
 import type { ComponentMetrics, Measurements } from './measurements.js';
-import { amount, counted, HELD_BACK, percent, SATURATED } from './quantities.js';
+import { amount, counted, HELD_BACK, percent, SATURATED } from '../../values/quantities.js';
 
 /** A move aims to leave the busiest worker this busy. The gaps to SATURATED and UNDERUSED keep it from flapping. */
 const TARGET = 0.7;

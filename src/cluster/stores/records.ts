@@ -1,5 +1,5 @@
 import type { z } from 'zod';
-import { messageOf } from '../../platform/errors.js';
+import { messageOf } from '../../values/errors.js';
 import { decodeJson, encodeJson } from '../../transport/codec.js';
 import type { Entry, KeyValue } from '../../transport/transport.js';
 import { FORMAT, parser } from '../schema.js';

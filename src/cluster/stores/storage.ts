@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { GB, MB } from '../../values/size.js';
-import { messageOf } from '../../platform/errors.js';
+import { messageOf } from '../../values/errors.js';
 import {
   hasFault,
   type KeyValue,

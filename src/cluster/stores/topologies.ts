@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { ActorSystem } from '../../actors/actor-system.js';
 import { backoff } from '../../actors/backoff.js';
 import { sleep } from '../../platform/clock.js';
-import { messageOf } from '../../platform/errors.js';
+import { messageOf } from '../../values/errors.js';
 import type { Platform } from '../../platform/platform.js';
 import { TransportError, type KeyValue } from '../../transport/transport.js';
 import type { Addresses } from '../messages/addresses.js';

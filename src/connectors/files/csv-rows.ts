@@ -7,7 +7,8 @@ import { findHeader, unnamed, type Header, type HeaderOptions } from './csv-head
 import { CsvReader } from './csv-reader.js';
 import { checkDelimiter, endsRowsInCr, isBlank } from './csv-syntax.js';
 import { Encoding } from './encoding.js';
-import { checkPath, fileSpout, type FileOptions } from './file-spout.js';
+import { fileSpout, type FileOptions } from './file-spout.js';
+import { checkPath } from './file-pattern.js';
 import { rejectRecord, type Tuple } from './format.js';
 import type { ReaderInput } from './record-reader.js';
 import { CSV_STRIPE_BYTES } from './stripes.js';

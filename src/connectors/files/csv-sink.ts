@@ -3,7 +3,7 @@ import { fatal, type Bolt } from '../../api/index.js';
 import { quoteAll, toJson, TopologyError } from '../../toolkit.js';
 import { checkDelimiter, parseRows, rowEnds } from './csv-syntax.js';
 import { fileSink, type FileSinkOptions } from './file-sink.js';
-import { checkPath } from './file-spout.js';
+import { checkPath } from './file-pattern.js';
 
 /** What a spreadsheet would run. A number with a sign is no formula. */
 const FORMULA = /^(?![-+][.,]?\d[\d.,]*(?:[eE][-+]?\d+)?$)(?:[\t\r]|\s*[-=+@＝＋－＠])/;

@@ -1,6 +1,7 @@
 import type { Spout } from '../../api/index.js';
 import { Encoding } from './encoding.js';
-import { checkPath, fileSpout, type FileOptions } from './file-spout.js';
+import { fileSpout, type FileOptions } from './file-spout.js';
+import { checkPath } from './file-pattern.js';
 import { LineReader } from './line-reader.js';
 import { STRIPE_BYTES } from './stripes.js';
 

@@ -2,6 +2,7 @@ import { existsSync, readdir, type Dirent } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { glob, isDynamicPattern } from 'tinyglobby';
 import { fatal } from '../../api/index.js';
+import { TopologyError } from '../../toolkit.js';
 import { byName, isMissing, listFile, MISSING, readFailure, unreadable } from './input-file.js';
 import type { ListedFile } from './input-file.js';
 
@@ -93,4 +94,9 @@ export async function inGroups<File, T>(
   for (let at = 0; at < files.length; at += FILES_AT_ONCE)
     results.push(...(await Promise.all(files.slice(at, at + FILES_AT_ONCE).map((file) => each(file)))));
   return results;
+}
+
+export function checkPath(maker: string, path: string | undefined, arg = 'input'): string {
+  if (path && typeof path === 'string') return path;
+  throw new TopologyError(`${maker} has no path: pass one, for example with --arg ${arg}=FILE`);
 }

@@ -72,8 +72,3 @@ export function fileSpout<Reader extends RecordReader>(
     close: ({ source }) => source.close(),
   });
 }
-
-export function checkPath(maker: string, path: string | undefined, arg = 'input'): string {
-  if (path && typeof path === 'string') return path;
-  throw new TopologyError(`${maker} has no path: pass one, for example with --arg ${arg}=FILE`);
-}

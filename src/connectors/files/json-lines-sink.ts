@@ -1,7 +1,7 @@
 import type { Bolt } from '../../api/index.js';
 import { toJson } from '../../toolkit.js';
 import { fileSink, type FileSinkOptions } from './file-sink.js';
-import { checkPath } from './file-spout.js';
+import { checkPath } from './file-pattern.js';
 import type { OutputFormat } from './output-format.js';
 
 export const JSON_LINES: OutputFormat = {

@@ -3,8 +3,9 @@ import { ANY_FIELDS, checkSchema, conform, isFatal, messageOf } from '../../tool
 import { STRING_OR_LONG_INTEGER, TopologyError, tupleFromJson } from '../../toolkit.js';
 import type { Schema, Spout } from '../../api/index.js';
 import { Encoding } from './encoding.js';
-import { checkPath, fileSpout, type FileOptions } from './file-spout.js';
-import { rejectRecord, type Tuple as AnyTuple } from './format.js';
+import { fileSpout, type FileOptions } from './file-spout.js';
+import { checkPath } from './file-pattern.js';
+import { isJson, rejectRecord, type Tuple as AnyTuple } from './format.js';
 import { unreadable } from './input-file.js';
 import { LineReader } from './line-reader.js';
 import type { ReaderInput } from './record-reader.js';
@@ -104,13 +105,4 @@ async function refuseDocument({ file, encoding, firstLine }: ReaderInput): Promi
     file.path,
     `it is one JSON document, and not JSON Lines: put each object on a line of its own, as "jq -c '.[]'" does for an array, and "jq -c '.features[]'" for GeoJSON`,
   );
-}
-
-export function isJson(text: string): boolean {
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
-  }
 }

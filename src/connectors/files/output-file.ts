@@ -14,7 +14,7 @@ import { BatchNotes, notesFolderOf, syncFolder, type BatchId, type Note } from '
 import { fingerprintOf, hasFingerprint, readBytes, type Fingerprint } from './fingerprint.js';
 import { isGzip } from './gzip.js';
 import { InputFile } from './input-file.js';
-import { isJson } from './json-lines.js';
+import { isJson } from './format.js';
 import type { OutputFormat } from './output-format.js';
 import { WriteMarker } from './write-marker.js';
 

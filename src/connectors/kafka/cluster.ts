@@ -187,7 +187,7 @@ export function topicIn(topics: Topics, name: string): Topic {
   return topic;
 }
 
-export function noSuchTopic(name: string): KafkaError {
+function noSuchTopic(name: string): KafkaError {
   const message = `Kafka has no topic ${quote(name)}: create it, or correct the name`;
   return new KafkaError(message, 'UNKNOWN_TOPIC_OR_PARTITION');
 }

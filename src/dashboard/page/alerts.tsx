@@ -1,6 +1,6 @@
 import type { ComponentChildren, JSX } from 'preact';
 import type { ErrorReport, Finding } from '../../client/index.js';
-import { amount, counted } from '../../client/metrics/quantities.js';
+import { amount, counted } from '../../values/quantities.js';
 import { groupStuck, type StuckGroup } from '../../client/stuck-groups.js';
 import { ago, Prose, type Tone } from './parts.js';
 import { serverNow } from './requests.js';

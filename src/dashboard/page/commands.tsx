@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import type { CheckpointReport, TopologyReport, Unfinished } from '../../client/index.js';
-import { counted } from '../../client/metrics/quantities.js';
+import { counted } from '../../values/quantities.js';
 import { describeUnfinished } from '../../client/outcomes.js';
 import { CommandButton } from './command-button.js';
 import type { Command, Outcome } from './command-dialog.js';

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { useLayoutEffect, useMemo } from 'preact/hooks';
 import type { ComponentMetrics } from '../../client/index.js';
-import { amount, duration, percent } from '../../client/metrics/quantities.js';
+import { amount, duration, percent } from '../../values/quantities.js';
 import type { Alert } from './alerts.js';
 import { drawingFor, type Drawing, type Edge } from './graph-layout.js';
 import { LoadBar, loadInWords, Pill, rate, toneOf, type Tone } from './parts.js';

@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
 import type { ComponentMetrics, OwnMetric } from '../../client/index.js';
-import { amount, counted, duration, percent, showSize } from '../../client/metrics/quantities.js';
+import { amount, counted, duration, percent } from '../../values/quantities.js';
+import { showSize } from '../../values/show-size.js';
 import type { HistoryReport, SeriesName } from '../history.js';
 import { Chart, type Series } from './chart.js';
 import { optional, rate, Time } from './parts.js';

@@ -1,7 +1,7 @@
 import { render, type JSX } from 'preact';
 import { useEffect } from 'preact/hooks';
 import type { ClusterReport } from '../../client/index.js';
-import { counted } from '../../client/metrics/quantities.js';
+import { counted } from '../../values/quantities.js';
 import { AlertRow } from './alerts.js';
 import { CommandScope } from './command-button.js';
 import { Overview } from './overview.js';

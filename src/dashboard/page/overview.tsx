@@ -5,7 +5,8 @@ import type {
   TopologySummary,
   UnreadableTopology,
 } from '../../client/index.js';
-import { counted, showSize } from '../../client/metrics/quantities.js';
+import { counted } from '../../values/quantities.js';
+import { showSize } from '../../values/show-size.js';
 import { alertsOf } from './alerts.js';
 import { ago, Empty, Failure, Pill, rate, Status } from './parts.js';
 import { linkTo } from './route.js';

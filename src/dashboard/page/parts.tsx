@@ -2,7 +2,7 @@
 
 import type { ComponentChildren, JSX } from 'preact';
 import type { Load, TopologyStatus } from '../../client/index.js';
-import { amount, duration, HELD_BACK, percent, SATURATED } from '../../client/metrics/quantities.js';
+import { amount, duration, HELD_BACK, percent, SATURATED } from '../../values/quantities.js';
 import { BUSY } from '../load.js';
 import { serverNow } from './requests.js';
 

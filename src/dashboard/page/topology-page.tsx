@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import type { ClusterReport, ComponentMetrics } from '../../client/index.js';
-import { counted } from '../../client/metrics/quantities.js';
+import { counted } from '../../values/quantities.js';
 import { AlertRow, alertsOf, type Alert } from './alerts.js';
 import { Commands } from './commands.js';
 import { Graph } from './graph.js';

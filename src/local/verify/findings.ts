@@ -1,4 +1,4 @@
-import { counted } from '../../client/metrics/quantities.js';
+import { counted } from '../../values/quantities.js';
 import type { Difference } from './rows.js';
 
 const MAX_ROW_LENGTH = 300;

@@ -1,7 +1,7 @@
 import { Refusal } from '../../actors/actor-system.js';
 import { Client } from '../../client/client.js';
 import { CommandError, TopologyFailure } from '../../client/errors.js';
-import { counted } from '../../client/metrics/quantities.js';
+import { counted } from '../../values/quantities.js';
 import type { TopologyBundle } from '../../client/submit-request.js';
 import { finishesWithin, sleep, systemClock } from '../../platform/clock.js';
 import { silentLog } from '../../platform/log.js';

@@ -1,5 +1,5 @@
 import type { Guarantee } from '../../api/graph.js';
-import { counted } from '../../client/metrics/quantities.js';
+import { counted } from '../../values/quantities.js';
 import { describeReport, type ErrorReport } from '../../cluster/error-report.js';
 import { checkCount } from '../../values/count.js';
 import { TopologyError } from '../../values/errors.js';

@@ -10,7 +10,7 @@ import {
 } from '../../cluster/stores/topology-record.js';
 import { statusOf } from '../../cluster/phase.js';
 import { kept } from '../../cluster/transitions.js';
-import { messageOf } from '../../platform/errors.js';
+import { messageOf } from '../../values/errors.js';
 import { hasFault } from '../../transport/transport.js';
 import { BALANCE_INTERVAL_MS, Balancer } from '../scheduling/balancer.js';
 import { healthFor, type Health } from '../scheduling/health.js';

@@ -9,7 +9,7 @@ import type { Cluster } from '../../cluster/cluster.js';
 import type { CodeRequest } from '../../cluster/messages/nimbus.js';
 import { FORMAT } from '../../cluster/schema.js';
 import type { StoredBundle, Submission } from '../../cluster/stores/submission.js';
-import { messageOf } from '../../platform/errors.js';
+import { messageOf } from '../../values/errors.js';
 import { encodeJson } from '../../transport/codec.js';
 
 const MAX_ARGS_BYTES = 256 * 1024;

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Refusal } from '../../actors/actor-system.js';
-import { executorsOn, type Graph } from '../../api/graph.js';
+import type { Graph } from '../../api/graph.js';
 import { MAX_WORKERS } from '../../values/limits.js';
 import { quote, quoteAll } from '../../values/names.js';
 import { checkCount } from '../../values/count.js';
@@ -19,7 +19,7 @@ import { isRetiring } from '../scheduling/health.js';
 import { pinnedBolts, unrewindableSpouts, type SchedulingContext } from '../scheduling/moves.js';
 import { checkRecordFits } from './record-size.js';
 import { movedComponents, reschedule } from '../scheduling/rescheduler.js';
-import { dealTasks } from '../scheduling/dealing.js';
+import { dealTasks, executorsOn } from '../scheduling/dealing.js';
 import { placed } from '../scheduling/scheduler.js';
 import { checkPlaced, shortageOf } from '../scheduling/shortage.js';
 import type { AvailableHost } from '../scheduling/slot-choice.js';

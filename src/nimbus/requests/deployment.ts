@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Refusal } from '../../actors/actor-system.js';
-import { executorsOn, type Graph } from '../../api/graph.js';
+import type { Graph } from '../../api/graph.js';
 import { quoteAll } from '../../values/names.js';
 import { validateGraph } from '../../graph/validate.js';
 import { demandOf } from '../../cluster/demand.js';
@@ -23,7 +23,7 @@ import { checkRecordFits } from './record-size.js';
 import { checkReleaseOrder, isReleased, releaseOf } from './release-order.js';
 import { checkTimeCanGoBack, droppedBy } from './rewind.js';
 import { reschedule } from '../scheduling/rescheduler.js';
-import { dealTasks, renumbered } from '../scheduling/dealing.js';
+import { dealTasks, executorsOn, renumbered } from '../scheduling/dealing.js';
 import { schedule } from '../scheduling/scheduler.js';
 import { checkPlaced, shortageOf } from '../scheduling/shortage.js';
 import { checkNoSpoutReplaced, compatibleGraph } from './update-compatibility.js';

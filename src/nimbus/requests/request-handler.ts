@@ -1,11 +1,10 @@
 import { Refusal, type Reply } from '../../actors/actor-system.js';
-import { TopologyError } from '../../values/errors.js';
+import { messageOf, TopologyError } from '../../values/errors.js';
 import type { Catalog } from '../../cluster/catalog.js';
 import type { Cluster } from '../../cluster/cluster.js';
 import type { NimbusRequest } from '../../cluster/messages/nimbus.js';
 import type { Receipt } from '../../cluster/stores/receipts.js';
 import { UnreadableRecord } from '../../cluster/stores/records.js';
-import { messageOf } from '../../platform/errors.js';
 import { hasFault, TransportError } from '../../transport/transport.js';
 import type { Term } from '../leadership/term.js';
 import type { Reconciler } from '../reconciler/reconciler.js';

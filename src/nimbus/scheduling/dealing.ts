@@ -1,4 +1,4 @@
-import { taskIds, type Graph } from '../../api/graph.js';
+import { taskIds, type ComponentSpec, type Graph } from '../../api/graph.js';
 import type { ExecutorAssignment, Placement, TopologyRecord } from '../../cluster/stores/topology-record.js';
 
 /**
@@ -66,4 +66,9 @@ function redealt(all: readonly number[], held: readonly number[][], executors: n
     kept[next++ % executors]!.push(task);
   }
   return kept.map((tasks) => tasks.sort((a, b) => a - b));
+}
+
+/** The executors that a component starts with on this many workers. */
+export function executorsOn(workers: number, { elastic, parallelism, tasks }: ComponentSpec): number {
+  return elastic ? Math.min(workers, tasks) : parallelism;
 }

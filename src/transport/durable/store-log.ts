@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type { DurableDisk } from '../../platform/disk.js';
-import { messageOf } from '../../platform/errors.js';
+import { messageOf } from '../../values/errors.js';
 import { MB } from '../../values/size.js';
 import { hasFault, TransportError } from '../transport.js';
 import { decodeFile, decodeRecord, encodeRecord, wasSynced, type Change } from './log-format.js';

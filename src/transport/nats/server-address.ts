@@ -12,6 +12,7 @@ export interface ServerAddress {
 }
 
 export const DEFAULT_PORT = 4222;
+const DEFAULT_SERVER = `nats://127.0.0.1:${DEFAULT_PORT}`;
 
 /** Hides the password in `user:password@host`, or the token in `token@host`, even in a malformed URL. */
 function maskUrl(url: string): string {
@@ -49,4 +50,13 @@ export function parseServerAddress(text: string): ServerAddress {
 export function announcedAddress(source: ServerAddress, hostAndPort: string): ServerAddress {
   const { host, port, shown } = parseServerAddress(hostAndPort);
   return { ...source, host, port, shown };
+}
+
+export function serverList(
+  given: string | readonly string[] | undefined,
+  env: NodeJS.ProcessEnv = process.env,
+): string[] {
+  const servers = given ?? (env.NATS_URL || DEFAULT_SERVER);
+  const list = typeof servers === 'string' ? servers.split(',') : servers;
+  return list.map((server) => server.trim()).filter(Boolean);
 }

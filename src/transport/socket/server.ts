@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import type { Cancel } from '../../platform/clock.js';
-import { messageOf } from '../../platform/errors.js';
+import { messageOf } from '../../values/errors.js';
 import { TransportError, type Transport } from '../transport.js';
 import { onFrames, sendFrame, type Call, type ClientFrame } from './frames.js';
 

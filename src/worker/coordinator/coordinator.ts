@@ -14,7 +14,7 @@ import {
 } from '../../cluster/stores/topology-record.js';
 import { advanced, checkpointed, type Transition } from '../../cluster/transitions.js';
 import { sleep, type Cancel } from '../../platform/clock.js';
-import { messageOf } from '../../platform/errors.js';
+import { messageOf } from '../../values/errors.js';
 import { hasFault, TransportError } from '../../transport/transport.js';
 import { reportRefusal, RestorePoint } from '../delivery/checkpointing/restore-point.js';
 import { workerAddress } from '../model/messages.js';

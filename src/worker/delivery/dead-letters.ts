@@ -1,8 +1,7 @@
 import { inspect } from 'node:util';
 import type { StepLetter } from '../../api/fusion.js';
-import { fatal } from '../../values/errors.js';
+import { fatal, messageOf } from '../../values/errors.js';
 import { MAX_TUPLE_BYTES } from '../../values/limits.js';
-import { messageOf } from '../../platform/errors.js';
 import type { Platform } from '../../platform/platform.js';
 import { encode } from '../../transport/codec.js';
 import { copyOf } from '../../values/snapshot.js';

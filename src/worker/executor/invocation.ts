@@ -1,9 +1,8 @@
-import { fatal } from '../../values/errors.js';
+import { fatal, messageOf } from '../../values/errors.js';
 import type { EmitOptions, Held, Origin, Output } from '../../api/output.js';
 import type { Culprit } from '../../api/culprit.js';
 import type { Timer } from '../../api/state.js';
 import type { Stuck } from '../../cluster/stores/heartbeats.js';
-import { messageOf } from '../../platform/errors.js';
 import { Emission, MAX_UNSENT_WEIGHT, tooMuchUnsent, type StreamCodec } from '../codec/stream-codec.js';
 import { deadLetterOfRecord } from '../delivery/dead-letters.js';
 import type { BoltDelivery, BoltHook, BoltPort, Call } from '../delivery/delivery.js';

@@ -1,12 +1,11 @@
 import type { BuiltSpout } from '../../graph/blueprint.js';
 import { culpritOf, type Culprit } from '../../api/culprit.js';
-import { fatal } from '../../values/errors.js';
+import { fatal, messageOf } from '../../values/errors.js';
 import type { SpoutEmitOptions, SpoutOutput } from '../../api/output.js';
 import { describeTuple, reportOf } from '../../cluster/error-report.js';
 import type { TaskReading } from '../../cluster/messages/watch.js';
 import { stuckAgain, type Stuck } from '../../cluster/stores/heartbeats.js';
 import { finishesWithin } from '../../platform/clock.js';
-import { messageOf } from '../../platform/errors.js';
 import { takePosition, type Offset } from '../codec/position.js';
 import type { Emission } from '../codec/stream-codec.js';
 import { deadLetterOfRecord } from '../delivery/dead-letters.js';

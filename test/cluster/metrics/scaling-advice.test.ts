@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { metricsBetween } from '../../../src/client/metrics/report.js';
+import { metricsBetween } from '../../../src/cluster/metrics/report.js';
 import { dealTasks } from '../../../src/nimbus/scheduling/dealing.js';
 import { chain } from '../../support/graphs.js';
 

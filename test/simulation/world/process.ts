@@ -1,5 +1,5 @@
 import type { Cancel, Clock } from '../../../src/platform/clock.js';
-import { messageOf } from '../../../src/platform/errors.js';
+import { messageOf } from '../../../src/values/errors.js';
 import type { Log } from '../../../src/platform/log.js';
 import type { Platform } from '../../../src/platform/platform.js';
 import type { Random } from '../../../src/platform/random.js';

@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
 import type { TopologyReport } from '../../../client/index.js';
-import { duration, showSize } from '../../../client/metrics/quantities.js';
+import { duration } from '../../../values/quantities.js';
+import { showSize } from '../../../values/show-size.js';
 import type { HistoryReport } from '../../history.js';
 import { Empty, optional, Table, Time } from '../parts.js';
 import { usePoll } from '../use-poll.js';

@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import type { LoggedError } from '../../../client/index.js';
-import { counted } from '../../../client/metrics/quantities.js';
+import { counted } from '../../../values/quantities.js';
 import { originOf } from '../alerts.js';
 import { Empty, Pill, Time } from '../parts.js';
 

@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import type { SlowestSplit } from '../../../client/index.js';
-import { amount, duration } from '../../../client/metrics/quantities.js';
+import { amount, duration } from '../../../values/quantities.js';
 import type { EventTimeReport } from '../../event-time.js';
 import { optional, Table, Time } from '../parts.js';
 import { usePoll } from '../use-poll.js';

@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import type { ComponentMetrics, Load, Measures, TaskMetrics } from '../../../client/index.js';
-import { amount, duration, percent } from '../../../client/metrics/quantities.js';
+import { amount, duration, percent } from '../../../values/quantities.js';
 import { LoadBar, optional, rate, Table, type Column } from '../parts.js';
 
 const MAX_TASKS_SHOWN = 200;

@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
 import type { ClusterReport, MetricsReport, TopologyReport, WorkerReport } from '../../../client/index.js';
-import { percent, showSize } from '../../../client/metrics/quantities.js';
+import { percent } from '../../../values/quantities.js';
+import { showSize } from '../../../values/show-size.js';
 import { Empty, loadInWords, optional, Pill, toneOf } from '../parts.js';
 
 interface PlacementProps {

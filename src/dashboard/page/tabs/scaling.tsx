@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import type { ScalingAdvice, TopologyReport } from '../../../client/index.js';
-import { counted, duration } from '../../../client/metrics/quantities.js';
+import { counted, duration } from '../../../values/quantities.js';
 import { CommandButton } from '../command-button.js';
 import { rebalanced } from '../commands.js';
 import { ago, Table } from '../parts.js';

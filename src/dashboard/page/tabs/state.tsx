@@ -1,7 +1,8 @@
 import type { JSX, TargetedSubmitEvent } from 'preact';
 import { useState } from 'preact/hooks';
 import type { ComponentMetrics, StateReport } from '../../../client/index.js';
-import { amount, percent, showSize } from '../../../client/metrics/quantities.js';
+import { amount, percent } from '../../../values/quantities.js';
+import { showSize } from '../../../values/show-size.js';
 import { Empty, Failure, optional, Table, Time, type Column } from '../parts.js';
 import { request } from '../requests.js';
 

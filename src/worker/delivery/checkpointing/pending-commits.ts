@@ -3,7 +3,7 @@ import type { CommitBatch, SinkId } from '../../../api/state.js';
 import { describeTuple, reportOf } from '../../../cluster/error-report.js';
 import { stuckAgain, type Stuck } from '../../../cluster/stores/heartbeats.js';
 import { finishesWithin, sleep } from '../../../platform/clock.js';
-import { messageOf } from '../../../platform/errors.js';
+import { messageOf } from '../../../values/errors.js';
 import { encode } from '../../../transport/codec.js';
 import { copyOf } from '../../../values/snapshot.js';
 import { taskName } from '../../model/component.js';

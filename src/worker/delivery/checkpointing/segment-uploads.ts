@@ -4,7 +4,7 @@ import type { Checkpoints } from '../../../cluster/stores/checkpoints.js';
 import { stuckAgain, type Stuck } from '../../../cluster/stores/heartbeats.js';
 import { taskSetOf, type StateChange, type StoredSegment } from '../../../cluster/stores/manifest.js';
 import { sleep } from '../../../platform/clock.js';
-import { messageOf } from '../../../platform/errors.js';
+import { messageOf } from '../../../values/errors.js';
 import type { WorkerContext } from '../../model/context.js';
 import type { Segment } from '../../state/log/segment.js';
 import type { Shard } from '../../state/shard.js';

@@ -1,4 +1,4 @@
-import { messageOf } from '../../../platform/errors.js';
+import { messageOf } from '../../../values/errors.js';
 import type { ThreadPort } from '../../../platform/threads.js';
 import { TransportError } from '../../../transport/transport.js';
 

@@ -1,6 +1,6 @@
 import { basename, dirname, join } from 'node:path';
 import type { Disk } from '../../../platform/disk.js';
-import { messageOf } from '../../../platform/errors.js';
+import { messageOf } from '../../../values/errors.js';
 import { MB } from '../../../values/size.js';
 
 /** State that is no larger than this goes on working while the disk takes nothing. */

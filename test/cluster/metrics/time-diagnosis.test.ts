@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { diagnoseTime } from '../../../src/client/metrics/time-diagnosis.js';
+import { diagnoseTime } from '../../../src/cluster/metrics/time-diagnosis.js';
 
 const ELEVEN = Date.UTC(2030, 0, 1, 11);
 const TIMED = { late: 0, ahead: 0, neededLagMs: 0, lagMs: 0, stillMs: 0 };

@@ -1,8 +1,8 @@
-import { diagnose, type Finding } from '../../cluster/metrics/diagnosis.js';
-import { measure } from '../../cluster/metrics/measure.js';
-import type { Measurements } from '../../cluster/metrics/measurements.js';
-import { adviseScaling, type ScalingAdvice } from '../../cluster/metrics/scaling-advice.js';
-import type { Totals } from '../../cluster/metrics/totals.js';
+import { diagnose, type Finding } from './diagnosis.js';
+import { measure } from './measure.js';
+import type { Measurements } from './measurements.js';
+import { adviseScaling, type ScalingAdvice } from './scaling-advice.js';
+import type { Totals } from './totals.js';
 import { diagnoseTime } from './time-diagnosis.js';
 
 export interface MetricsReport extends Measurements {

@@ -1,7 +1,5 @@
 /** Figures as people read them, in a sentence, a table or the dashboard. */
 
-export { showSize } from '../../values/show-size.js';
-
 /** From this share of the time on, a component or an event loop has nothing to spare. */
 export const SATURATED = 0.85;
 /** From this share of the time blocked, a component is being held back. */

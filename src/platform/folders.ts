@@ -1,6 +1,6 @@
 import { lstat, readdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { hasErrorCode } from '../platform/processes.js';
+import { hasErrorCode } from './errors.js';
 
 export interface Usage {
   readonly bytes: number;

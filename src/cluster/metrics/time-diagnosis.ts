@@ -1,8 +1,8 @@
-import type { SlowestSplit } from '../../cluster/messages/watch.js';
-import type { Finding } from '../../cluster/metrics/diagnosis.js';
+import type { SlowestSplit } from '../messages/watch.js';
+import type { Finding } from './diagnosis.js';
 import { inGraphOrder } from '../../graph/order.js';
-import { counted, duration, HELD_BACK } from './quantities.js';
-import type { ComponentMetrics, Measurements, TaskMetrics } from '../../cluster/metrics/measurements.js';
+import { counted, duration, HELD_BACK } from '../../values/quantities.js';
+import type { ComponentMetrics, Measurements, TaskMetrics } from './measurements.js';
 
 /** A shorter wait is not reported, since a caught-up split takes 5 s to start following the others. */
 const LEAST_WAIT_MS = 6000;
