@@ -1,5 +1,5 @@
-import { inspect } from 'node:util';
 import { fatal, isFatal, messageOf, TopologyError } from '../values/errors.js';
+import { excerptOf } from '../values/excerpt.js';
 import { ANY_FIELDS } from './fields.js';
 import type { SpoutOutput } from './output.js';
 import type { Spout } from './spout.js';
@@ -84,6 +84,6 @@ function reject(out: AnyOutput, reason: string, record: unknown): void {
     out.reject(reason, { record });
   } catch {
     // It is too large for a dead letter, or is not plain data.
-    out.reject(reason, { excerpt: inspect(record, { breakLength: Infinity }).slice(0, 100_000) });
+    out.reject(reason, { excerpt: excerptOf(record) });
   }
 }

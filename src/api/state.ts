@@ -115,3 +115,9 @@ export interface SinkBatch<Tuple> extends Omit<CommitBatch<Tuple>, 'id'> {
   /** In a checkpointed topology, the same whenever this batch is offered again. Otherwise absent. */
   readonly id?: CommitBatch<Tuple>['id'];
 }
+
+/** What `task.state` really gives, for operators. */
+export interface OperatorState<Key extends StateKey, Value> extends State<Key, Value> {
+  /** Like `get`, for a reader that changes nothing. The value is not checkpointed anew, and the call can be undone. */
+  peek(key: Key): Value | undefined;
+}

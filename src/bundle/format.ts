@@ -60,6 +60,11 @@ export function digestOf(bytes: Uint8Array): string {
   return createHash('sha256').update(bytes).digest('hex');
 }
 
+/** Of what is inside the gzip, since the same code need not zip to the same bytes. */
+export async function contentsDigest(bytes: Uint8Array): Promise<string> {
+  return digestOf(await promisify(gunzip)(bytes));
+}
+
 export async function packBundle(contents: BundleContents): Promise<Uint8Array> {
   const json = Buffer.from(JSON.stringify(contents));
   if (json.length > MAX_UNPACKED_BYTES) throw tooBigUnpacked();

@@ -12,6 +12,7 @@ import { TopologyError } from '../values/errors.js';
 import type { Args } from '../api/topology.js';
 import { userLocation } from '../platform/errors.js';
 import { OWN_CODE } from '../platform/own-code.js';
+import { oneLine } from '../values/report-line.js';
 import { writeBundle, type BundleContents } from './format.js';
 import { ASSETS_FOLDER, SDK_FOLDER } from './layout.js';
 import type { Rehearsal } from './rehearsal.js';
@@ -59,7 +60,7 @@ async function load(trial: Trial): Promise<Pick<Outline, 'assets'>> {
     if ('outline' in answer) return answer.outline;
     const { message, stack } = answer.failure;
     const place = userLocation(stack) ?? basename(trial.entry);
-    throw new TopologyError(`${place}: ${message.trim().replace(/\s*\n\s*/g, ' ')}`);
+    throw new TopologyError(`${place}: ${oneLine(message.trim())}`);
   } finally {
     await rm(scratch, { recursive: true, force: true });
   }

@@ -17,9 +17,11 @@ import type {
 } from '../client/topology-report.js';
 import type { DeadLetter } from '../cluster/stores/dead-letters.js';
 import { NOTHING, showCpus } from '../cluster/demand.js';
-import { describeReport, type LoggedError } from '../cluster/error-report.js';
+import type { LoggedError } from '../cluster/error-report.js';
+import { describeReport, oneLine } from '../values/report-line.js';
 import type { StorageReport } from '../cluster/stores/storage-report.js';
 import { commandOn, slotName } from '../cluster/stores/topology-record.js';
+import { describeGuarantee } from '../client/outcomes.js';
 import { table } from './table.js';
 import { findingLines, loadLines, scalingLines, stateSizeLines } from './watch-display.js';
 
@@ -99,11 +101,8 @@ export function autoscaleLines({ autoscale }: TopologyReport): string[] {
   ];
 }
 
-export function guaranteeLine({ guarantee, cannotRewind }: TopologyReport): string {
-  if (cannotRewind.length === 0) return `guarantee: ${guarantee}`;
-  if (guarantee === 'exactly-once')
-    return `guarantee: weaker than exactly-once, as a crash or a move may lose or repeat the tuples of spouts that cannot rewind: ${cannotRewind.join(', ')}`;
-  return `guarantee: ${guarantee}, weakened by spouts that have no position and cannot rewind after a crash: ${cannotRewind.join(', ')}`;
+export function guaranteeLine(report: TopologyReport): string {
+  return `guarantee: ${describeGuarantee(report)}`;
 }
 
 export function statusLines(
@@ -188,7 +187,7 @@ export function stuckLines(group: StuckGroup): string[] {
   const shown = members.filter(({ tuple }) => tuple !== undefined).slice(0, MAX_STUCK_LISTED);
   const unlisted = shown.length > 0 ? members.length - shown.length : 0;
   const own = (member: StuckTuple): string =>
-    member.message === message ? member.id : `${member.id}: ${member.message.replace(/\s*\n\s*/g, ' ')}`;
+    member.message === message ? member.id : `${member.id}: ${oneLine(member.message)}`;
   return [
     `stuck: ${describeReport(group)}${members.length > 1 ? `, and ${members.length - 1} more like it` : ''}`,
     ...shown.map((member) => `  tuple: ${member.tuple}  [${own(member)}]`),
@@ -215,7 +214,7 @@ export type ShownLetter = Pick<DeadLetter, 'id' | 'at' | 'component' | 'tuple' |
 export function letterLine({ at, component, tuple, error }: ShownLetter): string {
   const text = toJson(tuple);
   const shown = text.length > MAX_TUPLE_SHOWN ? `${text.slice(0, MAX_TUPLE_SHOWN)}…` : text;
-  return `${timeOf(at)}  ${component}  ${shown}  ${error.replace(/\s*\n\s*/g, ' ')}`;
+  return `${timeOf(at)}  ${component}  ${shown}  ${oneLine(error)}`;
 }
 
 function timeOf(epochMs: number): string {

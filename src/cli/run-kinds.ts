@@ -3,7 +3,7 @@ import type { Client, Completion } from '../client/client.js';
 import type { Progress } from '../client/follow.js';
 import { counted } from '../values/quantities.js';
 import type { SubmitMode, TopologyBundle } from '../client/submit-request.js';
-import { describeReport } from '../cluster/error-report.js';
+import { describeReport } from '../values/report-line.js';
 import { commandOn } from '../cluster/stores/topology-record.js';
 import type { DurableJob, Start } from '../local/durable-job.js';
 import { systemClock } from '../platform/clock.js';

@@ -1,7 +1,6 @@
 import { hostname } from 'node:os';
-import { gunzipSync } from 'node:zlib';
 import { toJson } from '../values/json.js';
-import { digestOf } from '../bundle/format.js';
+import { contentsDigest } from '../bundle/format.js';
 import type { LogLine } from '../client/log-line.js';
 import { bundleFile, type TopologyFile } from '../client/submit-request.js';
 import { warningsOf } from '../graph/validate.js';
@@ -81,8 +80,7 @@ async function start(source: TopologyFile, given: ServeFlags, version: string) {
 async function readCode(source: TopologyFile, flags: ServeFlags, version: string): Promise<ServedCode> {
   const { revision, rewind, dropState, from } = flags;
   const bundle = await bundleFile(source);
-  // Unzipped, as the same code need not zip to the same bytes.
-  const fingerprint = `${version} ${digestOf(gunzipSync(bundle.bytes))}`;
+  const fingerprint = `${version} ${await contentsDigest(bundle.bytes)}`;
   return { ...bundle, fingerprint, revision, rewind, dropState, from };
 }
 

@@ -1,4 +1,5 @@
 import { maskText } from '../values/masking.js';
+import { oneLine } from '../values/report-line.js';
 
 const CLEAR_LINE = '\r\x1b[K';
 const LINE_FEED = 10;
@@ -44,7 +45,7 @@ export function notify(line: string): void {
 }
 
 export function complain(message: string): void {
-  notify(`natstorm: ${maskText(message).replace(/\s*\n\s*/g, ' ')}`);
+  notify(`natstorm: ${oneLine(maskText(message))}`);
 }
 
 /** A line that the next output replaces. Only a terminal gets it. */

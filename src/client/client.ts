@@ -2,7 +2,8 @@ import { parseDuration, parseDurationOrZero, type Duration } from '../values/dur
 import { checkName } from '../values/names.js';
 import type { StateKey } from '../api/state.js';
 import type { Cluster } from '../cluster/cluster.js';
-import { describeReport, type LoggedError } from '../cluster/error-report.js';
+import type { LoggedError } from '../cluster/error-report.js';
+import { describeReport } from '../values/report-line.js';
 import type { LogLevel } from '../cluster/messages/logs.js';
 import type { Action, Bounds, CodeRequest, NimbusRequest } from '../cluster/messages/nimbus.js';
 import { readTotals, type Totals } from '../cluster/metrics/totals.js';

@@ -1,4 +1,5 @@
-import { describeReport, type ErrorReport } from '../cluster/error-report.js';
+import type { ErrorReport } from '../cluster/error-report.js';
+import { describeReport } from '../values/report-line.js';
 import { maskReport } from './masking.js';
 
 /** A command that could not be carried out. Its message is complete: it needs no stack. */

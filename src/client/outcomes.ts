@@ -1,8 +1,9 @@
-/** What a command left undone, in the words that the command line and the dashboard share. */
+/** What a command left undone, and what a run guarantees, in the words that the command line and the dashboard share. */
 
 import type { Unfinished } from './kill.js';
 import { counted } from '../values/quantities.js';
 import type { ReplayResult } from './replay.js';
+import type { TopologyReport } from './topology-report.js';
 
 export function describeUnfinished({ cutShort, unwritten }: Unfinished, checkpointKept: boolean): string {
   const facts = [
@@ -25,4 +26,11 @@ export function describeReplayFailure({ stayed, cameBack, downstream }: ReplayRe
     stayed[0] && `${counted(stayed.length, 'dead letter')} could not be replayed: ${stayed[0].reason}`,
   ];
   return facts.filter(Boolean).join('; ') || undefined;
+}
+
+export function describeGuarantee({ guarantee, cannotRewind }: TopologyReport): string {
+  if (cannotRewind.length === 0) return guarantee;
+  if (guarantee === 'exactly-once')
+    return `weaker than exactly-once, as a crash or a move may lose or repeat the tuples of spouts that cannot rewind: ${cannotRewind.join(', ')}`;
+  return `${guarantee}, weakened by spouts that have no position and cannot rewind after a crash: ${cannotRewind.join(', ')}`;
 }

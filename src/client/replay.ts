@@ -6,7 +6,7 @@ import { commandOn, howToRestart, type TopologyRecord } from '../cluster/stores/
 import { statusOf } from '../cluster/phase.js';
 import { sleep } from '../platform/clock.js';
 import { messageOf } from '../values/errors.js';
-import { Semaphore } from '../platform/semaphore.js';
+import { Semaphore } from '../values/semaphore.js';
 import { encode } from '../transport/codec.js';
 import { hasFault } from '../transport/transport.js';
 import { CommandError } from './errors.js';

@@ -1,6 +1,6 @@
 import { quote, quoteAll } from '../values/names.js';
 import type { Cluster } from '../cluster/cluster.js';
-import { describeReport } from '../cluster/error-report.js';
+import { describeReport } from '../values/report-line.js';
 import { slotName, type WorkerAssignment } from '../cluster/stores/topology-record.js';
 import type { WorkerRequest } from '../cluster/messages/worker-requests.js';
 import { sleep } from '../platform/clock.js';

@@ -1,6 +1,7 @@
 import { Routine } from '../actors/routine.js';
 import type { Cluster } from './cluster.js';
-import { describeReport, withError, type ErrorReport, type LoggedError } from './error-report.js';
+import { withError, type ErrorReport, type LoggedError } from './error-report.js';
+import { describeReport } from '../values/report-line.js';
 
 const MAX_RUNS_WAITING = 100;
 const WRITE_EVERY_MS = 1000;

@@ -57,9 +57,3 @@ export function withError(errors: readonly LoggedError[], added: LoggedError): L
   const others = errors.filter((error) => error !== twin);
   return [...others, { ...added, count: added.count + (twin?.count ?? 0) }].slice(-MAX_ERRORS_KEPT);
 }
-
-/** For example: `count.prepare: no database (counter.ts:12)`. */
-export function describeReport({ component, hook, message, location }: ErrorReport): string {
-  const origin = [component, hook].filter(Boolean).join('.');
-  return `${origin && `${origin}: `}${message.replace(/\s*\n\s*/g, ' ')}${location ? ` (${location})` : ''}`;
-}

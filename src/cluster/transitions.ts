@@ -7,7 +7,7 @@ import type { ErrorReport } from './error-report.js';
 import { stuckId } from './stores/heartbeats.js';
 import type { Launch } from './messages/launch.js';
 import type { StartingPoint } from './messages/nimbus.js';
-import type { DroppedState } from './stores/manifest.js';
+import type { DroppedState, SystemStore } from './stores/manifest.js';
 import { FORMAT } from './schema.js';
 import {
   assignmentOf,
@@ -61,7 +61,7 @@ export function startingFrom(
 ): TopologyRecord {
   const dropping = [
     ...dropState,
-    ...graph.components.map(({ name }) => ({ component: name, store: '__commits' })),
+    ...graph.components.map(({ name }) => ({ component: name, store: '__commits' satisfies SystemStore })),
   ];
   return { ...record, run, generation: stamp[1] + 1, checkpoint: { stamp, at }, positions, dropping };
 }

@@ -1,9 +1,6 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
-import { BlockList, isIP } from 'node:net';
-
-const LOOPBACK = new BlockList();
-LOOPBACK.addSubnet('127.0.0.0', 8);
-LOOPBACK.addAddress('::1', 'ipv6');
+import { isIP } from 'node:net';
+import { isLoopback } from '../values/loopback.js';
 
 export interface Policy {
   /** The address that the server listens on. */
@@ -25,10 +22,6 @@ export interface Knock {
 export interface Objection {
   readonly status: 401 | 403;
   readonly error: string;
-}
-
-export function isLoopback(host: string): boolean {
-  return host === 'localhost' || (isIP(host) > 0 && LOOPBACK.check(host, isIP(host) === 6 ? 'ipv6' : 'ipv4'));
 }
 
 /** Why a request may not be served, if it may not. */

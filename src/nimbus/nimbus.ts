@@ -4,7 +4,7 @@ import type { Cluster } from '../cluster/cluster.js';
 import { HEARTBEAT_MS, PROTOCOL } from '../cluster/stores/heartbeats.js';
 import { FORMAT } from '../cluster/schema.js';
 import { every, type Cancel } from '../platform/clock.js';
-import { hasFault } from '../transport/transport.js';
+import { nothingIfUnreachable } from '../transport/transport.js';
 import type { CheckBundle } from './requests/admission.js';
 import { Election } from './leadership/election.js';
 import { HeartbeatMonitor } from './reconciler/heartbeat-monitor.js';
@@ -64,10 +64,10 @@ export class Nimbus {
         this.nudge();
       }),
     ];
-    await unlessUnavailable(async () => {
-      await this.contend();
-      if (!this.stopped) await this.sendHeartbeat();
-    });
+    // After an outage, a later pass does both.
+    await this.contend()
+      .then(() => (this.stopped ? undefined : this.sendHeartbeat()))
+      .catch(nothingIfUnreachable);
     this.nudge();
   }
 
@@ -86,8 +86,9 @@ export class Nimbus {
       this.heartbeatRoutine.stop(),
       this.standbyRoutine.stop(),
     ]);
-    await unlessUnavailable(() =>
-      Promise.all([this.election.release(), this.cluster.nimbusBeats.erase(this.id)]),
+    // In an outage, both expire.
+    await Promise.all([this.election.release(), this.cluster.nimbusBeats.erase(this.id)]).catch(
+      nothingIfUnreachable,
     );
   }
 
@@ -137,14 +138,5 @@ export class Nimbus {
       this.monitor.resetSilence();
       throw error;
     }
-  }
-}
-
-/** Ignores an outage of NATS. For work that a later pass repeats, or that an expiry makes needless. */
-async function unlessUnavailable(work: () => Promise<unknown>): Promise<void> {
-  try {
-    await work();
-  } catch (error) {
-    if (!hasFault(error, 'unavailable')) throw error;
   }
 }

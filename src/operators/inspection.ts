@@ -1,6 +1,6 @@
 /** Shows a task's state by its user's keys. It needs none of the user's code, so that a client can do it too. */
 import type { StateKey } from '../api/index.js';
-import { toJson } from '../toolkit.js';
+import { isBookkeeping, OPERATOR_STORES, toJson } from '../toolkit.js';
 import { resultsOf } from './flows/aggregation.js';
 import { decodeKey, encodeKey, partOf, wholeOf } from './flows/keys.js';
 import { SPANS_STORE } from './flows/running.js';
@@ -25,7 +25,7 @@ const KEYED_IN_FLOWS = ['totals', 'states', 'kept', 'table', 'versions'];
 
 /** The names of the stores that a user would know of. */
 export function shownStores(stores: readonly string[]): string[] {
-  if (stores.includes('window-settings')) return [...stores.filter(isUsersOwn), WINDOWS];
+  if (stores.includes(OPERATOR_STORES.windows)) return [...stores.filter(isUsersOwn), WINDOWS];
   const keyed = stores.includes(FLOW_STORE) ? stores.filter((name) => KEYED_IN_FLOWS.includes(name)) : [];
   return keyed.length > 0 ? keyed : stores.filter((name) => !name.startsWith('__') && name !== FLOW_STORE);
 }
@@ -94,7 +94,7 @@ function partsOf(reader: StateReader, keys: readonly unknown[]): Set<StateKey> {
 }
 
 function isUsersOwn(store: string): boolean {
-  return !/^(__|window-)/.test(store) && store !== FLOW_STORE && store !== SPANS_STORE;
+  return !/^(__|window-)/.test(store) && !isBookkeeping(store);
 }
 
 function isStateKey(key: unknown): key is StateKey {

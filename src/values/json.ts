@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { quoteAll } from './names.js';
 
 /** JSON for anything a tuple can hold. What JSON lacks becomes a string or an array. */
@@ -20,7 +21,39 @@ function substitute(this: Record<string, unknown>, key: string, value: unknown):
 }
 
 /** In JSON. Strings are matched so that the digits inside them are passed over. */
-export const STRING_OR_LONG_INTEGER = /"[^"\\]*(?:\\.[^"\\]*)*"|(?<![\d.eE+-])-?\d{16,}(?![\d.eE])/g;
+const STRING_OR_LONG_INTEGER = /"[^"\\]*(?:\\.[^"\\]*)*"|(?<![\d.eE+-])-?\d{16,}(?![\d.eE])/g;
+
+/** Starts the strings that stand for long integers while a text is parsed. No input can hold it. */
+const BIGINT_MARK = randomUUID();
+
+/** Has `parse` read JSON text, and gives a BigInt for each integer in it that a number would round. */
+export function withBigInts<Parsed extends object>(text: string, parse: (text: string) => Parsed): Parsed {
+  // Text that is not JSON goes as it is, so that the error is about what was written.
+  if (!/\d{16}/.test(text) || !isJson(text)) return parse(text);
+  const marked = text.replace(STRING_OR_LONG_INTEGER, (token) =>
+    token.startsWith('"') || Number.isSafeInteger(Number(token)) ? token : `"${BIGINT_MARK}${token}"`,
+  );
+  const parsed = parse(marked);
+  // It does not recurse, since input may nest deeper than the stack.
+  const holders = [parsed as Record<string, unknown>];
+  for (const holder of holders) {
+    for (const [key, value] of Object.entries(holder)) {
+      if (typeof value === 'object' && value !== null) holders.push(value as Record<string, unknown>);
+      else if (typeof value === 'string' && value.startsWith(BIGINT_MARK))
+        holder[key] = BigInt(value.slice(BIGINT_MARK.length));
+    }
+  }
+  return parsed;
+}
+
+export function isJson(text: string): boolean {
+  try {
+    JSON.parse(text);
+    return true;
+  } catch {
+    return false;
+  }
+}
 
 /** The given fields of a JSON object, or else all of it. If there is none, it throws an error that completes "the input …". */
 export function tupleFromJson(text: string, fields?: readonly string[]): Record<string, unknown> {

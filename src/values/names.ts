@@ -20,3 +20,7 @@ export function quote(value: unknown): string {
 export function quoteAll(values: readonly unknown[]): string {
   return values.length === 0 ? 'none' : values.map(quote).join(', ');
 }
+
+export function shellWord(text: string): string {
+  return /^[\w@./:+-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}

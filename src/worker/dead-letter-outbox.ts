@@ -1,6 +1,6 @@
 import { backoff } from '../actors/backoff.js';
 import type { Cluster } from '../cluster/cluster.js';
-import type { Stuck } from '../cluster/stores/heartbeats.js';
+import { stuckAgain, type Stuck } from '../cluster/stores/heartbeats.js';
 import type { Launch } from '../cluster/messages/launch.js';
 import { FORMAT } from '../cluster/schema.js';
 import { sleep } from '../platform/clock.js';
@@ -27,7 +27,6 @@ export class DeadLetterOutbox {
     const { clock, deadLetters } = this.cluster;
     const { topology, run } = this.launch;
     const { id } = letter;
-    const since = clock.now();
     for (let attempts = 1; !this.closed; attempts++) {
       try {
         await deadLetters.add({ format: FORMAT, topology, run, ...letter });
@@ -36,7 +35,7 @@ export class DeadLetterOutbox {
       } catch (error) {
         const message = `a dead letter cannot be stored yet, so the input is held back: ${messageOf(error)}`;
         const report = { component: letter.component, message };
-        this.failing.set(id, { ...report, attempts, since });
+        this.failing.set(id, stuckAgain(this.failing.get(id), report, clock.now()));
         this.report(report);
         await sleep(clock, backoff(attempts, 100, 2000));
       }

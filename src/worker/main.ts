@@ -1,7 +1,8 @@
 // A worker's process. Its supervisor starts it, and passes all it needs in the environment.
 import { loadBundle } from '../bundle/load.js';
 import { openCluster } from '../cluster/cluster.js';
-import { describeReport, type ErrorReport } from '../cluster/error-report.js';
+import type { ErrorReport } from '../cluster/error-report.js';
+import { describeReport } from '../values/report-line.js';
 import { LAUNCH_VARIABLE, launchSchema } from '../cluster/messages/launch.js';
 import { slotName } from '../cluster/stores/topology-record.js';
 import { SystemDisk } from '../platform/disk.js';

@@ -1,7 +1,7 @@
 import { lstatSync } from 'node:fs';
 import { mkdir, readdir, readFile, realpath, writeFile } from 'node:fs/promises';
 import { basename, join, relative, resolve } from 'node:path';
-import { quote, quoteAll } from '../../values/names.js';
+import { quote, quoteAll, shellWord } from '../../values/names.js';
 import { deployFiles, vendoringSteps } from './deploy-files.js';
 import { OWN_FOLDER, ownSource } from './own-source.js';
 
@@ -148,8 +148,4 @@ async function readManifest(folder: string): Promise<Manifest> {
 
 function jsonFile(value: object): string {
   return `${JSON.stringify(value, null, 2)}\n`;
-}
-
-function shellWord(text: string): string {
-  return /^[\w@./:+-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }

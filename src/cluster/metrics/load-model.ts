@@ -1,4 +1,5 @@
 import type { ComponentSpec } from '../../api/graph.js';
+import { sum } from '../../values/sum.js';
 import type { Measurements } from './measurements.js';
 import type { Totals } from './totals.js';
 
@@ -93,8 +94,4 @@ function largestPiece(
 ): number {
   const together = Math.ceil(executors / workers) * Math.ceil(tasks / executors);
   return Math.max(heaviestTask, total * Math.min(1, together / tasks));
-}
-
-function sum(values: readonly number[]): number {
-  return values.reduce((total, value) => total + value, 0);
 }

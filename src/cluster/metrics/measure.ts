@@ -7,6 +7,7 @@ import {
   type StateReading,
   type TaskReading,
 } from '../messages/watch.js';
+import { sum } from '../../values/sum.js';
 import type {
   ComponentMetrics,
   ExecutorMetrics,
@@ -213,8 +214,4 @@ function ageOf({ busyMs, blockedMs, idleMs }: TaskReading): number {
 
 function byId(tasks: readonly TaskReading[]): Map<number, TaskReading> {
   return new Map(tasks.map((reading) => [reading.task, reading]));
-}
-
-function sum<Item>(items: readonly Item[], pick: (item: Item) => number): number {
-  return items.reduce((total, item) => total + pick(item), 0);
 }

@@ -1,5 +1,5 @@
 import type { Clock } from '../../platform/clock.js';
-import { Semaphore } from '../../platform/semaphore.js';
+import { Semaphore } from '../../values/semaphore.js';
 import type { Entry, KeyValue } from '../../transport/transport.js';
 import { Checkpoints, sweepCheckpoints, type CheckpointBucket } from './checkpoints.js';
 import { EMPTY_MANIFEST } from './manifest.js';

@@ -1,7 +1,7 @@
 import { crc32 } from 'node:zlib';
 import type { StateKey } from '../../api/state.js';
 import { fatal } from '../../values/errors.js';
-import { inBatches } from '../../platform/semaphore.js';
+import { inBatches } from '../../values/semaphore.js';
 import { decode, encode } from '../../transport/codec.js';
 import type { KeyValue } from '../../transport/transport.js';
 import type { CheckpointId } from './checkpoint-record.js';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Clock } from '../../platform/clock.js';
-import { Semaphore } from '../../platform/semaphore.js';
+import { Semaphore } from '../../values/semaphore.js';
 import { decode, encode } from '../../transport/codec.js';
 import type { Entry, KeyValue } from '../../transport/transport.js';
 import { countKeysByOwner } from './bucket-sizes.js';

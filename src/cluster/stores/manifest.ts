@@ -135,3 +135,7 @@ function neededBy(segment: StoredSegment, among: bigint): StoredSegment[] {
 function sorted<Item>(byName: ReadonlyMap<string, Item>): Item[] {
   return [...byName.keys()].sort().map((name) => byName.get(name)!);
 }
+
+/** The runtime keeps its own things in stores too. Users' names cannot start like these. */
+export type SystemStore =
+  '__timers' | '__holds' | '__splits' | '__commits' | '__replayed' | '__task' | '__stores';

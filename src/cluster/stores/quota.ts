@@ -1,7 +1,8 @@
 import { MB, showSize } from '../../values/size.js';
 import type { Clock } from '../../platform/clock.js';
-import { Semaphore } from '../../platform/semaphore.js';
+import { Semaphore } from '../../values/semaphore.js';
 import { TransportError, type KeyValue } from '../../transport/transport.js';
+import { sum } from '../../values/sum.js';
 import { estimateBytes, ownerOf, sizeOf } from './bucket-sizes.js';
 import { remedies, type Limit, type Storage, type StoreName } from './storage.js';
 
@@ -167,10 +168,4 @@ class Quota {
       `${limit.name} is full for this topology, as the rest of its ${showSize(limit.limit)} is in use or kept for others: ${remedies(limit, this.options.remedy(this.owner))}`,
     );
   }
-}
-
-function sum(numbers: Iterable<number>): number {
-  let total = 0;
-  for (const number of numbers) total += number;
-  return total;
 }

@@ -1,8 +1,10 @@
 import type { z } from 'zod';
 import { messageOf } from '../../values/errors.js';
 import { decodeJson, encodeJson } from '../../transport/codec.js';
-import type { Entry, KeyValue } from '../../transport/transport.js';
+import { TransportError, type Entry, type KeyValue } from '../../transport/transport.js';
 import { FORMAT, parser } from '../schema.js';
+
+const MAX_CONFLICTS = 20;
 
 export interface Versioned<T> {
   readonly value: T;
@@ -53,6 +55,16 @@ export class Records<T> {
 
   compareAndSet(id: string, value: T, revision: number): Promise<number | undefined> {
     return this.bucket.compareAndSet(this.key(id), encodeJson(value), revision);
+  }
+
+  /** Reads, changes and writes, again on a conflict. If `change` gives back what it got, nothing is written. */
+  async update(id: string, initial: T, change: (value: T) => T): Promise<T> {
+    for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
+      const { value = initial, revision = 0 } = (await this.get(id)) ?? {};
+      const next = change(value);
+      if (next === value || (await this.compareAndSet(id, next, revision)) !== undefined) return next;
+    }
+    throw new TransportError('unavailable', `the record ${this.key(id)} keeps changing: try again`);
   }
 
   erase(id: string, upToRevision?: number): Promise<void> {

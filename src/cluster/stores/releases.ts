@@ -1,10 +1,8 @@
 import { z } from 'zod';
-import { TransportError } from '../../transport/transport.js';
 import { count, format, FORMAT, name } from '../schema.js';
 import type { Records } from './records.js';
 
 const RELEASES_KEPT = 1000;
-const MAX_CONFLICTS = 20;
 
 /** What a replica was started with: its code, args and revision. */
 export const releaseSchema = z.object({
@@ -37,7 +35,7 @@ export async function numberRelease(
   topology: string,
   id: string,
 ): Promise<number> {
-  const { newest, ids } = await change(logs, topology, (log) =>
+  const { newest, ids } = await logs.update(topology, NO_RELEASES, (log) =>
     log.ids.includes(id)
       ? log
       : { ...log, newest: log.newest + 1, ids: [...log.ids, id].slice(-RELEASES_KEPT) },
@@ -51,19 +49,7 @@ export async function noteAccepted(
   topology: string,
   accepted = 0,
 ): Promise<number> {
-  return (await change(logs, topology, (log) => (accepted > log.accepted ? { ...log, accepted } : log)))
-    .accepted;
-}
-
-async function change(
-  logs: Records<ReleaseLog>,
-  topology: string,
-  changed: (log: ReleaseLog) => ReleaseLog,
-): Promise<ReleaseLog> {
-  for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
-    const { value = NO_RELEASES, revision = 0 } = (await logs.get(topology)) ?? {};
-    const log = changed(value);
-    if (log === value || (await logs.compareAndSet(topology, log, revision)) !== undefined) return log;
-  }
-  throw new TransportError('unavailable', `the releases of topology "${topology}" keep changing`);
+  return (
+    await logs.update(topology, NO_RELEASES, (log) => (accepted > log.accepted ? { ...log, accepted } : log))
+  ).accepted;
 }

@@ -1,4 +1,5 @@
 /** What new code does to a stored store. Workers enforce it, and a dry run foretells it. */
+import { isBookkeeping } from '../../api/operator-stores.js';
 import type { StoredStore } from './manifest.js';
 
 /** How some code opens a store. */
@@ -7,9 +8,6 @@ export interface OpenedStore {
   readonly layout?: string | undefined;
   readonly migrates: boolean;
 }
-
-/** Operators' settings and indexes. These hold none of a user's keys, and no migration changes them. */
-export const BOOKKEEPING_STORES = ['flow-operator', 'flow-spans', 'flow-times', 'window-settings'];
 
 /** Why the code cannot go on from the store, if it cannot. `opened` is undefined if its `prepare` leaves that alone. */
 export function objectionTo(stored: StoredStore, opened: OpenedStore | undefined): string | undefined {
@@ -25,7 +23,7 @@ export function objectionTo(stored: StoredStore, opened: OpenedStore | undefined
   if (opened.version === version) {
     if (layout === undefined || opened.layout === layout) return undefined;
     const migrate =
-      opened.layout === undefined || BOOKKEEPING_STORES.includes(name)
+      opened.layout === undefined || isBookkeeping(name)
         ? ''
         : `give it version ${version + 1} and a migrate function, `;
     return `the state of "${component}" is that of ${layout}, and cannot become that of ${opened.layout ?? 'a bolt of its own'}: ${migrate}change it back, ${drop(component)}`;

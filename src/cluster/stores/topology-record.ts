@@ -6,6 +6,7 @@ import { droppedStateSchema } from './manifest.js';
 import { receiptSchema } from './receipts.js';
 import { releaseSchema, type Release } from './releases.js';
 import { count, format, name } from '../schema.js';
+import { shellWord } from '../../values/names.js';
 
 export const DEFAULT_DRAIN_LIMIT_MS = 60_000;
 /** How long tasks and resources get to close, after the drain. */
@@ -203,8 +204,7 @@ export function commandOn(
   { name, stateFolder }: Pick<TopologyRecord, 'name' | 'stateFolder'>,
 ): string {
   if (stateFolder === undefined) return `natstorm ${command} ${name}`;
-  const folder = /^[\w./-]+$/.test(stateFolder) ? stateFolder : `'${stateFolder.replaceAll("'", "'\\''")}'`;
-  return `natstorm ${command} --state ${folder} ${name}`;
+  return `natstorm ${command} --state ${shellWord(stateFolder)} ${name}`;
 }
 
 /** For a run that has ended: whether it may have left tuples under way. */

@@ -2,7 +2,7 @@ import { existsSync, readdir, type Dirent } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { glob, isDynamicPattern } from 'tinyglobby';
 import { fatal } from '../../api/index.js';
-import { TopologyError } from '../../toolkit.js';
+import { inBatches, TopologyError } from '../../toolkit.js';
 import { byName, isMissing, listFile, MISSING, readFailure, unreadable } from './input-file.js';
 import type { ListedFile } from './input-file.js';
 
@@ -86,14 +86,8 @@ export class FilePattern {
   }
 }
 
-export async function inGroups<File, T>(
-  files: readonly File[],
-  each: (file: File) => Promise<T>,
-): Promise<T[]> {
-  const results: T[] = [];
-  for (let at = 0; at < files.length; at += FILES_AT_ONCE)
-    results.push(...(await Promise.all(files.slice(at, at + FILES_AT_ONCE).map((file) => each(file)))));
-  return results;
+export function inGroups<File, T>(files: readonly File[], each: (file: File) => Promise<T>): Promise<T[]> {
+  return inBatches(files, FILES_AT_ONCE, each);
 }
 
 export function checkPath(maker: string, path: string | undefined, arg = 'input'): string {

@@ -1,5 +1,5 @@
 import { batchSink, fatal, type Bolt, type SinkBatch, type SinkId, type Task } from '../../api/index.js';
-import { TopologyError } from '../../toolkit.js';
+import { Semaphore, TopologyError } from '../../toolkit.js';
 import { isInCodeFolder } from './code-folders.js';
 import { OutputFile, START_BYTES } from './output-file.js';
 import type { OutputFormat } from './output-format.js';
@@ -62,7 +62,7 @@ const written = { start: undefined as string | undefined, batches: new Map<strin
 function stdoutSink(format: OutputFormat): Bolt<object, never> {
   claimStandardOutput();
   // Batches take turns, so that only one has the header.
-  let turn: Promise<unknown> = Promise.resolve();
+  const turns = new Semaphore(1);
   async function write(batch: SinkBatch<object>): Promise<void> {
     const { id } = batch;
     if (id && id.checkpoint <= (written.batches.get(id.task) ?? -1)) return;
@@ -73,7 +73,7 @@ function stdoutSink(format: OutputFormat): Bolt<object, never> {
   }
   const sink = batchSink<object, void>({
     prepare: (task) => checkLent(task.component, 'output'),
-    write: (batch) => (turn = turn.catch(() => {}).then(() => write(batch))),
+    write: (batch) => turns.run(() => write(batch)),
   });
   // A reader such as a pager may take any time, and a write that timed out would be made twice.
   return Object.freeze({ ...sink, timeout: '24d' });

@@ -83,12 +83,3 @@ export async function rejectRecord(
     text: text.slice(0, MAX_SHOWN_BYTES),
   });
 }
-
-export function isJson(text: string): boolean {
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
-  }
-}

@@ -1,18 +1,24 @@
-import { randomUUID } from 'node:crypto';
-import { ANY_FIELDS, checkSchema, conform, isFatal, messageOf } from '../../toolkit.js';
-import { STRING_OR_LONG_INTEGER, TopologyError, tupleFromJson } from '../../toolkit.js';
+import {
+  ANY_FIELDS,
+  checkSchema,
+  conform,
+  isFatal,
+  isJson,
+  messageOf,
+  TopologyError,
+  tupleFromJson,
+  withBigInts,
+} from '../../toolkit.js';
 import type { Schema, Spout } from '../../api/index.js';
 import { Encoding } from './encoding.js';
 import { fileSpout, type FileOptions } from './file-spout.js';
 import { checkPath } from './file-pattern.js';
-import { isJson, rejectRecord, type Tuple as AnyTuple } from './format.js';
+import { rejectRecord, type Tuple as AnyTuple } from './format.js';
 import { unreadable } from './input-file.js';
 import { LineReader } from './line-reader.js';
 import type { ReaderInput } from './record-reader.js';
 
 const SAMPLE_BYTES = 64 * 1024;
-/** Starts the strings that stand for long integers while a line is parsed. No input can hold it. */
-const BIGINT_MARK = randomUUID();
 
 export interface JsonLinesOptions<Tuple> extends FileOptions {
   /** The keys to emit. Others are left out, and one that a line lacks is `undefined`. By default, all. */
@@ -35,7 +41,7 @@ export function jsonLines<Tuple extends object = Record<string, unknown>>(
       'jsonLines has an empty list of fields: name the keys to emit, or leave it out for all',
     );
   if (schema) checkSchema('jsonLines', schema);
-  const parse = options.bigints ? tupleWithBigInts : tupleFromJson;
+  const parse = (text: string): AnyTuple => tupleFromJson(text, fields);
   const source = fileSpout<LineReader>(checkPath('jsonLines', path), options, {
     fields: (!schema && fields) || ANY_FIELDS,
     encoding: new Encoding(options.encoding ?? 'utf-8'),
@@ -50,7 +56,7 @@ export function jsonLines<Tuple extends object = Record<string, unknown>>(
       if (text === '') return false;
       let tuple;
       try {
-        tuple = parse(text, fields);
+        tuple = options.bigints ? withBigInts(text, parse) : parse(text);
         if (schema) tuple = conform(schema, tuple);
       } catch (error) {
         if (isFatal(error)) throw error;
@@ -65,30 +71,6 @@ export function jsonLines<Tuple extends object = Record<string, unknown>>(
     },
   });
   return Object.freeze({ ...source, schema }) as Spout as Spout<Tuple>;
-}
-
-function tupleWithBigInts(text: string, fields: readonly string[] | undefined): AnyTuple {
-  if (!/\d{16}/.test(text)) return tupleFromJson(text, fields);
-  try {
-    JSON.parse(text);
-  } catch {
-    // So that the error is about the line as it was written.
-    return tupleFromJson(text, fields);
-  }
-  const marked = text.replace(STRING_OR_LONG_INTEGER, (token) =>
-    token.startsWith('"') || Number.isSafeInteger(Number(token)) ? token : `"${BIGINT_MARK}${token}"`,
-  );
-  const tuple = tupleFromJson(marked, fields);
-  // It does not recurse, since input may nest deeper than the stack.
-  const holders = [tuple];
-  for (const holder of holders) {
-    for (const [key, value] of Object.entries(holder)) {
-      if (typeof value === 'object' && value !== null) holders.push(value as AnyTuple);
-      else if (typeof value === 'string' && value.startsWith(BIGINT_MARK))
-        holder[key] = BigInt(value.slice(BIGINT_MARK.length));
-    }
-  }
-  return tuple;
 }
 
 /** A document's first line opens what later lines close. So does a line that was cut short, but whole ones follow that. */

@@ -9,12 +9,11 @@ import { dirname } from 'node:path';
 import { promisify } from 'node:util';
 import { constants as zlib, gunzipSync, gzip } from 'node:zlib';
 import { fatal, stuckOn, type SinkBatch, type SinkId, type Task } from '../../api/index.js';
-import { MAX_TUPLE_BYTES } from '../../toolkit.js';
+import { isJson, MAX_TUPLE_BYTES } from '../../toolkit.js';
 import { BatchNotes, notesFolderOf, syncFolder, type BatchId, type Note } from './batch-notes.js';
 import { fingerprintOf, hasFingerprint, readBytes, type Fingerprint } from './fingerprint.js';
 import { isGzip } from './gzip.js';
 import { InputFile } from './input-file.js';
-import { isJson } from './format.js';
 import type { OutputFormat } from './output-format.js';
 import { WriteMarker } from './write-marker.js';
 

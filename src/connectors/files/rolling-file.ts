@@ -6,7 +6,7 @@ import { existsSync } from 'node:fs';
 import { rename, stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import type { Duration, SinkBatch, SinkId, Size, Task } from '../../api/index.js';
-import { parseDuration, parseSize, TopologyError } from '../../toolkit.js';
+import { parseDuration, parseSize, Semaphore, TopologyError } from '../../toolkit.js';
 import { notesFolderOf, syncFolder } from './batch-notes.js';
 import { isMissing } from './input-file.js';
 import { OutputFile } from './output-file.js';
@@ -50,7 +50,7 @@ export class RollingFile {
   private begunAt: number | undefined;
   /** The time in the last file's name. */
   private namedAt = 0;
-  private turn = Promise.resolve();
+  private readonly turns = new Semaphore(1);
   private readonly timer: NodeJS.Timeout;
 
   private constructor(
@@ -60,7 +60,7 @@ export class RollingFile {
     private readonly task: Task,
   ) {
     // A sink gets no call while it has no tuples, and its file must still appear.
-    const check = (): void => void this.inTurn(() => this.rollIfDue()).catch(task.report);
+    const check = (): void => void this.turns.run(() => this.rollIfDue()).catch(task.report);
     this.timer = setInterval(check, Math.min(LONGEST_CHECK_MS, limits.everyMs / 4)).unref();
     task.signal.addEventListener('abort', () => clearInterval(this.timer));
   }
@@ -74,7 +74,7 @@ export class RollingFile {
   }
 
   write(batch: SinkBatch<object>): Promise<void> {
-    return this.inTurn(async () => {
+    return this.turns.run(async () => {
       await this.rollIfDue();
       this.begunAt ??= this.task.now();
       await this.output.write(batch);
@@ -89,11 +89,7 @@ export class RollingFile {
 
   close(): Promise<void> {
     clearInterval(this.timer);
-    return this.inTurn(() => this.rollIfDue(true));
-  }
-
-  private inTurn(work: () => Promise<void>): Promise<void> {
-    return (this.turn = this.turn.catch(() => {}).then(work));
+    return this.turns.run(() => this.rollIfDue(true));
   }
 
   private async rollIfDue(isClosing = false): Promise<void> {

@@ -1,12 +1,11 @@
 import { fatal, type Task } from '../../api/index.js';
+import { DRIFT_MS, rewindAdvice } from '../bounds.js';
 import { topicIn, type Cluster, type Topic, type Topics } from './cluster.js';
 import { KafkaError } from './errors.js';
 import { Offsets } from './offsets.js';
 import { NO_END, NO_EPOCH, type Place } from './partition.js';
 import { owns, type ReadingPlan } from './reading-plan.js';
 
-/** How far a start may stray from the clock, and still be taken for one that the program computes from it. */
-const DRIFT_MS = 5000;
 /** A position may take 16 KB. A place takes this much of that, besides its topic's name. */
 const MAX_PLACES_BYTES = 16_000;
 const PLACE_BYTES = 62;
@@ -43,7 +42,7 @@ export function checkRoom(
 
 /** A position wins over the options, so an update that changes them must not seem to have moved it. */
 export function checkUpdate(task: Task, old: StoredPlan, plan: ReadingPlan): void {
-  const rewind = `add "--rewind ${task.component}" to the update or submit, which drops the spout's position`;
+  const rewind = rewindAdvice(task);
   // A task that has ended is never asked for more.
   if (old.end !== undefined && (plan.end === undefined || old.topics[0] !== plan.pattern.source))
     throw fatal(`the spout had an end, which some of its tasks may have reached: to read more, ${rewind}`);

@@ -1,5 +1,6 @@
 import type { Task } from '../../api/index.js';
-import { hashKey, millisecondsOf, quote, TopologyError } from '../../toolkit.js';
+import { hashKey } from '../../toolkit.js';
+import { boundsOf, type Bounds } from '../bounds.js';
 import { checkTopic } from './connection.js';
 
 const FIRST_VALUE = [0];
@@ -17,44 +18,30 @@ export interface ReadingOptions {
   readonly skipTrimmed?: boolean | undefined;
 }
 
-export interface ReadingPlan {
+export interface ReadingPlan extends Bounds {
   /** Undefined with a pattern. */
   readonly names: readonly string[] | undefined;
   /** Matches the topics to read, whether they were named or not. */
   readonly pattern: RegExp;
-  readonly start: 'beginning' | 'now' | number;
-  readonly end: 'now' | number | undefined;
   readonly skipTrimmed: boolean;
   /** When the program gave these options. */
   readonly madeAt: number;
 }
 
-export function planOf({
-  topic,
-  start = 'beginning',
-  end,
-  skipTrimmed = false,
-}: ReadingOptions): ReadingPlan {
+export function planOf({ topic, skipTrimmed = false, ...bounds }: ReadingOptions): ReadingPlan {
   const listed = Array.isArray(topic) && topic.length > 0 ? (topic as unknown[]) : [topic];
   const names =
     topic instanceof RegExp ? undefined : [...new Set(listed.map((name) => checkTopic('kafkaSpout', name)))];
-  const plan: ReadingPlan = {
+  return {
     names,
     pattern:
       topic instanceof RegExp
         ? new RegExp(topic.source, topic.flags.replace(/[gy]/g, ''))
         : new RegExp(`^(?:${names!.join('|').replaceAll('.', '\\.')})$`),
-    start:
-      start === 'beginning' || start === 'now'
-        ? (start as 'now')
-        : timeOf('start', start, '"beginning", "now"'),
-    end: end === undefined || end === 'now' ? (end as 'now') : timeOf('end', end, '"now"'),
+    ...boundsOf('kafkaSpout', bounds, { mayStartLater: false }),
     skipTrimmed,
     madeAt: Date.now(),
   };
-  if (typeof plan.start === 'number' && typeof plan.end === 'number' && plan.end < plan.start)
-    throw new TopologyError('the end of kafkaSpout is before its start, so it would read nothing: swap them');
-  return plan;
 }
 
 /** A topic's partitions go to tasks in turn, from one that its name picks. No added partition or topic moves another. */
@@ -64,12 +51,4 @@ export function owns(
   partition: number,
 ): boolean {
   return ((hashKey([topic], 0, FIRST_VALUE) % count) + partition) % count === index;
-}
-
-function timeOf(option: string, given: Time, words: string): number {
-  const time = millisecondsOf(`the ${option} of kafkaSpout`, given);
-  if (time >= 0 && time <= Date.now()) return time;
-  throw new TopologyError(
-    `the ${option} of kafkaSpout is ${quote(given)}: give ${words}, or a time that has passed, as in "2024-01-31T12:00:00Z" or in epoch milliseconds`,
-  );
 }

@@ -3,6 +3,7 @@ import { isFatal, messageOf } from '../../toolkit.js';
 import { checkRoom, checkUpdate, storedPlan, type KafkaPosition, type StoredPlan } from './assignment.js';
 import type { Cluster } from './cluster.js';
 import type { Decode } from '../decoding.js';
+import { Wakeup } from '../wakeup.js';
 import { Fetcher } from './fetcher.js';
 import type { Partition } from './partition.js';
 import type { ReadingPlan } from './reading-plan.js';
@@ -33,7 +34,7 @@ export class TopicReader {
   private reviewedAt = 0;
   private troubleShownAt = -Infinity;
   private awaitsList = false;
-  private wake: (() => void) | undefined;
+  private readonly wakeup: Wakeup;
 
   constructor(
     private readonly task: Task<KafkaPosition>,
@@ -43,14 +44,14 @@ export class TopicReader {
     private readonly decode: Decode<StoredRecord>,
     private readonly idleMs: number | undefined,
   ) {
+    this.wakeup = new Wakeup(task.signal);
     const onNews = (): void => {
       this.hasNews = true;
-      this.wake?.();
+      this.wakeup.ring();
     };
     this.fetcher = new Fetcher(task, plan, cluster, schemas, onNews);
     this.storedPlan = storedPlan(plan);
     this.tuplesACall = task.steps ? MAX_RECORDS_A_CALL : 1;
-    task.signal.addEventListener('abort', onNews);
   }
 
   get position(): KafkaPosition {
@@ -88,11 +89,7 @@ export class TopicReader {
     if (this.skipLoss(out)) return;
     this.review(out);
     if (plan.end !== undefined && fetcher.partitions.every(({ finished }) => finished)) return out.end();
-    await new Promise<void>((resolve) => {
-      const timer = setTimeout(resolve, QUIET_MS);
-      this.wake = () => (clearTimeout(timer), resolve());
-    });
-    this.wake = undefined;
+    await this.wakeup.wait(QUIET_MS);
     if (this.task.signal.aborted || this.emitSome(out)) return;
     const trouble = this.lastingTrouble();
     if (!trouble) return;

@@ -1,4 +1,4 @@
-import { quote, type Addressing } from '../../toolkit.js';
+import { quote, Semaphore, type Addressing } from '../../toolkit.js';
 import { spout, type NoStreams, type Spout, type SpoutOutput, type Task } from '../../api/index.js';
 import { Child } from './child.js';
 import { addressingOf, emitOf, EMITS_BEFORE_PAUSE, type Emit } from './emit.js';
@@ -52,7 +52,7 @@ class SpoutShell {
   private emits = 0;
   private onSync: (() => void) | undefined;
   /** The protocol has one command under way at a time. */
-  private turn: Promise<unknown> = Promise.resolve();
+  private readonly turns = new Semaphore(1);
 
   constructor(
     private readonly task: Task,
@@ -69,7 +69,7 @@ class SpoutShell {
   }
 
   next(out: Out): Promise<void> {
-    return this.inTurn(async () => {
+    return this.turns.run(async () => {
       if (this.child.isOver) await this.start();
       this.out = out;
       try {
@@ -85,12 +85,12 @@ class SpoutShell {
 
   note(outcome: Outcome): unknown {
     this.outcomes.push(outcome);
-    return this.active ? undefined : this.inTurn(() => this.tellOutcomes());
+    return this.active ? undefined : this.turns.run(() => this.tellOutcomes());
   }
 
   deactivate(): Promise<void> {
     this.active = false;
-    return this.inTurn(async () => {
+    return this.turns.run(async () => {
       await this.tellOutcomes();
       if (this.childIsActive) await this.setActive(false);
     });
@@ -98,12 +98,6 @@ class SpoutShell {
 
   close(): Promise<void> {
     return this.child.stop();
-  }
-
-  private inTurn(work: () => Promise<void>): Promise<void> {
-    const done = this.turn.then(work);
-    this.turn = done.catch(() => {});
-    return done;
   }
 
   private async start(): Promise<void> {

@@ -1,12 +1,12 @@
 /** Storm's multilang protocol on a pipe: each message is JSON, followed by a line that says "end". */
 import { randomUUID } from 'node:crypto';
-import { quote, STRING_OR_LONG_INTEGER, toJson } from '../../toolkit.js';
+import { isRecord, quote, toJson, withBigInts } from '../../toolkit.js';
 
 /** Above the limit on a tuple, even when JSON escapes every character of it. */
 const MAX_MESSAGE_LENGTH = 16 * 1024 * 1024;
 
 /**
- * Other languages have 64-bit integers, which cross as BigInts: a number would round them. Inside this process they
+ * Other languages have 64-bit integers, which cross as BigInts: a number would round them. On the way out they
  * pass through JSON as strings with this mark, which is random so that no tuple's text has it.
  */
 const BIG = `${randomUUID()}:`;
@@ -20,20 +20,9 @@ export function encodeMessage(message: unknown): string {
 
 function markBigInts(value: unknown): unknown {
   if (typeof value === 'bigint') return `${BIG}${value}`;
-  if (typeof value !== 'object' || value === null) return value;
   if (Array.isArray(value)) return value.map(markBigInts);
-  if (Object.getPrototypeOf(value) !== Object.prototype) return value;
+  if (!isRecord(value)) return value;
   return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, markBigInts(member)]));
-}
-
-function parseExactly(text: string): unknown {
-  if (!/\d{16}/.test(text)) return JSON.parse(text);
-  const marked = text.replace(STRING_OR_LONG_INTEGER, (token) =>
-    token.startsWith('"') || Number.isSafeInteger(Number(token)) ? token : JSON.stringify(`${BIG}${token}`),
-  );
-  return JSON.parse(marked, (_key, value: unknown) =>
-    typeof value === 'string' && value.startsWith(BIG) ? BigInt(value.slice(BIG.length)) : value,
-  );
 }
 
 /** Cuts a child's output into messages. It throws at anything else, with an error that completes "the child …". */
@@ -59,7 +48,7 @@ export class MessageReader {
     const text = this.message;
     this.message = '';
     try {
-      return parseExactly(text) as ChildMessage;
+      return withBigInts(text, (json) => JSON.parse(json) as ChildMessage);
     } catch {
       throw rubbish(text);
     }

@@ -1,9 +1,9 @@
 import type { ApiError, NatsConnection, StreamInfo } from 'nats';
 import { messageOf, quote } from '../../toolkit.js';
+import { NO_STREAM } from '../../transport/nats/jetstream-api.js';
 import { apiSubject } from './connection.js';
 
 const TIMEOUT_MS = 5000;
-const STREAM_NOT_FOUND = 10059;
 const NO_MESSAGE = 10037;
 
 export class JetStreamRefusal extends Error {
@@ -101,7 +101,7 @@ async function callStream<Answer>(
   try {
     return await callJetStream<Answer>(connection, `${verb} ${title}`, `STREAM.${endpoint}.${stream}`, body);
   } catch (error) {
-    if (!(error instanceof JetStreamRefusal) || error.code !== STREAM_NOT_FOUND) throw error;
+    if (!(error instanceof JetStreamRefusal) || error.code !== NO_STREAM) throw error;
     // A server that is starting may say this too, so it is fatal only where any throw is: at the first open.
     throw new StreamMissing(`${title} does not exist: create it, or correct the name`);
   }

@@ -1,8 +1,9 @@
-import { hashKey, millisecondsOf, parseDuration, quote, TopologyError } from '../../toolkit.js';
+import { hashKey, parseDuration, quote, TopologyError } from '../../toolkit.js';
 import { spout, type Duration, type Spout, type SpoutOutput, type Task } from '../../api/index.js';
 import { matcher } from '../../transport/wildcards.js';
 import { natsConnection, type ServerOptions } from './connection.js';
 import { declared, type DecodingOptions } from '../decoding.js';
+import { boundsOf } from '../bounds.js';
 import { messageDecoder, emitNext, type Message, type Received } from './decoding.js';
 import { taskOfSequence, type ReadingPlan } from './reading-plan.js';
 import type { StreamPosition } from './stream-position.js';
@@ -82,12 +83,7 @@ function planner<Tuple>(options: JetStreamSpoutOptions<Tuple>): (task: Task) => 
   const filters = [subjects].flat().map((filter) => checkFilter('jetStreamSpout', filter));
   const filter = filters.length > 0 ? coveringFilter(filters) : undefined;
   const matches = filters.length > 0 ? matcher(...filters) : undefined;
-  const start = startOf(options.start ?? 'beginning');
-  const end = endOf(options.end);
-  if (typeof start === 'number' && typeof end === 'number' && end < start)
-    throw new TopologyError(
-      'the end of jetStreamSpout is before its start, so it would read nothing: swap them',
-    );
+  const { start, end } = boundsOf('jetStreamSpout', options, { mayStartLater: true });
   const clock = { at: Date.now(), zone: new Date().getTimezoneOffset() };
 
   return ({ index, count }) => {
@@ -98,22 +94,4 @@ function planner<Tuple>(options: JetStreamSpoutOptions<Tuple>): (task: Task) => 
       (count === 1 || taskOf(message) === index) && (!matches || matches(message.subject));
     return { stream, filters, filter, start, end, clock, skipTrimmed, ordered, wants };
   };
-}
-
-function startOf(start: Date | number | string): ReadingPlan['start'] {
-  if (start === 'beginning' || start === 'now') return start;
-  const time = millisecondsOf('the start of jetStreamSpout', start);
-  if (time >= 0) return time;
-  throw new TopologyError(
-    `the start of jetStreamSpout is ${quote(start)}: give "beginning", "now", or a time such as "2030-01-31T12:00:00Z"`,
-  );
-}
-
-function endOf(end: Date | number | string | undefined): ReadingPlan['end'] {
-  if (end === undefined || end === 'now') return end;
-  const time = millisecondsOf('the end of jetStreamSpout', end);
-  if (time >= 0 && time <= Date.now()) return time;
-  throw new TopologyError(
-    `the end of jetStreamSpout is ${quote(end)}: give "now", or a time that has passed, such as "2024-01-31T12:00:00Z"`,
-  );
 }

@@ -10,7 +10,7 @@ import { quote } from '../../toolkit.js';
 import { apiSubject } from './connection.js';
 import { Received } from './decoding.js';
 import { callJetStream } from './jetstream-api.js';
-import type { Wakeup } from './wakeup.js';
+import type { Wakeup } from '../wakeup.js';
 
 export const PULL_MESSAGES = 2000;
 export const PULL_BYTES = 4 * 1024 * 1024;

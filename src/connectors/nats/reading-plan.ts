@@ -2,25 +2,22 @@ import type { NatsConnection, StreamInfo } from 'nats';
 import { fatal, type Task } from '../../api/index.js';
 import { quote, quoteAll } from '../../toolkit.js';
 import { matcher } from '../../transport/wildcards.js';
+import { DRIFT_MS, rewindAdvice, type Bounds } from '../bounds.js';
 import type { Received } from './decoding.js';
 import { nextSequence, streamInfo } from './jetstream-api.js';
 import { sequenceAt } from './stream-search.js';
 
 /** A position has a limited size, so a longer list of filters is stored as the one that covers it. */
 const MAX_FILTERS_LENGTH = 4000;
-/** How long a program may take from reading the clock to defining its spout. */
-const LOADING_MS = 5000;
 /** With `ordered: false`, tasks take turns at this many sequences. Stored positions depend on it. */
 export const BLOCK_LENGTH = 10_000;
 
 /** What a program asks of one task of a jetStreamSpout. */
-export interface ReadingPlan {
+export interface ReadingPlan extends Bounds {
   readonly stream: string;
   /** The filters that were asked for, and the one that covers them all. */
   readonly filters: readonly string[];
   readonly filter: string | undefined;
-  readonly start: 'beginning' | 'now' | number;
-  readonly end: 'now' | number | undefined;
   /** The time, and the zone's offset, when the program gave that `start`. It may have computed it from them. */
   readonly clock: { readonly at: number; readonly zone: number };
   readonly skipTrimmed: boolean;
@@ -79,10 +76,6 @@ export async function storedEnd(
   return { end: { asked, sequence } };
 }
 
-export function rewindAdvice({ component }: Task): string {
-  return `add "--rewind ${component}" to the update or submit, which drops the spout's position`;
-}
-
 /**
  * A program runs again in every new worker, so a `start` that it computes from the clock changes at a crash too.
  * Only a change that the clock cannot have made is refused.
@@ -94,7 +87,7 @@ export function checkStart(task: Task, old: StoredPlan, { start, clock }: Readin
   if (typeof start === 'number' && typeof old.start === 'number') {
     const [moved, elapsed] = [start - old.start, clock.at - old.clock.at];
     if (moved > 0 || elapsed <= 0 || clock.zone !== old.clock.zone) {
-      if (Math.abs(moved - elapsed) > LOADING_MS)
+      if (Math.abs(moved - elapsed) > DRIFT_MS)
         task.report(new Error(`${change}, and it reads on from that position: ${remedy}`));
       return;
     }
@@ -121,7 +114,7 @@ export function checkEnd(task: Task, old: StoredPlan, { end, clock }: ReadingPla
     );
   }
   const moved = typeof end === 'number' && typeof asked === 'number' ? end - asked : Infinity;
-  if (Math.abs(moved - (clock.at - old.clock.at)) > LOADING_MS)
+  if (Math.abs(moved - (clock.at - old.clock.at)) > DRIFT_MS)
     task.report(
       new Error(`the spout's end is now ${showTime(end)}, but the run keeps the end that it had: ${remedy}`),
     );

@@ -15,7 +15,7 @@ import { Listener } from './listener.js';
 import { BAD_REQUEST, FAILED, OpenRequests, UNAVAILABLE } from './open-requests.js';
 import { addressOf, callerOf, noticeFilter, parseNotice, type Requested } from './return-address.js';
 import { checkFilter, isReserved } from './subjects.js';
-import { Wakeup } from './wakeup.js';
+import { Wakeup } from '../wakeup.js';
 
 const QUIET_MS = 1000;
 

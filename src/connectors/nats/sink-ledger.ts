@@ -1,6 +1,7 @@
 import type { NatsConnection } from 'nats';
 import { messageOf, quote } from '../../toolkit.js';
 import type { SinkId } from '../../api/index.js';
+import { NAME_IN_USE } from '../../transport/nats/jetstream-api.js';
 import { keySubject } from './connection.js';
 import { callJetStream, JetStreamRefusal, storedMessage, StreamMissing } from './jetstream-api.js';
 import { publish, type Ack } from './publishing.js';
@@ -9,7 +10,7 @@ const BUCKET = 'natstorm-sinks';
 const STREAM = `KV_${BUCKET}`;
 /** Room for some 20,000 tasks. After that, the entry that has gone unwritten for longest makes way. */
 const MAX_BYTES = 4 * 1024 * 1024;
-const [NOT_READY, NAME_IN_USE] = [10008, 10058];
+const NOT_READY = 10008;
 
 /** How far one task of a sink has got with its latest batch. */
 export interface Progress {

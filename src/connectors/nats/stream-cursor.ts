@@ -10,12 +10,12 @@ import {
   checkSharing,
   checkStart,
   checkStartIsLeft,
-  rewindAdvice,
   storedEnd,
   storedPlan,
   type ReadingPlan,
   type StoredPlan,
 } from './reading-plan.js';
+import { rewindAdvice } from '../bounds.js';
 import { holesInside, type Sequences, type StreamHoles } from './stream-holes.js';
 import { checkRewindable, isSameStream, lastSeen, type StreamPosition } from './stream-position.js';
 import { sequenceAt } from './stream-search.js';

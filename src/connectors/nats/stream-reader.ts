@@ -18,7 +18,7 @@ import { leftOut, replacesAtOnce, StreamHoles } from './stream-holes.js';
 import type { StreamPosition } from './stream-position.js';
 import { acceptedFilter, isSlowToFilter } from './stream-subjects.js';
 import { OwnBlocks, ownSubjects, type Share } from './task-share.js';
-import { Wakeup } from './wakeup.js';
+import { Wakeup } from '../wakeup.js';
 
 type Source = PullConsumer | Share;
 

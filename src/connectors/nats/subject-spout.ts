@@ -6,7 +6,7 @@ import { declared, type DecodingOptions } from '../decoding.js';
 import { messageDecoder, emitNext, Received, type Message } from './decoding.js';
 import { Listener } from './listener.js';
 import { checkFilter } from './subjects.js';
-import { Wakeup } from './wakeup.js';
+import { Wakeup } from '../wakeup.js';
 
 const MAX_WAITING = 100_000;
 const MAX_WAITING_BYTES = 64 * 1024 * 1024;

@@ -2,6 +2,7 @@ import type { ComponentChildren, JSX } from 'preact';
 import type { ErrorReport, Finding } from '../../client/index.js';
 import { amount, counted } from '../../values/quantities.js';
 import { groupStuck, type StuckGroup } from '../../client/stuck-groups.js';
+import { describeReport } from '../../values/report-line.js';
 import { ago, Prose, type Tone } from './parts.js';
 import { serverNow } from './requests.js';
 import type { TopologyView } from './use-topology.js';
@@ -99,18 +100,8 @@ export function alertsOf({ report, metrics, errors, outage }: TopologyView): Ale
   return alerts.sort((a, b) => Number(b.tone === 'bad') - Number(a.tone === 'bad'));
 }
 
-export function originOf({ component, hook }: ErrorReport): string {
-  return [component, hook].filter(Boolean).join('.');
-}
-
 function about(report: ErrorReport): Pick<Alert, 'message' | 'component' | 'tuple'> {
-  const { component, message, location, tuple } = report;
-  const origin = originOf(report);
-  return {
-    message: `${origin && `${origin}: `}${message}${location ? ` (${location})` : ''}`,
-    component,
-    tuple,
-  };
+  return { message: describeReport(report), component: report.component, tuple: report.tuple };
 }
 
 export function AlertRow({ alert, children }: { alert: Alert; children?: ComponentChildren }): JSX.Element {

@@ -1,6 +1,6 @@
 import { reportOf, withError, type LoggedError } from '../../cluster/error-report.js';
 import type { Clock } from '../../platform/clock.js';
-import { isPromise } from '../../worker/executor/task-runner.js';
+import { isPromise } from '../../values/kinds.js';
 import { Bell } from './bell.js';
 
 /** The runtime keeps calling these while a topology is idle, so such a call is no sign of work. */

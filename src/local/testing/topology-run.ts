@@ -8,7 +8,8 @@ import { Client } from '../../client/client.js';
 import { failed } from '../../client/errors.js';
 import type { TopologyBundle } from '../../client/submit-request.js';
 import type { DeadLetter } from '../../cluster/stores/dead-letters.js';
-import { describeReport, reportOf, type LoggedError } from '../../cluster/error-report.js';
+import { reportOf, type LoggedError } from '../../cluster/error-report.js';
+import { describeReport, originOf } from '../../values/report-line.js';
 import type { TopologyRecord } from '../../cluster/stores/topology-record.js';
 import { sleep } from '../../platform/clock.js';
 import { silentLog } from '../../platform/log.js';
@@ -269,9 +270,7 @@ export class TopologyRun {
     if (obstacle === undefined) return;
     await this.checkAlive();
     const { underWay, lastThrow } = this.calls;
-    const pending = new Set(
-      underWay.map(({ component, hook }) => [component, hook].filter(Boolean).join('.')),
-    );
+    const pending = new Set(underWay.map(originOf));
     const last = (await this.stepper.finish(this.client.errors(this.bundle.name))).at(-1);
     const clues = [
       pending.size > 0 && `still pending: ${[...pending].join(', ')}`,

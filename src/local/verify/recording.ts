@@ -3,7 +3,8 @@ import type { ErrorReport } from '../../cluster/error-report.js';
 import { copyIfPlain } from '../../values/snapshot.js';
 import type { SendListener, StepListener } from '../../worker/model/context.js';
 import type { Fault } from './plan.js';
-import { isRecord, textOf } from './rows.js';
+import { textOf } from './rows.js';
+import { isRecord } from '../../values/kinds.js';
 import type { Subject } from './subject.js';
 
 /** What a component, or a flow's `component.step`, has given, replays included. */

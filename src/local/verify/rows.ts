@@ -1,5 +1,6 @@
 /** Compares what two runs have given, in any order. */
 import { inspect } from 'node:util';
+import { isRecord } from '../../values/kinds.js';
 
 const MAX_DEPTH = 8;
 
@@ -18,10 +19,6 @@ export type Tally = ReadonlyMap<string, number>;
 export interface Difference {
   readonly missing: readonly string[];
   readonly extra: readonly string[];
-}
-
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return value instanceof Object && Object.getPrototypeOf(value) === Object.prototype;
 }
 
 export function tally(rows: readonly unknown[], view: View): Tally {

@@ -14,6 +14,7 @@ import { Definitions } from '../testing/definitions.js';
 import { DEFAULT_SPOUT_LIMIT, pathOf } from '../testing/options.js';
 import { testRandom } from '../testing/random.js';
 import { SpoutGate } from '../testing/spout-gate.js';
+import { originOf } from '../../values/report-line.js';
 import { CLEAN, type Fault, type Plan } from './plan.js';
 import { PlannedTopology } from './planned-topology.js';
 import { Recording } from './recording.js';
@@ -193,9 +194,7 @@ class SimulatedRun {
       if (this.over.signal.aborted || underWay.some(({ hook }) => !UNTIMED_HOOKS.includes(hook))) continue;
       quietMs += Math.min(waitMs, systemClock.monotonic() - began);
       if (quietMs < this.waitLimitMs) continue;
-      const pending = new Set(
-        underWay.map(({ component, hook }) => [component, hook].filter(Boolean).join('.')),
-      );
+      const pending = new Set(underWay.map(originOf));
       const waiting = pending.size > 0 ? `, and it waits for ${[...pending].join(', ')}` : '';
       throw new Unending(`no spout has emitted for ${this.waitLimitMs / 1000} s${waiting}`);
     }

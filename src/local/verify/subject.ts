@@ -16,7 +16,7 @@ import { States } from '../testing/states.js';
 import type { TopologyTestOptions } from '../testing/topology-run.js';
 import { Watcher } from '../testing/watcher.js';
 import type { Code } from './code.js';
-import { isRecord } from './rows.js';
+import { isRecord } from '../../values/kinds.js';
 
 type Shared = 'args' | 'spouts' | 'bolts' | 'resources' | 'folder' | 'now' | 'log';
 

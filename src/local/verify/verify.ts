@@ -1,6 +1,7 @@
 import type { Guarantee } from '../../api/graph.js';
 import { counted } from '../../values/quantities.js';
-import { describeReport, type ErrorReport } from '../../cluster/error-report.js';
+import type { ErrorReport } from '../../cluster/error-report.js';
+import { describeReport } from '../../values/report-line.js';
 import { checkCount } from '../../values/count.js';
 import { TopologyError } from '../../values/errors.js';
 import { quoteAll } from '../../values/names.js';

@@ -1,10 +1,8 @@
-import { promisify } from 'node:util';
-import { gunzip } from 'node:zlib';
 import { Refusal } from '../../actors/actor-system.js';
 import { MAX_WORKERS } from '../../values/limits.js';
 import { checkCount } from '../../values/count.js';
 import { validateGraph } from '../../graph/validate.js';
-import { digestOf, MAX_BUNDLE_BYTES } from '../../bundle/format.js';
+import { contentsDigest, digestOf, MAX_BUNDLE_BYTES } from '../../bundle/format.js';
 import type { Cluster } from '../../cluster/cluster.js';
 import type { CodeRequest } from '../../cluster/messages/nimbus.js';
 import { FORMAT } from '../../cluster/schema.js';
@@ -52,7 +50,7 @@ export async function readCode(
   } catch (error) {
     throw new Refusal(messageOf(error));
   }
-  return { bytes, stored, contents: digestOf(checkBundle ? await promisify(gunzip)(bytes) : bytes) };
+  return { bytes, stored, contents: checkBundle ? await contentsDigest(bytes) : digestOf(bytes) };
 }
 
 /** Stores the code and the Submission, and resolves to the latter's id. The sweeper clears up after a failure. */

@@ -4,7 +4,7 @@ import { Refusal } from '../../actors/actor-system.js';
 import type { ComponentSpec, Graph } from '../../api/graph.js';
 import { LATE_STREAM } from '../../api/state.js';
 import type { CodeRequest } from '../../cluster/messages/nimbus.js';
-import { FINISHED_MARK, type DroppedState } from '../../cluster/stores/manifest.js';
+import { FINISHED_MARK, type DroppedState, type SystemStore } from '../../cluster/stores/manifest.js';
 import { hasAllInputEnded, type StoredPosition } from '../../cluster/stores/topology-record.js';
 import { quoteAll } from '../../values/names.js';
 
@@ -51,7 +51,7 @@ export function droppedBy({ graph, rewind, dropState }: CodeRequest): DroppedSta
     ...(dropState ?? []),
     ...reached.map(({ name, kind }) => ({
       component: name,
-      store: kind === 'spout' ? '__splits' : FINISHED_MARK,
+      store: kind === 'spout' ? ('__splits' satisfies SystemStore) : FINISHED_MARK,
     })),
   ];
 }

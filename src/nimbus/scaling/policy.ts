@@ -2,6 +2,7 @@
 
 import { LEAST_GAIN, type ScalingAdvice } from '../../cluster/metrics/scaling-advice.js';
 import type { Autoscale, Version } from '../../cluster/stores/topology-record.js';
+import { backoff } from '../../actors/backoff.js';
 
 export const WINDOW_MS = 10_000;
 /** A step up needs this many windows in a row to ask for it. */
@@ -100,7 +101,7 @@ function judged({ trial, ...autoscale }: Autoscale, situation: Situation): Decis
   if (shows('catching-up')) return undecided;
 
   const times = (autoscale.undone?.times ?? 0) + 1;
-  const retryAt = now + Math.min(LONGEST_RETRY_MS, FIRST_RETRY_MS * 2 ** (times - 1));
+  const retryAt = now + backoff(times, FIRST_RETRY_MS, LONGEST_RETRY_MS);
   const back = withinBounds(from, autoscale);
   const undoing = moving(
     { ...autoscale, undone: { times, retryAt } },

@@ -3,6 +3,7 @@ import {
   CannotTravel,
   DEFAULT_STREAM,
   hooksThrough,
+  isPromise,
   Snapshot,
   type FusedSteps,
   type StreamLists,
@@ -77,7 +78,7 @@ class FusedSource implements AnyOutput {
       if (this.count === 0) throw error;
       result = Promise.reject(error as Error);
     }
-    if (typeof (result as PromiseLike<unknown> | undefined)?.then === 'function') return this.finish(result);
+    if (isPromise(result)) return this.finish(result);
     const settling = this.runSteps(out);
     this.out = undefined;
     return settling;

@@ -1,5 +1,5 @@
 import type { StateKey, Task, Timers, Versioned } from '../../api/index.js';
-import type { Store } from '../windows/window-state.js';
+import type { OperatorState } from '../../toolkit.js';
 import { decodeKey, encodeKey } from './keys.js';
 import { Lists } from './lists.js';
 import { Matcher, type JoinSettings } from './matcher.js';
@@ -16,7 +16,7 @@ export function joinLatestByArrival(
     untimedInput: 'right',
     prepare(task, stage) {
       checkUnchanged(task, 'joinLatest by arrival');
-      const table = task.state('table', { ...versioned, ttl: ttlMs }) as Store<StateKey, unknown>;
+      const table = task.state('table', { ...versioned, ttl: ttlMs }) as OperatorState<StateKey, unknown>;
       return { stage, table, matcher: new Matcher(task, stage, settings) };
     },
     execute: {
@@ -63,7 +63,7 @@ interface Versions {
 
 /** A left value waits until the watermark has passed it, and then gets the version that its key had at its time. */
 class VersionedTable {
-  private readonly versions: Store<StateKey, Versions>;
+  private readonly versions: OperatorState<StateKey, Versions>;
   /** By the time at which they are due. */
   private readonly waiting: Lists<readonly [key: StateKey, value: unknown, time: number]>;
   private readonly timers: Timers;

@@ -1,5 +1,5 @@
 import type { StateOptions, Task } from '../../api/index.js';
-import type { Store } from '../windows/window-state.js';
+import type { OperatorState } from '../../toolkit.js';
 
 /** A checkpoint rewrites the chunks that have changed, and no others. */
 const CHUNK_ITEMS = 64;
@@ -12,8 +12,8 @@ interface Tail<Item> {
 
 /** Lists in state that may grow long, each with a name. */
 export class Lists<Item> {
-  private readonly tails: Store<string | number, Tail<Item>>;
-  private readonly chunks: Store<string, Item[]>;
+  private readonly tails: OperatorState<string | number, Tail<Item>>;
+  private readonly chunks: OperatorState<string, Item[]>;
 
   constructor(task: Task, name: string, options?: StateOptions) {
     this.tails = task.state(name, options) as typeof this.tails;

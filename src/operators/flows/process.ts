@@ -1,5 +1,5 @@
 import type { State, StateKey, Timers } from '../../api/index.js';
-import { copyOf } from '../../toolkit.js';
+import { copyOf, OPERATOR_STORES } from '../../toolkit.js';
 import { settled, type Site } from './errors.js';
 import { decodeKey } from './keys.js';
 import { logic, TIME, type Logic, type Stage } from './plan.js';
@@ -37,7 +37,7 @@ export function process(processor: AnyProcessor, site: Site, timed: boolean): Lo
       const states = task.state<StateKey>('states', { ttl, version, migrate });
       const setAt = timed ? task.state<StateKey, number>('set-at') : undefined;
       if (timed) task.timers.set(LAST_TIMER.key, LAST_TIMER.at);
-      const times = task.state<'highest', number>('flow-times');
+      const times = task.state<'highest', number>(OPERATOR_STORES.times);
       return { processor, site, stage, states, timers: task.timers, setAt, times };
     },
     execute(tuple, _out, task) {

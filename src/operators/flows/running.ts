@@ -1,6 +1,6 @@
 /** The operators that answer each value at once, from its key's state. */
 import type { Duration, StateKey, StateOptions } from '../../api/index.js';
-import { MAX_WINDOW_MS } from '../../toolkit.js';
+import { MAX_WINDOW_MS, OPERATOR_STORES } from '../../toolkit.js';
 import type { Aggregation } from './aggregation.js';
 import { settled, type Site } from './errors.js';
 import { decodeKey, partOf } from './keys.js';
@@ -8,7 +8,7 @@ import { logic, TIME, type Logic } from './plan.js';
 import { checkUnchanged } from './stored-settings.js';
 
 /** Lists the spans in which a `distinct` in event time has kept values, so that a lookup need not read every key. */
-export const SPANS_STORE = 'flow-spans';
+export const SPANS_STORE = OPERATOR_STORES.spans;
 
 /** A ttl on a stream with event time is counted in that, which takes a timed bolt. */
 function holdFor(timed: boolean, ttl: Duration | undefined): number | undefined {

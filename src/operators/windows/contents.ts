@@ -1,6 +1,6 @@
 import type { Versioned } from '../../api/index.js';
-import { copyOf } from '../../toolkit.js';
-import type { Store, WindowState } from './window-state.js';
+import { copyOf, type OperatorState } from '../../toolkit.js';
+import type { WindowState } from './window-state.js';
 
 /** A checkpoint rewrites the chunks that have changed, and no others. */
 const CHUNK_TUPLES = 64;
@@ -36,7 +36,7 @@ interface Chunk {
 
 /** Keeps every tuple, once. A part is the last of a chain of chunks. */
 export class TupleLists implements Contents<Chunk> {
-  private readonly fullChunks: Store<number, Chunk>;
+  private readonly fullChunks: OperatorState<number, Chunk>;
 
   constructor(private readonly state: WindowState) {
     this.fullChunks = state.store('tuples');

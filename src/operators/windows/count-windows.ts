@@ -1,7 +1,8 @@
 import type { StateKey } from '../../api/index.js';
 import type { Contents } from './contents.js';
 import { EvenGrid } from './grid.js';
-import type { Store, WindowState } from './window-state.js';
+import type { WindowState } from './window-state.js';
+import type { OperatorState } from '../../toolkit.js';
 import type { Closed, Closing, Windows } from './windows.js';
 
 /** Past all times, so only the end of input fires its timer. The windows that are not full end then. */
@@ -25,8 +26,8 @@ interface Run {
 
 /** Tumbling and sliding windows over each key's tuples, in order of arrival. */
 export class CountWindows implements Windows {
-  private readonly runs: Store<StateKey, Run>;
-  private readonly parts: Store<number, unknown>;
+  private readonly runs: OperatorState<StateKey, Run>;
+  private readonly parts: OperatorState<number, unknown>;
   private readonly grid: EvenGrid;
 
   constructor(

@@ -1,6 +1,6 @@
 import type { Task } from '../../api/index.js';
 import type { Side } from './sides.js';
-import type { Store } from './window-state.js';
+import type { OperatorState } from '../../toolkit.js';
 
 /** Keys that are lists can have any number of types. A side with this many is not judged. */
 const MAX_TYPES = 16;
@@ -17,7 +17,7 @@ const seen = new WeakMap<object, Map<string, Types>>();
 export class JoinKeyTypes {
   private readonly types: Types;
   /** The types that this task has had, for the windows that close just after a restore. */
-  private readonly stored: Store<Side, readonly string[]>;
+  private readonly stored: OperatorState<Side, readonly string[]>;
 
   constructor(
     task: Task,

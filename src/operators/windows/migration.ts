@@ -4,7 +4,8 @@ import { CountWindows } from './count-windows.js';
 import { SessionWindows } from './session-windows.js';
 import type { TimeWindows } from './time-windows.js';
 import type { KeyCodec } from './window-key.js';
-import type { Store, WindowState } from './window-state.js';
+import type { WindowState } from './window-state.js';
+import type { OperatorState } from '../../toolkit.js';
 import type { Windows } from './windows.js';
 
 // What natstorm 0.1.0 kept in the store `window-open`. Each entry had a timer of the same name, but for counts.
@@ -54,7 +55,7 @@ export function migrate(
     }
   } else {
     // If a window had been given for only some keys, those get panes of their own, so that it is not given twice.
-    const panes = new Map<string, Store<StateKey, unknown>>();
+    const panes = new Map<string, OperatorState<StateKey, unknown>>();
     for (const { name, entry, key } of entries.sort((a, b) => parseFloat(a.name) - parseFloat(b.name))) {
       const end = parseFloat(name);
       for (const start of (entry as OldWindow).panes) {
@@ -81,7 +82,7 @@ function partTaker(state: WindowState, contents: Contents): (pane: string) => un
   };
 }
 
-function take<Value>(store: Store<string, Value>, name: string): Value {
+function take<Value>(store: OperatorState<string, Value>, name: string): Value {
   const value = store.peek(name)!;
   store.delete(name);
   return value;

@@ -1,8 +1,5 @@
-import { inspect } from 'node:util';
-import { messageOf } from '../../toolkit.js';
+import { excerptOf, messageOf } from '../../toolkit.js';
 import type { Output } from '../../api/index.js';
-
-const MAX_EXCERPT_LENGTH = 100_000;
 
 /**
  * Makes a dead letter of a window. Lists of tuples that are too long for one are halved until they fit, and each
@@ -21,7 +18,7 @@ export function rejectWindow(
       Array.isArray(list) ? list.map((item: unknown) => ({ name, item })) : [],
     );
     if (items.length < 2) {
-      const excerpt = inspect(contents, { depth: 10, breakLength: Infinity }).slice(0, MAX_EXCERPT_LENGTH);
+      const excerpt = excerptOf(contents);
       return out.reject(`${reason} (only an excerpt is kept: ${messageOf(error)})`, { ...bounds, excerpt });
     }
     const middle = items.length >> 1;

@@ -1,7 +1,7 @@
-import { Heap } from '../../toolkit.js';
+import { Heap, type OperatorState } from '../../toolkit.js';
 import type { StateKey } from '../../api/index.js';
 import type { Contents } from './contents.js';
-import type { Store, WindowState } from './window-state.js';
+import type { WindowState } from './window-state.js';
 import type { Closed, Closing, Windows } from './windows.js';
 
 /** Sessions that ended up to this time may have been given without a record of it. */
@@ -34,8 +34,8 @@ interface Start {
 
 /** Session windows. In event time, a key is remembered for a gap after its last session, to tell late tuples by. */
 export class SessionWindows implements Windows {
-  private readonly byKey: Store<StateKey, Sessions>;
-  private readonly parts: Store<number, unknown>;
+  private readonly byKey: OperatorState<StateKey, Sessions>;
+  private readonly parts: OperatorState<number, unknown>;
   /** The start of each key's first session, among some that are gone. It is made once the earliest is asked for. */
   private starts: Heap<Start> | undefined;
 

@@ -1,4 +1,5 @@
 import type { StateKey } from '../../api/index.js';
+import { OPERATOR_STORES } from '../../toolkit.js';
 import type { Timed } from './contents.js';
 import { gridOf, type TimeShape, type WindowShape } from './shape.js';
 import { KeyCodec } from './window-key.js';
@@ -39,7 +40,7 @@ export class StoredWindows {
     keys: Keys | undefined,
     resultOf: (value: unknown) => unknown,
   ): StoredWindows | undefined {
-    const stored = reader.find('window-settings', 'windows')?.value;
+    const stored = reader.find(OPERATOR_STORES.windows, 'windows')?.value;
     const settings = typeof stored === 'string' ? (JSON.parse(stored) as Settings) : undefined;
     return settings?.format
       ? new StoredWindows(reader, settings, keys ?? keysFor(settings.key), resultOf)

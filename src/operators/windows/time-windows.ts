@@ -1,11 +1,12 @@
 import type { StateKey } from '../../api/index.js';
 import type { Contents } from './contents.js';
 import type { Grid } from './grid.js';
-import type { Store, WindowState } from './window-state.js';
+import type { WindowState } from './window-state.js';
+import type { OperatorState } from '../../toolkit.js';
 import { KEYS_AT_ONCE, type Closed, type Closing, type Windows } from './windows.js';
 
 /** Each key's part of one pane. */
-type Parts = Store<StateKey, unknown>;
+type Parts = OperatorState<StateKey, unknown>;
 
 interface Pane {
   readonly start: number;
@@ -27,9 +28,9 @@ interface ClosingPane {
  */
 export class TimeWindows implements Windows {
   /** By the start of each pane. */
-  private readonly slots: Store<number, number>;
+  private readonly slots: OperatorState<number, number>;
   /** A stack, by place in it. */
-  private readonly freeSlots: Store<number, number>;
+  private readonly freeSlots: OperatorState<number, number>;
   private readonly stores: Parts[] = [];
   /** The pane that was found last, which the next tuple is nearly always in too. */
   private lastStart = NaN;

@@ -1,10 +1,5 @@
-import { MAX_TIME } from '../../toolkit.js';
-import type { State, StateKey, StateOptions, Task, Timers } from '../../api/index.js';
-
-export interface Store<Key extends StateKey, Value> extends State<Key, Value> {
-  /** Like `get`, for a reader that changes nothing. The value is not checkpointed anew, and the call can be undone. */
-  peek(key: Key): Value | undefined;
-}
+import { MAX_TIME, type OperatorState } from '../../toolkit.js';
+import type { StateKey, StateOptions, Task, Timers } from '../../api/index.js';
 
 /** A checkpoint rewrites only the last part of an end's list. */
 const LIST_PART = 256;
@@ -19,10 +14,10 @@ interface Entered {
 export class WindowState {
   readonly timers: Timers;
   /** Counters, and other single numbers, by name. */
-  readonly numbers: Store<string, number>;
+  readonly numbers: OperatorState<string, number>;
   /** For each end that has a timer, what has to be looked at then. */
-  private readonly ends: Store<number, Entered>;
-  private readonly fullParts: Store<number, Entered>;
+  private readonly ends: OperatorState<number, Entered>;
+  private readonly fullParts: OperatorState<number, Entered>;
 
   constructor(
     private readonly task: Task,
@@ -36,12 +31,12 @@ export class WindowState {
     this.fullParts = this.store('entered');
   }
 
-  store<Key extends StateKey, Value>(name: string, options?: StateOptions): Store<Key, Value> {
-    return this.task.state(`window-${name}`, options) as Store<Key, Value>;
+  store<Key extends StateKey, Value>(name: string, options?: StateOptions): OperatorState<Key, Value> {
+    return this.task.state(`window-${name}`, options) as OperatorState<Key, Value>;
   }
 
   /** A store of what `Contents` makes. */
-  parts<Key extends StateKey>(name = 'parts'): Store<Key, unknown> {
+  parts<Key extends StateKey>(name = 'parts'): OperatorState<Key, unknown> {
     return this.store(name, this.valueOptions);
   }
 

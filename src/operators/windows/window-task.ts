@@ -9,7 +9,15 @@ import {
   type Timer,
   type Timers,
 } from '../../api/index.js';
-import { isFatal, MAX_WINDOW_MS, messageOf, parseDurationOrZero, waitAskedBy } from '../../toolkit.js';
+import {
+  isFatal,
+  isPromise,
+  MAX_WINDOW_MS,
+  messageOf,
+  parseDurationOrZero,
+  waitAskedBy,
+  type OperatorState,
+} from '../../toolkit.js';
 import { RunningValues, TupleLists, type Aggregate, type Contents } from './contents.js';
 import { CountWindows } from './count-windows.js';
 import { migrate } from './migration.js';
@@ -18,7 +26,7 @@ import { SessionWindows } from './session-windows.js';
 import { gridOf, type WindowShape } from './shape.js';
 import { TimeWindows } from './time-windows.js';
 import type { KeyCodec } from './window-key.js';
-import { WindowState, type Store } from './window-state.js';
+import { WindowState } from './window-state.js';
 import { KEYS_AT_ONCE, type Closed, type Closing, type Windows } from './windows.js';
 
 /** The end of input fires timers only up to the latest one. This is later than any, so those set meanwhile fire too. */
@@ -71,9 +79,9 @@ export class WindowTask {
   private readonly contents: Contents;
   private readonly windows: Windows;
   /** The keys that are being given, and a stack of those that come after them. */
-  private readonly closing: Store<'now' | number, Closing>;
+  private readonly closing: OperatorState<'now' | number, Closing>;
   /** How many of the closing keys have been given. It is apart from them, so that a checkpoint writes those once. */
-  private readonly given: Store<'keys', number>;
+  private readonly given: OperatorState<'keys', number>;
   private readonly holdMs: number | undefined;
   /** A clock that is set back must not reopen a window. */
   private firedUpTo: number;
@@ -203,8 +211,8 @@ export class WindowTask {
       const read = contents.read(parts);
       this.dropSpent(closed);
       const window = plan.aggregate ? { start, end, key, value: read } : { start, end, key, tuples: read };
-      const result = plan.fire(window, out, this.self) as Partial<PromiseLike<unknown>> | null | undefined;
-      return typeof result?.then === 'function' ? this.awaitFired(result, key, closed) : undefined;
+      const result = plan.fire(window, out, this.self);
+      return isPromise(result) ? this.awaitFired(result, key, closed) : undefined;
     } catch (error) {
       throw this.blame(key, closed, error);
     }

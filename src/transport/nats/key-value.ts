@@ -1,5 +1,5 @@
 import { DiscardPolicy, nanos, StorageType } from 'nats';
-import { inBatches } from '../../platform/semaphore.js';
+import { inBatches } from '../../values/semaphore.js';
 import { bucketFull, checkEntry, checkKey, checkKeyFilter, storedSize } from '../limits.js';
 import { hasFault, type BucketOptions, type Entry, type KeyValue, type Usage } from '../transport.js';
 import { hasWildcard } from '../wildcards.js';

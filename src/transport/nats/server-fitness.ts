@@ -1,12 +1,8 @@
-import { BlockList, isIPv6 } from 'node:net';
 import { MAX_PAYLOAD_BYTES } from '../transport.js';
+import { isLoopback } from '../../values/loopback.js';
 import type { Greeting } from './greeting.js';
 
 const OLDEST_SAFE_TO_REPLICATE = '2.10.23';
-
-const loopback = new BlockList();
-loopback.addSubnet('127.0.0.0', 8);
-loopback.addAddress('::1', 'ipv6');
 
 /** Why natstorm will not use this server, worded to follow its name; undefined if it will. */
 export function objectionToServer(
@@ -14,7 +10,7 @@ export function objectionToServer(
   requireAuthOffLoopback: boolean,
 ): string | undefined {
   const asksForCredentials = info.auth_required === true || info.tls_verify === true;
-  if (requireAuthOffLoopback && !asksForCredentials && !loopback.check(ip, isIPv6(ip) ? 'ipv6' : 'ipv4')) {
+  if (requireAuthOffLoopback && !asksForCredentials && !isLoopback(ip)) {
     return 'asks for no credentials, so anyone who reaches it could run code on this cluster: turn on NATS authentication, or pass --insecure';
   }
   return undefined;

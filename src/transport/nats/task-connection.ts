@@ -1,7 +1,7 @@
 import { createInbox, type NatsConnection } from 'nats';
 import type { Log } from '../../api/log.js';
-import { sleep, systemClock } from '../../platform/clock.js';
-import { systemRandom } from '../../platform/random.js';
+import { finishesWithin, sleep, systemClock } from '../../platform/clock.js';
+import { systemPlatform } from '../../platform/platform.js';
 import type { NatsTarget } from './access.js';
 import { Dialer } from './dialer.js';
 import { foreignDomain, subjectIn } from './domain.js';
@@ -24,8 +24,7 @@ export class TaskConnection {
   private closed = false;
 
   constructor(target: NatsTarget, log: Log) {
-    const platform = { clock: systemClock, random: systemRandom(), log };
-    this.dialer = new Dialer({ ...target, name: 'natstorm tasks' }, platform);
+    this.dialer = new Dialer({ ...target, name: 'natstorm tasks' }, systemPlatform(log));
   }
 
   /** A connection is replaced when its server is lost or leaving, so ask for it at each use. Rejects if no server answers. */
@@ -46,10 +45,7 @@ export class TaskConnection {
     await this.dialling?.catch(() => undefined);
     const { open } = this;
     if (!open || open.isClosed()) return;
-    await new Promise<unknown>((resolve) => {
-      setTimeout(resolve, CLOSING_FLUSH_MS).unref();
-      open.flush().then(resolve, resolve);
-    });
+    await finishesWithin(systemClock, CLOSING_FLUSH_MS, open.flush()).catch(() => {});
     await open.close();
   }
 

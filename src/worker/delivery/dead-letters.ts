@@ -1,4 +1,3 @@
-import { inspect } from 'node:util';
 import type { StepLetter } from '../../api/fusion.js';
 import { fatal, messageOf } from '../../values/errors.js';
 import { MAX_TUPLE_BYTES } from '../../values/limits.js';
@@ -6,10 +5,10 @@ import type { Platform } from '../../platform/platform.js';
 import { encode } from '../../transport/codec.js';
 import { copyOf } from '../../values/snapshot.js';
 import type { NewDeadLetter } from '../model/context.js';
+import { excerptOf } from '../../values/excerpt.js';
 import type { TaskPort } from './delivery.js';
 
 const MAX_REASON_LENGTH = 4000;
-const MAX_EXCERPT_LENGTH = 100_000;
 /** With this many dead letters still to be stored, a task takes no more input. */
 export const MAX_UNWRITTEN_LETTERS = 32;
 
@@ -57,7 +56,7 @@ export function deadLetterOfStep(
     return { ...deadLetterOfRecord(platform, task, record, reason), step: { name: step, among } };
   } catch {
     // It is too large for a dead letter, or is not plain data.
-    const excerpt = inspect(record.value, { depth: 10, breakLength: Infinity }).slice(0, MAX_EXCERPT_LENGTH);
+    const excerpt = excerptOf(record.value);
     return deadLetterOfRecord(platform, task, { step, excerpt }, reason);
   }
 }

@@ -14,7 +14,8 @@ import { CallOrder } from './call-order.js';
 import { CallsUnderWay } from './calls-under-way.js';
 import { Invocation, type InvocationTask } from './invocation.js';
 import { Retries } from './retries.js';
-import { isPromise, TaskRunner, type TaskContext, type TaskExecutor } from './task-runner.js';
+import { TaskRunner, type TaskContext, type TaskExecutor } from './task-runner.js';
+import { isPromise } from '../../values/kinds.js';
 
 type PlainHook = Exclude<BoltHook, 'execute' | 'onTimer'>;
 

@@ -16,7 +16,8 @@ import type { NewDeadLetter, WorkerContext } from '../model/context.js';
 import type { Order } from '../model/messages.js';
 import { Queue } from '../model/queue.js';
 import { reportThrow, retryDelayMs } from '../model/retry.js';
-import { isPromise, TaskRunner, type TaskContext, type TaskExecutor } from './task-runner.js';
+import { TaskRunner, type TaskContext, type TaskExecutor } from './task-runner.js';
+import { isPromise } from '../../values/kinds.js';
 
 const LONGEST_POLL_MS = 50;
 /** After an empty poll it rests for this part of the time that the source has been quiet. */

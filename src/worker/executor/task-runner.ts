@@ -37,10 +37,6 @@ export interface TaskExecutor extends ExecutorPort {
   resume(task: TaskRunner, now: number): void;
 }
 
-export function isPromise(value: unknown): value is PromiseLike<unknown> {
-  return value !== undefined && typeof (value as PromiseLike<unknown> | null)?.then === 'function';
-}
-
 /** What running a spout's task and a bolt's have in common. A task may outlast the executors it is attached to. */
 export abstract class TaskRunner<Built extends BuiltSpout | BuiltBolt = BuiltSpout | BuiltBolt>
   implements TaskPort<Built>, StepTask

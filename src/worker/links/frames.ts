@@ -13,7 +13,7 @@ export const UNTRACKED = 0;
 /** With checkpoints, the source of a dead letter that is being replayed. */
 export const REPLAYED = -1;
 
-const TASK_BITS = 15;
+export const TASK_BITS = 15;
 
 export function destinationOf(task: number, input: number): number {
   return (input << TASK_BITS) | task;

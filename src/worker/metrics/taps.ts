@@ -6,6 +6,7 @@ import { sleep, type Cancel, type Clock } from '../../platform/clock.js';
 import { encode } from '../../transport/codec.js';
 import { CannotTravel, copyOf } from '../../values/snapshot.js';
 import type { StreamCodec } from '../codec/stream-codec.js';
+import { isRecord } from '../../values/kinds.js';
 import { meets } from './tap-filter.js';
 
 const MAX_TAPS = 16;
@@ -91,8 +92,7 @@ export class Taps {
 
 function shown(value: unknown): Pick<TappedTuple, 'tuple' | 'preview'> {
   try {
-    const isRecord = value instanceof Object && Object.getPrototypeOf(value) === Object.prototype;
-    const tuple = copyOf(isRecord ? (value as Record<string, unknown>) : { value });
+    const tuple = copyOf(isRecord(value) ? value : { value });
     if (encode(tuple).length <= MAX_SHOWN_BYTES) return { tuple };
   } catch (error) {
     // Between fused steps, a value may be of any class.

@@ -4,6 +4,7 @@ import type { StoredStore } from '../../cluster/stores/manifest.js';
 import type { StateReader } from '../../operators/inspection.js';
 import type { Clock } from '../../platform/clock.js';
 import { quote } from '../../values/names.js';
+import { sum } from '../../values/sum.js';
 import type { CacheUser, StateCache } from './cache.js';
 import { EarlyWrites } from './early-writes.js';
 import { Compactor } from './log/compactor.js';
@@ -275,8 +276,6 @@ export class Shard implements CacheUser {
   }
 
   private sum(pick: (state: TaskState) => number): number {
-    let total = 0;
-    for (const state of this.states.values()) total += pick(state);
-    return total;
+    return sum(this.states.values(), pick);
   }
 }

@@ -1,4 +1,4 @@
-import type { State, StateKey, Timer } from '../../api/state.js';
+import type { OperatorState, StateKey, Timer } from '../../api/state.js';
 import { CachedEntries, type Backing } from './cached-entries.js';
 import { ABSENT, type Entry } from './entry.js';
 import type { Journal } from './journal.js';
@@ -18,7 +18,7 @@ export interface StateTime {
 }
 
 /** One named Map of a task. */
-export class Store extends CachedEntries implements State<StateKey, unknown> {
+export class Store extends CachedEntries implements OperatorState<StateKey, unknown> {
   ttlMs: number | undefined = undefined;
   /** The keys that `size` has found expired, with their expiries. They stay for now, since a timer that is due may read them. */
   private readonly lapsed = new Map<StateKey, number>();
@@ -73,10 +73,7 @@ export class Store extends CachedEntries implements State<StateKey, unknown> {
   }
 
   *keys(): IterableIterator<StateKey> {
-    for (const listed of this.allEntries()) {
-      const entry = this.current(listed);
-      if (entry && this.holds(entry)) yield entry.key;
-    }
+    for (const entry of this.liveEntries()) if (this.holds(entry)) yield entry.key;
   }
 
   *values(): IterableIterator<unknown> {
@@ -95,13 +92,12 @@ export class Store extends CachedEntries implements State<StateKey, unknown> {
     for (const [key, value] of this.entries()) visit(value, key);
   }
 
-  // The rest is for the runtime.
-
-  /** Like `get`, for a reader that will not change the value. */
   peek(key: StateKey): unknown {
     const entry = this.find(key);
     return entry && this.holds(entry) ? entry.value : undefined;
   }
+
+  // The rest is for the runtime.
 
   /** Like `set`, but no part of the current call, and so not undone with it. */
   setForGood(key: StateKey, value: unknown, expiresAt?: number): void {

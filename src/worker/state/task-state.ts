@@ -4,16 +4,14 @@ import { checkName } from '../../values/names.js';
 import type { StateOptions } from '../../api/state.js';
 import type { StateReading } from '../../cluster/messages/watch.js';
 import type { ChainedChanges } from '../../cluster/stores/checkpoints.js';
-import { BOOKKEEPING_STORES } from '../../cluster/stores/store-changes.js';
+import { sum } from '../../values/sum.js';
+import type { SystemStore } from '../../cluster/stores/manifest.js';
+import { isBookkeeping } from '../../api/operator-stores.js';
 import type { Backing } from './cached-entries.js';
 import { ABSENT } from './entry.js';
 import { Evolution } from './evolution.js';
 import { Journal } from './journal.js';
 import { Store, type StateTime } from './store.js';
-
-/** The runtime keeps its own things in stores too. Users' names cannot start like these. */
-export type SystemStore =
-  '__timers' | '__holds' | '__splits' | '__commits' | '__replayed' | '__task' | '__stores';
 
 export interface TaskStateContext extends Backing {
   readonly component: string;
@@ -101,10 +99,8 @@ export class TaskState {
   }
 
   reading(): Omit<StateReading, 'diskBytes'> {
-    const sum = (stores: Iterable<Store>, pick: (store: Store) => number): number =>
-      [...stores].reduce((total, store) => total + pick(store), 0);
     const { stores } = this;
-    const ownStores = this.ownStores.filter(({ name }) => !BOOKKEEPING_STORES.includes(name));
+    const ownStores = this.ownStores.filter(({ name }) => !isBookkeeping(name));
     return {
       keys: sum(ownStores, ({ live }) => live),
       memoryBytes: sum(stores.values(), ({ memoryBytes }) => memoryBytes),

@@ -1,4 +1,4 @@
-import type { FeedbackFrame, Watermark } from '../links/frames.js';
+import { TASK_BITS, type FeedbackFrame, type Watermark } from '../links/frames.js';
 import { isSpout } from '../model/component.js';
 import type { Route } from './routes.js';
 
@@ -76,7 +76,7 @@ export class EventClock {
     if (!this.timestamps(task)) return;
     let { last } = this;
     if (last.task !== task || last.split !== split) {
-      const key = split * 2 ** 15 + task;
+      const key = split * 2 ** TASK_BITS + task;
       if (!this.seen.has(key)) this.seen.set(key, { task, split, highest: time });
       last = this.last = this.seen.get(key)!;
     }

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import type { LoggedError } from '../../../client/index.js';
 import { counted } from '../../../values/quantities.js';
-import { originOf } from '../alerts.js';
+import { originOf } from '../../../values/report-line.js';
 import { Empty, Pill, Time } from '../parts.js';
 
 export function Errors({ errors }: { errors: readonly LoggedError[] | undefined }): JSX.Element {

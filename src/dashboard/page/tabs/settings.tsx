@@ -1,14 +1,14 @@
 import type { JSX } from 'preact';
 import type { TopologyReport } from '../../../client/index.js';
 import { Table, Time } from '../parts.js';
+import { describeGuarantee } from '../../../client/outcomes.js';
 
 export function Settings({ report }: { report: TopologyReport }): JSX.Element {
-  const { run, submittedAt, guarantee, cannotRewind, warnings, args } = report;
-  const weakened = `, weakened by spouts that cannot rewind: ${cannotRewind.join(', ')}`;
+  const { run, submittedAt, warnings, args } = report;
   const rows: (readonly [string, JSX.Element | string])[] = [
     ['run', run],
     ['submitted', <Time at={submittedAt} />],
-    ['guarantee', guarantee + (cannotRewind.length > 0 ? weakened : '')],
+    ['guarantee', describeGuarantee(report)],
     ...warnings.map((warning) => ['warning', warning] as const),
     ...Object.entries(args).map(
       ([name, value]) => [`arg ${name}`, <code class="tuple">{value}</code>] as const,

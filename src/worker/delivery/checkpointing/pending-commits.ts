@@ -13,6 +13,7 @@ import { reportThrow, retryDelayMs } from '../../model/retry.js';
 import type { Store } from '../../state/store.js';
 import { deadLetterOf, newDeadLetterId, type DeadLetterId } from '../dead-letters.js';
 import type { BoltPort, TaskPort } from '../delivery.js';
+import { inBatches } from '../../../values/semaphore.js';
 import { BatchIds, hostLedger } from './batch-ids.js';
 
 /** An executor's tasks share this. One whose share is waiting to be written takes no more input. */
@@ -169,10 +170,7 @@ export class PendingCommits {
   private async writeOldest(): Promise<void> {
     const [checkpoint, pending] = this.sealed[0]!;
     const { letters, tuples } = pending;
-    for (let start = 0; start < letters.length; start += LETTERS_AT_ONCE)
-      await Promise.all(
-        letters.slice(start, start + LETTERS_AT_ONCE).map((letter) => this.writeLetter(letter)),
-      );
+    if (letters.length > 0) await inBatches(letters, LETTERS_AT_ONCE, (letter) => this.writeLetter(letter));
     if (tuples.length > 0) await this.writeBatch(pending, pending.id ?? checkpoint);
     this.letterWrites.clear();
     this.sealed.shift();

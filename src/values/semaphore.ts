@@ -39,6 +39,6 @@ export async function inBatches<Item, Result>(
 ): Promise<Result[]> {
   const results: Result[] = [];
   for (let start = 0; start < items.length; start += atOnce)
-    results.push(...(await Promise.all(items.slice(start, start + atOnce).map(work))));
+    results.push(...(await Promise.all(items.slice(start, start + atOnce).map((item) => work(item)))));
   return results;
 }
