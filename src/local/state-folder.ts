@@ -18,7 +18,7 @@ import { finishesWithin } from '../platform/clock.js';
 import { SystemDisk } from '../platform/disk.js';
 import { messageOf } from '../values/errors.js';
 import type { Platform } from '../platform/platform.js';
-import { reachHolder, takeLock } from '../platform/socket-lock.js';
+import { reachHolder, takeLock, type LockHolder } from '../platform/socket-lock.js';
 import { entriesOf } from '../platform/folders.js';
 import { DurableServer } from '../transport/durable/server.js';
 import { StoreLog } from '../transport/durable/store-log.js';
@@ -28,6 +28,7 @@ import type { Transport } from '../transport/transport.js';
 import type { Connection } from './local-host.js';
 
 const COMMANDS_GRACE_MS = 3000;
+const CONNECT_ATTEMPTS = 20;
 const STORE = 'store.v1';
 const ANY_STORE = /^store\.v\d+$/;
 /** What a new volume, or a folder that is kept in git, may hold already. */
@@ -91,18 +92,27 @@ export async function openStateFolder(given: string, platform: Platform): Promis
 /** For a command: reaches the job through the process that has the folder, or else opens the folder itself. */
 export async function connectToStateFolder(given: string, platform: Platform): Promise<Connection> {
   const path = resolve(given);
-  const holder = await explainingFailure(path, async () => {
-    if (await hasStore(path)) return reachHolder(join(path, 'lock'));
-    throw new Error(`no job has run with --state ${path}: check the path`);
-  });
-  let folder: StateFolder | undefined;
-  try {
-    if (!holder) folder = await openStateFolder(path, platform);
-  } catch (error) {
-    // Another command has just opened it, and this one can go through that.
-    if (error instanceof FolderHeld) return connectToStateFolder(path, platform);
-    throw error;
+  for (let attempts = 1; ; attempts++) {
+    const holder = await explainingFailure(path, async () => {
+      if (await hasStore(path)) return reachHolder(join(path, 'lock'));
+      throw new Error(`no job has run with --state ${path}: check the path`);
+    });
+    try {
+      return await connectThrough(holder, path, platform);
+    } catch (error) {
+      // Another command has just taken the folder, or the process that answered did not keep it.
+      const hasChangedHands = error instanceof FolderHeld || holder?.socket.destroyed;
+      if (!hasChangedHands || attempts === CONNECT_ATTEMPTS) throw error;
+    }
   }
+}
+
+async function connectThrough(
+  holder: LockHolder | undefined,
+  path: string,
+  platform: Platform,
+): Promise<Connection> {
+  const folder = holder ? undefined : await openStateFolder(path, platform);
   const transport = holder
     ? borrowTransport(holder.socket, `the process that had ${path}`, platform.log)
     : folder!.server.connect(platform);

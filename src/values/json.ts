@@ -106,7 +106,7 @@ export function checkDigitsKept(text: string, parsed: unknown): void {
 /** Only a huge number or a zero can have been changed. Looking for one is far quicker than scanning the text. */
 function mayBeChanged(value: unknown, depth: number): boolean {
   if (typeof value === 'number') return Math.abs(value) > Number.MAX_SAFE_INTEGER || value === 0;
-  if (typeof value !== 'object' || value === null) return false;
+  if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value)) return false;
   if (depth === MAX_DEPTH_SEARCHED) return true;
   if (Array.isArray(value)) return value.some((item) => mayBeChanged(item, depth + 1));
   for (const key in value) if (mayBeChanged((value as Record<string, unknown>)[key], depth + 1)) return true;
@@ -135,7 +135,7 @@ function checkWellFormed(parsed: unknown): void {
 function partsOf(parsed: unknown): Set<unknown> {
   const parts = new Set([parsed]);
   for (const part of parts) {
-    if (typeof part === 'object')
+    if (typeof part === 'object' && !ArrayBuffer.isView(part))
       for (const [key, member] of Object.entries(part ?? {})) parts.add(key).add(member);
   }
   return parts;

@@ -5,6 +5,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { connectToStateFolder, openStateFolder } from '../../src/local/state-folder.js';
 import { silentLog } from '../../src/platform/log.js';
 import { systemPlatform } from '../../src/platform/platform.js';
+import { takeLock } from '../../src/platform/socket-lock.js';
 
 const platform = systemPlatform(silentLog);
 
@@ -30,6 +31,15 @@ test.each(['a/b', 'long'.repeat(40)])(
     expect(readdirSync(join(path, 'lock'))).toEqual([]);
   },
 );
+
+test('a command that reaches a process which then gives way tries again', async () => {
+  const path = emptyFolder();
+  await (await openStateFolder(path, platform)).close();
+  const contender = await takeLock(join(path, 'lock'), () => contender.release());
+  const { cluster, close } = await connectToStateFolder(path, platform);
+  expect(await cluster.topologies.names()).toEqual([]);
+  await close();
+});
 
 test('commands that start together on a stopped job all reach it', async () => {
   const path = emptyFolder();

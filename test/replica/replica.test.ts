@@ -2,6 +2,7 @@
 import { bolt, fatal, topology } from 'natstorm';
 import { expect, test } from 'vitest';
 import { Client } from '../../src/client/client.js';
+import { dryRun } from '../../src/client/code-request.js';
 import { LocalHost } from '../../src/local/local-host.js';
 import { Definitions } from '../../src/local/testing/definitions.js';
 import { Nimbus } from '../../src/nimbus/nimbus.js';
@@ -124,6 +125,7 @@ test('new code runs on the new replicas, and only a new revision brings the old 
   const late = { update: true, release: { id: 'old', number: 1 } };
   await expect(rig.submit(late)).rejects.toThrow('release 1 is older than release 2');
   await expect(rig.run(client.updateBundle(old))).rejects.toThrow('takes its code from its replicas');
+  await expect(rig.run(dryRun(client['handle'], 'update', old))).rejects.toThrow('from its replicas');
   expect(await rig.run(client.dryRun({ ...old, update: true }))).toBe('update');
 
   await start('f', code('back', keeper('back'), { fingerprint: 'old', revision: 'again' }));

@@ -70,7 +70,10 @@ export class RollingFile {
     // No glob for the finished files matches this name, and its end still says whether it is gzip.
     const path = join(folder, pattern.endsWith('.gz') ? '.partial.gz' : '.partial');
     const hidden = { ...format, preamble: undefined, blanksTornLines: false };
-    return new RollingFile(pattern, await OutputFile.create(path, hidden, task, folder), limits, task);
+    const output = await OutputFile.create(path, hidden, task, folder);
+    // The task's successor may be writing by now, and a close would roll the file from under it.
+    task.signal.throwIfAborted();
+    return new RollingFile(pattern, output, limits, task);
   }
 
   write(batch: SinkBatch<object>): Promise<void> {

@@ -13,7 +13,8 @@ export function releaseOf(request: CodeRequest): Release | undefined {
 export function checkReleaseOrder(record: TopologyRecord | undefined, request: CodeRequest): void {
   const current = record && targetRelease(record);
   const next = releaseOf(request);
-  if (!current || (!next && isDryRun(request))) return;
+  // A pipeline checks new code with a dry run of the submit that a replica will make.
+  if (!current || (!next && request.type === 'submit' && isDryRun(request))) return;
   if (!next) throw servedAlready(request);
   if (next.number < current.number)
     throw new Refusal(`release ${next.number} is older than release ${current.number}`);

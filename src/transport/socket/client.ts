@@ -58,7 +58,9 @@ class SocketBus implements Bus {
     private readonly log: Log,
   ) {
     onFrames<ServerFrame>(socket, (frame) => this.receive(frame));
-    socket.once('close', () => this.end(new TransportError('refused', `${peer} has ended`)));
+    const hangUp = (): void => this.end(new TransportError('refused', `${peer} has ended`));
+    if (socket.destroyed) hangUp();
+    else socket.once('close', hangUp);
   }
 
   get connected(): boolean {

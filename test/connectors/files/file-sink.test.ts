@@ -18,8 +18,7 @@ const shown = () =>
     .sort();
 
 /** One task of a sink. `commit` without a checkpoint writes as a topology without checkpoints does. */
-async function writer(sink, { run = 'r', clock = { now: 0 } } = {}) {
-  const stopping = new AbortController();
+async function writer(sink, { run = 'r', clock = { now: 0 }, stopping = new AbortController() } = {}) {
   onTestFinished(() => stopping.abort());
   const self = await sink.prepare({
     index: 0,
@@ -148,6 +147,13 @@ describe('files that roll', () => {
     await close();
     expect(shown()).toEqual(['out-19700101T005959999Z.csv.gz', 'out-19700101T010000000Z.csv.gz']);
     expect(shown().map(read)).toEqual(['n\n1\n2\n', 'n\n3\n']);
+  });
+
+  test('are not opened by a task that was given up meanwhile, whose close would roll them', async () => {
+    const stopping = new AbortController();
+    const late = writer(jsonLinesSink('out-{time}.jsonl', { roll: { size: '1GB' } }), { stopping });
+    stopping.abort();
+    await expect(late).rejects.toThrow('aborted');
   });
 
   test('appear at their size, and get no batch again once they have been taken away', async () => {

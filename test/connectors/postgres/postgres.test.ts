@@ -453,6 +453,12 @@ describe('the lookup', () => {
     ]);
   });
 
+  test('fails for a tuple that lacks a declared field, even after others had it', async () => {
+    const run = await lookup({});
+    await run.send({ id: 1 });
+    await expect(run.send({ other: 1 })).rejects.toThrow('names "id", but its tuples have "other"');
+  });
+
   test('names a field that is neither a column nor in the input', async () => {
     const run = await lookup({ fields: ['Tag'] });
     await expect(run.send({ id: 1 })).rejects.toThrow('names "Tag", but its tuples have "id", "tag"');
