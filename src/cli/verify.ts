@@ -9,7 +9,7 @@ import { toJson, tupleFromJson } from '../values/json.js';
 import { quoteAll } from '../values/names.js';
 import type { JsonFlag } from './options.js';
 import { exitCodeFor, stopRequests } from './signals.js';
-import { print, showProgress } from './terminal.js';
+import { notify, print, showProgress } from './terminal.js';
 
 const REMEDIES: Remedies = {
   replace: 'replace it with --input SPOUT=FILE',
@@ -50,13 +50,22 @@ async function readTuples(path: string): Promise<object[]> {
   const text = await readFile(path, 'utf8').catch((error: unknown) => {
     throw new Error(`cannot read the input ${path}: ${messageOf(error)}`);
   });
-  return text.split('\n').flatMap((line, index) => {
+  const faults: string[] = [];
+  const tuples = text.split('\n').flatMap((line, index) => {
     try {
       return line.trim() === '' ? [] : [tupleFromJson(line.trim())];
     } catch (error) {
-      throw new Error(`line ${index + 1} of ${path} ${messageOf(error)}`, { cause: error });
+      faults.push(`line ${index + 1} of ${path} ${messageOf(error)}`);
+      return [];
     }
   });
+  // So many would be a file of another kind, and not a few bad records.
+  if (faults.length > tuples.length) throw new Error(faults[0]);
+  if (faults[0])
+    notify(
+      `leaving out ${counted(faults.length, 'line')} that a source would make dead letters of: ${faults[0]}`,
+    );
+  return tuples;
 }
 
 function reportLines(report: VerifyReport): string[] {
