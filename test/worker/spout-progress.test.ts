@@ -1,6 +1,7 @@
 import { bolt, flow, spout, topology } from 'natstorm';
 import { testTopology } from 'natstorm/testing';
 import { expect, test } from 'vitest';
+import { LocalRig, NAME } from '../support/local-rig.js';
 
 test.each(['at-least-once', 'exactly-once'] as const)(
   '%s: a spout is told of a position only once all before it is done',
@@ -72,4 +73,19 @@ test('event time waits for a split that is behind, though it was caught up, or h
   expect(await after(2000, { quiet: 'behind' })).toEqual([0]);
   expect(await after(3000, { quiet: 'caughtUp', added: 'behind' })).toEqual([0]);
   expect(await after(4000, { added: 'caughtUp' })).toEqual([0, 1000, 2000, 3000]);
+});
+
+test('a split that its spout says is behind is not shown as quiet, until it has emitted again', async () => {
+  const [rig, steps] = [new LocalRig(), []];
+  const source = spout({ fields: ['at'], nextTuple: (out) => steps.shift()?.(out), position: () => 0 });
+  const timed = bolt({ time: { field: 'at' }, execute() {} });
+  await rig.chain(source, timed);
+  const whyAfter = async (step) => {
+    steps.push(step);
+    await rig.advance(3000);
+    const { workers } = await rig.drive(rig.client.totals(NAME));
+    return workers.flatMap(({ tasks }) => tasks).flatMap(({ time }) => time?.splits?.[0]?.why ?? []);
+  };
+  expect(await whyAfter((out) => out.behind())).toEqual(['behind']);
+  expect(await whyAfter((out) => out.emit({ at: 1 }))).toEqual(['quiet']);
 });

@@ -93,12 +93,13 @@ export interface SlowestSplit {
   /**
    * - `reading`: its tuples are coming.
    * - `quiet`: it has emitted nothing for a while.
+   * - `behind`: the same, but its spout says that its source has more, or does not answer.
    * - `unseen`: it emits, but no time comes of that: its tuples do not reach the bolt, or not as its own.
    * - `finite`: no lag is stated, so it is read to its end first.
    * - `unread`: it is a part of finite input that has not been begun.
    * - `following`: it is caught up and quiet, as are all of the task's splits.
    */
-  readonly why: 'reading' | 'quiet' | 'unseen' | 'finite' | 'unread' | 'following';
+  readonly why: 'reading' | 'quiet' | 'behind' | 'unseen' | 'finite' | 'unread' | 'following';
 }
 
 /** A task's part in event time. */

@@ -87,7 +87,7 @@ function splitCause(spout: ComponentMetrics, bolt: string, measured: Measurement
   );
   const awaited = all.filter(({ why }) => why !== 'following');
   const slowest = least(awaited, ({ watermark }) => watermark ?? -Infinity);
-  const idleAdvice = `if quiet means that nothing has happened, give ${name} ${optionOf(timed, 'idleAfter')}, and time goes on without it`;
+  const idleAdvice = `if quiet means that nothing has happened, give ${name} ${optionOf(timed, 'idleAfter')} (or, for Kafka or JetStream, as its own option), and time goes on without it`;
   if (!slowest) {
     // The slowest task may be one whose worker gave no figures.
     if (all.length === 0 || tasksOf(name, measured).length < spout.tasks) return undefined;
@@ -111,6 +111,12 @@ function splitCause(spout: ComponentMetrics, bolt: string, measured: Measurement
   if (task.blocked >= HELD_BACK) {
     const advice = 'time moves as the bottleneck makes room';
     return { awaited: `${split}, which is blocked by a bolt that has no room`, advice, ordinary: true };
+  }
+  if (why === 'behind') {
+    return {
+      awaited: `${split}, whose source has more to give, or does not answer`,
+      advice: `check that ${name} can reach its broker: "natstorm errors ${measured.name}" shows what it has met`,
+    };
   }
   if (why === 'unseen') {
     return {

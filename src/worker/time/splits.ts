@@ -23,6 +23,8 @@ export class Split {
   readonly highest: number[];
   appendedAt = Infinity;
   caughtUp = false;
+  /** Whether `out.behind` is the last that was heard of it. Only `status` goes by this. */
+  behind = false;
   /** Set at each emit, which is too often to read the clock. The next sample turns it into `emittedAt`. */
   emitted = false;
   emittedAt: number;
@@ -144,11 +146,11 @@ export class Splits {
   }
 
   caughtUp(name = WHOLE_TASK): void {
-    this.named(name).caughtUp = true;
+    Object.assign(this.named(name), { caughtUp: true, behind: false });
   }
 
   behind(name = WHOLE_TASK): void {
-    this.named(name).caughtUp = false;
+    Object.assign(this.named(name), { caughtUp: false, behind: true });
     this.idle = undefined;
   }
 
@@ -173,7 +175,7 @@ export class Splits {
     const idle = ended || (this.idle !== undefined && passed((this.idle.since ??= now) + this.idle.afterMs));
     const awaited: Split[] = [];
     for (const split of idle ? [] : this.byId.values()) {
-      if (split.emitted) split.emittedAt = now;
+      if (split.emitted) [split.emittedAt, split.behind] = [now, false];
       split.emitted = false;
       if (!split.caughtUp || !passed(split.emittedAt + FOLLOW_AFTER_MS)) awaited.push(split);
     }
@@ -216,6 +218,7 @@ export class Splits {
       let why: SlowestSplit['why'] = now - split.emittedAt > TRUSTED_MS ? 'quiet' : 'reading';
       if (route.needsFeedback && split.emittedAt - split.timedAt[index]! > FOLLOW_AFTER_MS) why = 'unseen';
       if (this.finite && why === 'quiet' && split.highest[index] === -Infinity) why = 'unread';
+      if (why === 'quiet' && split.behind) why = 'behind';
       if (split === this.reached) why = 'following';
       if (this.finite && route.lagMs === undefined) why = 'finite';
       const time = why === 'following' ? watermark.reached : watermark.bound;

@@ -46,7 +46,7 @@ function findings({ rows = [split('quiet')], parse = {}, audit = {}, hourly = {}
 
 test('a wait names the bolt, its timer, how long, the split and what to do', () => {
   expect(findings({ rows: [split('quiet', { split: 'ORDERS' })] })).toEqual([
-    'hourly cannot fire its next window or timer, due no sooner than 2030-01-01T11:00:00.000Z: it has waited 12 s for the split "ORDERS" of rows, which is quiet; if quiet means that nothing has happened, give rows "time.idleAfter", and time goes on without it',
+    'hourly cannot fire its next window or timer, due no sooner than 2030-01-01T11:00:00.000Z: it has waited 12 s for the split "ORDERS" of rows, which is quiet; if quiet means that nothing has happened, give rows "time.idleAfter" (or, for Kafka or JetStream, as its own option), and time goes on without it',
   ]);
 });
 
@@ -60,6 +60,11 @@ test.each([
     /for rows, which emits .* the spouts "time"/,
   ],
   ['the same, before the window is due', { rows: [split('unseen')], at: ELEVEN - 1 }, /the spouts "time"/],
+  [
+    'a broker that is silent',
+    { rows: [split('behind')] },
+    /does not answer; check that rows can reach its broker/,
+  ],
   ['times that stand still', { rows: [split('reading')] }, /none with a later time.*natstorm tap top rows/],
   ['finite input with no lag', { rows: [split('finite')] }, /for the end of rows.*"time.lag"/],
   [

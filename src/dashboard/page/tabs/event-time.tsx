@@ -8,6 +8,7 @@ import { usePoll } from '../use-poll.js';
 const DOINGS: Record<SlowestSplit['why'], string> = {
   reading: 'is being read',
   quiet: 'is quiet',
+  behind: 'has more to give, or its source does not answer',
   unseen: 'emits, but none of that reaches the bolt with a time',
   finite: 'is read to its end first, as no lag is stated',
   unread: 'has not been begun',
