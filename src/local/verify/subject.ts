@@ -90,8 +90,9 @@ export class Subject {
   /** All the components whose tuples may lead to this one, in graph order. */
   upstreamOf(name: string): Built[] {
     const specs = this.components.map(({ spec }) => spec);
-    const names = upstreamOf(this.built(name).spec.name, specs);
-    return this.components.filter(({ spec }) => spec.name !== name && names.has(spec.name));
+    const own = this.built(name).spec.name;
+    const names = upstreamOf(own, specs);
+    return this.components.filter(({ spec }) => spec.name !== own && names.has(spec.name));
   }
 
   /** The sinks whose output would lead to this one. It gets none of that, since they are not called. */

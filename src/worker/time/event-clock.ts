@@ -76,7 +76,7 @@ export class EventClock {
     if (!this.timestamps(task)) return;
     let { last } = this;
     if (last.task !== task || last.split !== split) {
-      const key = split * 2 ** TASK_BITS + task;
+      const key = split * (1 << TASK_BITS) + task;
       if (!this.seen.has(key)) this.seen.set(key, { task, split, highest: time });
       last = this.last = this.seen.get(key)!;
     }

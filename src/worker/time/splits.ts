@@ -146,11 +146,15 @@ export class Splits {
   }
 
   caughtUp(name = WHOLE_TASK): void {
-    Object.assign(this.named(name), { caughtUp: true, behind: false });
+    const split = this.named(name);
+    split.caughtUp = true;
+    split.behind = false;
   }
 
   behind(name = WHOLE_TASK): void {
-    Object.assign(this.named(name), { caughtUp: false, behind: true });
+    const split = this.named(name);
+    split.caughtUp = false;
+    split.behind = true;
     this.idle = undefined;
   }
 
@@ -175,7 +179,10 @@ export class Splits {
     const idle = ended || (this.idle !== undefined && passed((this.idle.since ??= now) + this.idle.afterMs));
     const awaited: Split[] = [];
     for (const split of idle ? [] : this.byId.values()) {
-      if (split.emitted) [split.emittedAt, split.behind] = [now, false];
+      if (split.emitted) {
+        split.emittedAt = now;
+        split.behind = false;
+      }
       split.emitted = false;
       if (!split.caughtUp || !passed(split.emittedAt + FOLLOW_AFTER_MS)) awaited.push(split);
     }
