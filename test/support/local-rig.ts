@@ -7,8 +7,8 @@ import { Definitions } from '../../src/local/testing/definitions.js';
 import { sleep } from '../../src/platform/clock.js';
 import { silentLog } from '../../src/platform/log.js';
 import { seededRandom } from '../../src/platform/random.js';
-import { SimulatedClock } from '../../src/platform/simulated-clock.js';
 import { positionOf } from '../../src/worker/codec/position.js';
+import { DiskAwareClock } from './disk-aware-clock.js';
 
 export const NAME = 'test';
 const LIMIT_MS = 600_000;
@@ -49,7 +49,7 @@ export function sink() {
 
 /** A local cluster on a simulated clock, which users' hooks wait on too, with `sleep`. */
 export class LocalRig {
-  readonly clock = new SimulatedClock();
+  readonly clock = new DiskAwareClock();
   private readonly definitions = new Definitions();
   private readonly starts = vi.spyOn(LocalHost.prototype, 'start');
   cluster;
