@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { toJson, tupleFromJson } from '../../src/values/json.js';
+import { checkDigitsKept, toJson, tupleFromJson } from '../../src/values/json.js';
 
 test.each([
   '"https://example.com/status/1234567890123456789?s=20"',
@@ -37,6 +37,13 @@ test.each([String.raw`"a\ud83d"`, String.raw`{"\uDE00": 1}`])('%s is refused, as
 
 test('what would change does not matter in a key that is left out', () => {
   expect(tupleFromJson(String.raw`{"x": 1, "y": [1e999, "\ud83d"]}`, ['x'])).toEqual({ x: 1 });
+});
+
+test('bytes that were parsed from a message are not taken for numbers that were rounded', () => {
+  const text = '{"left out": 1e-400}';
+  expect(() => checkDigitsKept(text, { raw: [0] })).toThrow('holds 1e-400');
+  expect(() => checkDigitsKept(text, { raw: Buffer.of(0) })).not.toThrow();
+  expect(() => checkDigitsKept(text, { raw: Buffer.of(0), id: 2 ** 60 })).not.toThrow();
 });
 
 test('what JSON lacks is written as a string or an array, never as null', () => {
