@@ -2,7 +2,11 @@ import { once } from 'node:events';
 import { setFlagsFromString } from 'node:v8';
 import { checkBundle } from '../bundle/format.js';
 import { Client, type Completion } from '../client/client.js';
+import { NoSuchTopology } from '../client/errors.js';
+import { follow } from '../client/follow.js';
 import { bundleFile, type SubmitMode, type TopologyFile } from '../client/submit-request.js';
+import type { Cluster } from '../cluster/cluster.js';
+import { statusOf } from '../cluster/phase.js';
 import { DurableJob } from '../local/durable-job.js';
 import { startEmbedded } from '../local/embedded.js';
 import { openStateFolder } from '../local/state-folder.js';
@@ -44,7 +48,7 @@ export async function runHere(source: TopologyFile, mode: SubmitMode, flags: Run
   let failure: string | undefined;
   try {
     await openPorts(client, cluster, flags);
-    completion = await runToEnd(client, bundle.name, run);
+    completion = await runToEnd(client, cluster, bundle.name, run);
   } finally {
     failure = await run.finish(completion);
     await state?.letCommandsFinish();
@@ -55,7 +59,12 @@ export async function runHere(source: TopologyFile, mode: SubmitMode, flags: Run
 }
 
 /** Resolves to undefined if the run was told to stop. */
-async function runToEnd(client: Client, name: string, run: Run): Promise<Completion | undefined> {
+async function runToEnd(
+  client: Client,
+  cluster: Cluster,
+  name: string,
+  run: Run,
+): Promise<Completion | undefined> {
   const stopping = new AbortController();
   const { signal } = stopping;
   const { first, second } = stopRequests();
@@ -78,6 +87,9 @@ async function runToEnd(client: Client, name: string, run: Run): Promise<Complet
     tellOfTime(client, name, over.signal).catch(() => {});
     return await client.wait(name, { signal, onProgress: run.onProgress });
   } catch (error) {
+    // The wait ends as a kill begins, but its drain and its last checkpoint need this process.
+    if (error instanceof NoSuchTopology)
+      await follow(cluster, name, {}, (record) => !record || statusOf(record) !== 'killing' || undefined);
     if (error !== signal.reason) throw error;
     await run.drain();
     return undefined;

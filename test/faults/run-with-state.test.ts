@@ -75,7 +75,10 @@ test('a running job keeps its folder, serves its ports, and takes commands', asy
   const [, url, token] = await running.printed(/the dashboard is at (\S+)\/#token=(\S+)/);
   const [, skip] = await running.printed(/run "natstorm (skip [^"]+)"/);
   expectFailure(await start(RUN).exited, new RegExp(`another natstorm \\(pid ${running.pid}\\) is using`));
-  expect(await (await fetch(`http://127.0.0.1:${port}/healthz`)).json()).toEqual({ healthy: true });
+  await eventually(
+    'health',
+    async () => (await (await fetch(`http://127.0.0.1:${port}/healthz`)).json()).healthy,
+  );
   const metrics = await fetch(`${url}/metrics`, { headers: { authorization: `Bearer ${token}` } });
   expect(await metrics.text()).toContain('topology="sums"');
   const { stdout: status } = await start(['status', 'sums', '--state', 'job']).exited;
@@ -87,7 +90,8 @@ test('a running job keeps its folder, serves its ports, and takes commands', asy
 
 test('savepoint --stop ends a job that is running, and saves one that is not', async () => {
   const { start, written } = folderWith(['bad', ...range(20_000)]);
-  const running = start([...RUN, '--arg', 'rate=50/s']);
+  // The kill outlasts the time that commands are given once the job has ended.
+  const running = start([...RUN, '--arg', 'rate=50/s', '--arg', 'slowCleanup=yes']);
   await eventually('output', written);
   const save = (file) => start(['savepoint', 'sums', file, '--stop', '--state', 'job']).exited;
   expect(await save('a')).toMatchObject({ code: 0, stdout: expect.stringMatching(/^sums is killed\n/) });
@@ -95,6 +99,19 @@ test('savepoint --stop ends a job that is running, and saves one that is not', a
   expect(await save('b')).toMatchObject({ code: 0, stdout: expect.stringMatching(/^checkpoint \d+ of/) });
   const { stdout } = await start(['status', 'sums', '--state', 'job']).exited;
   expect(stdout).toContain('shown by "natstorm dead-letters --state job sums"');
+});
+
+test("the dashboard's kill drains a job before its process exits", async () => {
+  const { start, written, rows } = folderWith(range(50_000).flatMap((n) => [n, `say ${n}`]));
+  const running = start([...RUN, '--arg', 'rate=1000/s', '--ui-port', '0']);
+  const [, url, token] = await running.printed(/the dashboard is at (\S+)\/#token=(\S+)/);
+  await eventually('output', written);
+  const headers = { authorization: `Bearer ${token}` };
+  // The process may exit before it answers.
+  await fetch(`${url}/api/v1/topologies/sums/kill`, { method: 'POST', headers }).catch(() => {});
+  const { stdout, stderr } = await running.exited;
+  expect(stderr).toContain('"sums" was killed');
+  expect(rows().length).toBeGreaterThanOrEqual(stdout.match(/^say/gm).length);
 });
 
 test('a job that had read from a pipe does not take the next pipe for the rest of it', async () => {
