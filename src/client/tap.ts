@@ -55,7 +55,8 @@ export async function* tapTuples(
   // With an id, workers listen between two rounds too, so that a rare tuple cannot slip through.
   const id = where && cluster.random.id();
 
-  for (let round = 0; !record.outcome && !signal?.aborted; round++) {
+  // There is always one round, lest slow reads use up a short tap's time and it finds nothing without having looked.
+  for (let round = 0; round === 0 || (!record.outcome && !signal?.aborted); round++) {
     const limit = round % 2 === 0 ? Math.ceil(rate / 2) : Math.floor(rate / 2);
     const asked = targets.flatMap((target) => {
       const request = { type: 'tap', ...target, where, id, limit, ms: ROUND_MS } as const;

@@ -12,7 +12,6 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { sleep, systemClock } from './clock.js';
 import { hasErrorCode } from './errors.js';
 
-const ATTEMPTS = 4;
 /** Linux allows 107 and macOS 103. Node cuts a longer path short without a word. */
 const MAX_SOCKET_PATH_BYTES = 100;
 
@@ -23,6 +22,8 @@ export interface SocketLock {
 }
 
 export interface LockHolder {
+  /** Of its socket. */
+  readonly name: string;
   /** As its own container knows it. */
   readonly pid: number;
   readonly socket: Socket;
@@ -30,13 +31,15 @@ export interface LockHolder {
 
 /**
  * Each contender listens under a name of its own, and then looks for others. Two that start together both give way,
- * and try again after a random wait. Resolves to the holder's pid if there is one.
+ * and try again under new names after a random wait. So a name that answers twice in a row is not giving way, and
+ * the result is then its pid.
  */
 export async function takeLock(
   folder: string,
   onConnection: (socket: Socket) => void,
 ): Promise<SocketLock | { readonly heldBy: number }> {
   await mkdir(folder, { recursive: true, mode: 0o700 });
+  let answeredBefore: string | undefined;
   for (let attempts = 1; ; attempts++) {
     const own = `${process.pid}.${randomBytes(4).toString('hex')}`;
     const lock = await listenAt(join(folder, own), onConnection);
@@ -49,8 +52,9 @@ export async function takeLock(
     }
     holder?.socket.destroy();
     await lock.release();
-    if (holder && attempts >= ATTEMPTS) return { heldBy: holder.pid };
-    await sleep(systemClock, randomInt(10, 100));
+    if (holder && holder.name === answeredBefore) return { heldBy: holder.pid };
+    answeredBefore = holder?.name;
+    await sleep(systemClock, randomInt(10, 100 * attempts));
   }
 }
 
@@ -83,7 +87,7 @@ async function firstListening(folder: string, names: readonly string[]): Promise
       return await withShortPath(join(folder, name), async (short) => {
         const socket = connect(short);
         await once(socket, 'connect');
-        return { pid: Number.parseInt(name), socket: socket.on('error', () => {}) };
+        return { name, pid: Number.parseInt(name), socket: socket.on('error', () => {}) };
       });
     } catch (error) {
       if (!hasErrorCode(error, 'ECONNREFUSED', 'ECONNRESET', 'ENOENT', 'ENOTSOCK')) throw error;

@@ -15,22 +15,19 @@ function emptyFolder() {
   return folder;
 }
 
-test.each(['a/b', 'long'.repeat(40)])(
-  'of several that open a folder at once, one at most gets it',
-  async (name) => {
-    const path = join(emptyFolder(), name);
-    const results = await Promise.allSettled([1, 2, 3].map(() => openStateFolder(path, platform)));
-    const winners = results.flatMap(({ value }) => value ?? []);
-    expect(winners.length).toBeLessThan(2);
-    const holder = winners[0] ?? (await openStateFolder(path, platform));
-    await expect(openStateFolder(path, platform)).rejects.toThrow(
-      `another natstorm (pid ${process.pid}) is using ${path}`,
-    );
-    await holder.close();
-    await (await openStateFolder(path, platform)).close();
-    expect(readdirSync(join(path, 'lock'))).toEqual([]);
-  },
-);
+test.each(['a/b', 'long'.repeat(40)])('of several that open a folder at once, one gets it', async (name) => {
+  const path = join(emptyFolder(), name);
+  const results = await Promise.allSettled([1, 2, 3].map(() => openStateFolder(path, platform)));
+  const winners = results.flatMap(({ value }) => value ?? []);
+  expect(winners).toHaveLength(1);
+  const [holder] = winners;
+  await expect(openStateFolder(path, platform)).rejects.toThrow(
+    `another natstorm (pid ${process.pid}) is using ${path}`,
+  );
+  await holder.close();
+  await (await openStateFolder(path, platform)).close();
+  expect(readdirSync(join(path, 'lock'))).toEqual([]);
+});
 
 test('a command that reaches a process which then gives way tries again', async () => {
   const path = emptyFolder();

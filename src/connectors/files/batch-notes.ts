@@ -1,6 +1,7 @@
 import { mkdir, open, readdir, rm, stat, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { fatal, type CommitBatch, type SinkId, type Task } from '../../api/index.js';
+import { isMissing } from './input-file.js';
 
 const FORMAT = '1';
 const DONE = 'done';
@@ -58,9 +59,14 @@ export class BatchNotes {
     return writeFile(join(this.folder, `${name}.${DONE}`), '');
   }
 
-  /** When the note was made, by the same clock as the output's times. */
-  async timeOf({ name }: Note): Promise<number> {
-    return (await stat(join(this.folder, name))).mtimeMs;
+  /** When the note was made, by the same clock as the output's times. Undefined if it has been removed. */
+  async timeOf({ name }: Note): Promise<number | undefined> {
+    try {
+      return (await stat(join(this.folder, name))).mtimeMs;
+    } catch (error) {
+      if (!isMissing(error)) throw error;
+      return undefined;
+    }
   }
 
   async remove(notes: readonly Note[]): Promise<void> {

@@ -136,12 +136,16 @@ export class OutputFile {
     const bytes = await this.onNewLine(file, start, await this.bytesOf(batch, file, start));
     const note = await this.notes.begin(id, start, notes);
 
+    const notedAt = await this.notes.timeOf(note);
+    // Another writer has overtaken this one, and the notes will show how far it has come.
+    if (notedAt === undefined) return false;
+
     // A byte before the batch that is not zero, as the last of a gzip member mostly is.
     const witness = (): Promise<Buffer> =>
       readBytes(file, this.isGzip ? 0 : Math.max(0, start - 1), Math.min(1, start));
     const [before] = await witness();
     const isNew = own.length === 0;
-    if (!(await fits(file, start, bytes)) || (!isNew && (await this.wasEmptied(file, note)))) {
+    if (!(await fits(file, start, bytes)) || (!isNew && (await this.wasEmptied(file, notedAt)))) {
       if (!isNew && this.skipped !== id.checkpoint) throw this.inDoubt(note);
       await this.notes.remove([note]);
       return false;
@@ -187,9 +191,9 @@ export class OutputFile {
   }
 
   /** An empty file that is newer than the note has been rotated or truncated since. */
-  private async wasEmptied(file: FileHandle, note: Note): Promise<boolean> {
+  private async wasEmptied(file: FileHandle, notedAt: number): Promise<boolean> {
     const { size, mtimeMs } = await file.stat();
-    return size === 0 && mtimeMs > (await this.notes.timeOf(note));
+    return size === 0 && mtimeMs > notedAt;
   }
 
   private inDoubt({ checkpoint, start }: Note): Error {

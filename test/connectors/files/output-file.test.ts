@@ -1,7 +1,8 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { culpritOf } from '../../../src/api/culprit.js';
+import { BatchNotes } from '../../../src/connectors/files/batch-notes.js';
 import { jsonLinesSink } from '../../../src/connectors/files/index.js';
 import { JSON_LINES } from '../../../src/connectors/files/json-lines-sink.js';
 import { OutputFile } from '../../../src/connectors/files/output-file.js';
@@ -78,6 +79,19 @@ test('a batch is written once by writers that race, and leaves few notes', async
   expect(read()).toBe(linesOf(ns));
   await commit(30, [30]);
   expect(fs.readdirSync(notes)).toHaveLength(2);
+});
+
+test('a writer whose note is removed by one that has overtaken it leaves the batch to that one', async () => {
+  const [slow, quick] = [await writer(), await writer()];
+  fs.mkdirSync(notes);
+  fs.writeFileSync(join(notes, '1.r.write.0.1.0'), '');
+  const timeOf = vi.spyOn(BatchNotes.prototype, 'timeOf').mockImplementationOnce(async function (note) {
+    for (const n of [1, 2]) await quick.commit(n, [n]);
+    return this.timeOf(note);
+  });
+  onTestFinished(() => timeOf.mockRestore());
+  await slow.commit(1, [1]);
+  expect(read()).toBe(linesOf([1, 2]));
 });
 
 test("lastCommitted is this run's latest batch, whatever became of the file", async () => {
