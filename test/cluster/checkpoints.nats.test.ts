@@ -69,6 +69,7 @@ test.concurrent(
       await killWorkers(cluster.workers());
       await cluster.servers[0].restart();
       await Promise.all(daemons.map((daemon) => daemon.restart()));
+      await eventually('the client to reconnect', () => cluster.client.list().catch(() => undefined));
     };
     const rebalance = () => cluster.run('rebalance', 'words', '--workers', '3', '--parallelism', 'count=3');
     const update = async () =>

@@ -84,10 +84,9 @@ test('replicas share a job, hand it over, and take new code in one update, with 
   await b.process.kill();
   const [restarted, f] = await Promise.all([serve(1), serve(2)]);
   await restarted.process.printed(/not ready: release 2 has replaced/);
-  const statuses = ['/livez', '/healthz', '/readyz'].map(
-    async (path) => (await restarted.probe(path)).status,
-  );
-  expect(await Promise.all(statuses)).toEqual([200, 200, 503]);
+  await eventually('health', async () => (await restarted.probe('/healthz')).ok);
+  const statuses = ['/livez', '/readyz'].map(async (path) => (await restarted.probe(path)).status);
+  expect(await Promise.all(statuses)).toEqual([200, 503]);
   await workingOn(e, f);
   await Promise.all([restarted, c, d].map(terminate));
 

@@ -65,9 +65,10 @@ test.concurrent(
     expect(await cluster.run('state', 'dry', 'basket', 'ada')).toMatch(
       /carts +\d +ada +{"items":2}\nseen +\d +ada +true/,
     );
-    expect(await cluster.run('status', 'dry')).toMatch(
-      /STATE +KEYS +IN MEMORY +ON DISK +CACHE HITS\nbasket +4 +\d/,
+    const table = await eventually('the worker to answer', async () =>
+      /^STATE .*\n.*/m.exec(await cluster.run('status', 'dry')),
     );
+    expect(table[0]).toMatch(/STATE +KEYS +IN MEMORY +ON DISK +CACHE HITS\nbasket +4 +\d/);
     await cluster.run('kill', 'dry');
     expectFailure(await dry(), /killed/);
     await cluster.run('kill', 'dry', '--purge');

@@ -318,10 +318,11 @@ describe.concurrent('the page', () => {
   });
 
   test('charts start with what happened before anyone looked', async (context) => {
-    await eventually(
-      'measurements',
-      () => totals.mock.calls.filter(([name]) => name === 'unwatched').length > 2,
-    );
+    // Asking the dashboard would be looking.
+    await eventually('measurements that span 5 s', () => {
+      const read = totals.mock.settledResults.filter(({ value }) => value?.name === 'unwatched');
+      return read.at(-1)?.value.at - read[0]?.value.at >= 5000;
+    });
     const openedAt = Date.now();
     const { page } = await visit(context, '#/topologies/unwatched');
     const { times, series } = await (await page.waitForResponse(/history/)).json();

@@ -18,6 +18,8 @@ import { RealCluster } from '../support/real-cluster.js';
 const PAGES = readdirSync(join(PROJECT, 'docs/guide'));
 /** These only look, so a reader who is too early would give them again. */
 const LOOKS = /^(cat|tail|npx natstorm (state|list)) /;
+/** A reader who is slow to press Ctrl-C sees this too, with its advice. */
+const LONG_WAIT = /^.* cannot fire its next window or timer.*\n {2}.*\n/gm;
 const SOON = { timeout: 30_000, interval: 200 };
 
 let cluster: RealCluster;
@@ -68,7 +70,8 @@ async function check(expect: ExpectStatic, command: string, lines: string[], cwd
   const shown = lines.filter((line) => line !== '^C').sort();
   if (lines.includes('^C')) {
     const shell = start(command, cwd);
-    await expect.poll(() => asShown(shell.output, shown), { ...SOON, message: command }).toEqual(shown);
+    const lines = () => asShown(shell.output.replace(LONG_WAIT, ''), shown);
+    await expect.poll(lines, { ...SOON, message: command }).toEqual(shown);
     signal(-shell.pid, 'SIGINT');
     return shell.exited;
   }

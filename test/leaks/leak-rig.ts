@@ -27,9 +27,11 @@ export class LeakRig {
   static async start(...supervisorArgs: string[]) {
     const options = { supervisors: 1, bin: WEIGHED, supervisorArgs: ['--keep-logs', '0', ...supervisorArgs] };
     const rig = new LeakRig(await RealCluster.start(options));
-    await eventually('a lease', async () =>
-      (await rig.cluster.client.cluster()).nimbuses.some(({ leading }) => leading),
-    );
+    // Both are stored, and stay.
+    await eventually('a lease and a survey of the storage', async () => {
+      const { nimbuses, storage } = await rig.cluster.client.cluster();
+      return nimbuses.some(({ leading }) => leading) && storage?.limit !== undefined;
+    });
     rig.atStart = await rig.footprint();
     return rig;
   }

@@ -135,7 +135,7 @@ test.concurrent('when another stream has taken the last byte, commands say so, a
   onOwnCluster({ supervisors: 1, server: { config: SMALL_SERVER } }, async (cluster) => {
     const { client } = cluster;
     const leads = async () => (await client.cluster()).nimbuses.some(({ leading }) => leading);
-    await client.submit({ file: HOG });
+    await client.submit({ file: HOG, args: { count: '300' } });
     await eventually('some state', async () => (await client.cluster()).storage.checkpoints > 2 * MB);
     await client.deactivate('hog');
     const nats = await bareClient(cluster.url);

@@ -267,8 +267,13 @@ test('files that the position has no room for wait until others are removed', as
   const task = await new Follower(fileLines('*.log', { follow: true }), { index: 0, count: 128 }).crash();
   const first = await task.read();
   expect(task.reports).toEqual([expect.stringContaining('all that its position holds')]);
-  for (const n of first) fs.rmSync(at(`${n}.log`));
-  expect(sorted([...first, ...(await task.read())].map(Number))).toEqual(range(60));
+  // How many fit depends on how well their inode numbers and times pack.
+  const all = [];
+  for (let some = first; some.length > 0; some = await task.read()) {
+    for (const n of some) fs.rmSync(at(`${n}.log`));
+    all.push(...some);
+  }
+  expect(sorted(all.map(Number))).toEqual(range(60));
 });
 
 describe('more files than a position lists', () => {

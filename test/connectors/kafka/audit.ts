@@ -12,9 +12,7 @@ export const eventOf = (n: number): Event => ({ n, key: `k${n % 7}`, at: Date.UT
 /** Makes the topics of fixtures/windows.ts and fixtures/relay.ts. */
 export function createTopics(java: JavaPeer, input: string, partitions: number) {
   return Promise.all(
-    ['', '-copy', '-counts', '-relay'].map((suffix) =>
-      java.create(input + suffix, partitions, { 'retention.ms': -1 }),
-    ),
+    ['', '-copy', '-counts', '-relay'].map((suffix) => java.create(input + suffix, partitions)),
   );
 }
 

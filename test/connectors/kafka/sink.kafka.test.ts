@@ -45,7 +45,7 @@ test("a key goes to the partition that Java's producer picks, and records with n
 });
 
 test('it writes keys, headers, timestamps, bytes and tombstones', async () => {
-  const topic = await java.create('sink-parts', 1, { 'retention.ms': -1 });
+  const topic = await java.create('sink-parts', 1);
   const part = (name) => (tuple) => tuple[name];
   const options = { data: part('data'), key: part('key'), headers: part('headers'), timestamp: part('at') };
   await (

@@ -286,7 +286,7 @@ describe('start and end', () => {
   const minute = (n: number) => new Date(Date.UTC(2024, 0, 1, 0, n));
 
   test('take the records between two times', async () => {
-    const topic = await java.create('timed', 3, { 'retention.ms': -1 });
+    const topic = await java.create('timed', 3);
     const records = numbered(20).map((value) => ({
       value,
       partition: value.n % 2,
@@ -300,7 +300,7 @@ describe('start and end', () => {
   });
 
   test("go by the records' times, and not by those of transactions' markers, through a restart", async () => {
-    const topic = await java.create('marked', 1, { 'retention.ms': -1 });
+    const topic = await java.create('marked', 1);
     for (const from of [0, 4, 8, 12]) {
       const records = numbered(4, from).map((value) => ({ value, timestamp: +minute(value.n) }));
       await java.produce(topic, records, { transaction: 'marked' });
@@ -363,7 +363,7 @@ describe('it stops with the cause, or with skipTrimmed reports it and goes on, w
   });
 
   test('nothing is left from before its start', async () => {
-    const topic = await java.create('outlived', 1, { 'retention.ms': -1 });
+    const topic = await java.create('outlived', 1);
     await java.produce(
       topic,
       numbered(10).map((value) => ({ value, timestamp: 1000 * value.n })),

@@ -182,27 +182,33 @@ describe('a stream that has been trimmed', () => {
       { stream, ...options },
       { last: bolt({ execute: ({ n }) => ns.push(n) === 1 && released }) },
     );
-    await eventually(
-      'two pulls',
-      async () => (await nats.admin.consumers.list(stream).next())[0].delivered.stream_seq === 4000,
-    );
+    // That is two whole pulls, unless one has expired half-way.
+    const fetched = await eventually('a full backlog', async () => {
+      const [{ delivered, num_waiting }] = await nats.admin.consumers.list(stream).next();
+      return num_waiting === 0 && delivered.stream_seq > 2010 && delivered.stream_seq;
+    });
     await nats.admin.streams.purge(stream, { seq: 5001 });
     release();
-    return { rig, ns };
+    return {
+      rig,
+      ns,
+      fetched,
+      gap: new RegExp(`removed messages ${fetched + 1} to 5000 before they were read`),
+    };
   }
 
   it('stops the spout, naming the gap', async () => {
-    const { rig, ns } = await overtaken({});
-    await rig.error(/removed messages 4001 to 5000 before they were read/);
-    await rig.until(() => ns.length >= 4000);
-    expect(ns).toEqual(range(4000));
+    const { rig, ns, fetched, gap } = await overtaken({});
+    await rig.error(gap);
+    await rig.until(() => ns.length >= fetched);
+    expect(ns).toEqual(range(fetched));
   });
 
   it('is reported and read on, if the spout is told to skip', async () => {
-    const { rig, ns } = await overtaken({ skipTrimmed: true });
-    await rig.until(() => ns.length === 5000);
-    expect(ns).toEqual([...range(4000), ...range(6000).slice(5000)]);
-    await rig.error(/removed messages 4001 to 5000/);
+    const { rig, ns, fetched, gap } = await overtaken({ skipTrimmed: true });
+    await rig.until(() => ns.length === fetched + 1000);
+    expect(ns).toEqual([...range(fetched), ...range(6000).slice(5000)]);
+    await rig.error(gap);
   });
 
   it('is no error on a first start, nor for a message that was deleted before it', async () => {

@@ -7,6 +7,8 @@ import { NAME, sink } from '../../support/local-rig.js';
 /** A checkpointed topology that reads a stream, and can be stopped and resumed with other options. */
 export class Reading extends LiveRig {
   readonly got = sink();
+  /** The spout waits once the sink has this many, so that the run cannot complete before a test is ready. */
+  holdAt = Infinity;
 
   constructor(
     private readonly options,
@@ -26,7 +28,12 @@ export class Reading extends LiveRig {
   /** `position` stands in for the stored one. */
   private build({ position = undefined, ...changes }) {
     const plain = jetStreamSpout({ fields: ['n'], ...this.options, ...changes });
-    const source = position ? { ...plain, open: (task) => plain.open({ ...task, position }) } : plain;
+    const source = {
+      ...plain,
+      open: (task) => plain.open(position ? { ...task, position } : task),
+      nextTuple: (out, self) =>
+        this.got.tuples.length < this.holdAt ? plain.nextTuple(out, self) : undefined,
+    };
     return (t) =>
       void t.bolt('sink', this.got.bolt, { inputs: [t.spout('source', source, this.placing).shuffle()] });
   }

@@ -19,9 +19,11 @@ it('ends where the stream did when the run began, through a crash', async () => 
   const stream = await nats.stream();
   await put(stream, range(600));
   const reading = await Reading.start({ stream, end: 'now' }, { rate: '500/s', parallelism: 2 });
+  reading.holdAt = 300;
   await eventually('positions', async () => (await reading.positions()).filter(Boolean).length === 2);
   await put(stream, [600, 601]);
   await reading.crash('source');
+  reading.holdAt = Infinity;
   await reading.wait();
   expect(sorted([...new Set(reading.got.ns())])).toEqual(range(600));
 });
@@ -30,10 +32,12 @@ it('keeps its end through updates, whatever end they give', async () => {
   const stream = await nats.stream();
   await put(stream, range(600));
   const reading = await Reading.start({ stream, end: 'now' }, { rate: '300/s', parallelism: 2 });
+  reading.holdAt = 300;
   const end = await put(stream, [600, 601]);
   await reading.again({ fields: ['n', 'other'] });
   await reading.again({ end });
   await reading.error(/the run keeps the end that it had.*--rewind source/);
+  reading.holdAt = Infinity;
   await reading.wait();
   expect(sorted(reading.got.ns())).toEqual(range(600));
 });

@@ -107,6 +107,8 @@ export class TestKafka {
         'transaction.state.log.replication.factor': count,
         'transaction.state.log.num.partitions': count,
         'transaction.state.log.min.isr': inSync,
+        // Tests write records with old times, which the default retention would delete at its next check.
+        'log.retention.ms': -1,
         'log.cleaner.dedupe.buffer.size': 4_000_000,
         'log.index.size.max.bytes': 1_000_000,
         ...settings,
