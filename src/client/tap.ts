@@ -35,7 +35,8 @@ type Target = Pick<TapRequest, 'component' | 'step' | 'side'>;
 
 /**
  * A sample of a component's tuples; with `component.step`, of what a fused step gives; and with no target, of every
- * component and step. It lasts until the topology ends, `signal` is aborted, or the loop is left.
+ * component and step. After its first round, it lasts until the topology ends, `signal` is aborted, or the loop
+ * is left.
  */
 export async function* tapTuples(
   cluster: Cluster,
@@ -55,7 +56,7 @@ export async function* tapTuples(
   // With an id, workers listen between two rounds too, so that a rare tuple cannot slip through.
   const id = where && cluster.random.id();
 
-  // There is always one round, lest slow reads use up a short tap's time and it finds nothing without having looked.
+  // Always take one round: slow reads may already have used up a short tap's time.
   for (let round = 0; round === 0 || (!record.outcome && !signal?.aborted); round++) {
     const limit = round % 2 === 0 ? Math.ceil(rate / 2) : Math.floor(rate / 2);
     const asked = targets.flatMap((target) => {

@@ -12,6 +12,8 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { sleep, systemClock } from './clock.js';
 import { hasErrorCode } from './errors.js';
 
+/** A holder may be just about to exit. */
+const LEAST_ATTEMPTS = 4;
 /** Linux allows 107 and macOS 103. Node cuts a longer path short without a word. */
 const MAX_SOCKET_PATH_BYTES = 100;
 
@@ -52,7 +54,7 @@ export async function takeLock(
     }
     holder?.socket.destroy();
     await lock.release();
-    if (holder && holder.name === answeredBefore) return { heldBy: holder.pid };
+    if (holder && holder.name === answeredBefore && attempts >= LEAST_ATTEMPTS) return { heldBy: holder.pid };
     answeredBefore = holder?.name;
     await sleep(systemClock, randomInt(10, 100 * attempts));
   }
