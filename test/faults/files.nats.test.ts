@@ -33,6 +33,8 @@ test('a file that grows and is rotated reaches files that roll, each row once, t
   };
   let [written, ticks] = [0, 0];
   const writing = setInterval(() => {
+    // On a slow disk, the sink would otherwise fall ever further behind.
+    if (written - found.length > 10_000) return;
     fs.appendFileSync(
       input,
       range(50)

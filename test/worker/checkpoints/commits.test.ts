@@ -72,6 +72,27 @@ test('a tuple that commit rejects makes one dead letter, however often its batch
   expect(await rig.deadLetters()).toMatchObject([{ component: 'b1', tuple: { n: 2 }, error: 'too long' }]);
 });
 
+test.each([
+  ['each commit outlasts a checkpoint', '1s', () => 1500, true],
+  ['checkpoints are further apart than that', '2s', () => 1500, false],
+  ['one commit in fifty is slow', '1s', (checkpoint) => (checkpoint % 50 === 1 ? 20_000 : 100), false],
+])(
+  'a sink is reported only if it keeps falling behind: %s',
+  async (_, checkpointEvery, msFor, isReported) => {
+    const rig = new LocalRig();
+    const out = table({ before: ({ id }) => rig.sleep(msFor(id.checkpoint)) });
+    const build = (t) => {
+      const source = t.spout('source', numbers(Infinity), { rate: '5/s' });
+      t.bolt('sink', out.bolt, { inputs: [source.shuffle()] });
+    };
+    await rig.submit(build, { checkpointEvery });
+    await rig.advance(600_000);
+    const message = expect.stringMatching(/took 1.5 s to write: raise the topology's checkpointEvery/);
+    expect(await rig.errors()).toMatchObject(isReported ? [{ component: 'sink', message, count: 1 }] : []);
+    expect(out.rows.length > 2900).toBe(!isReported);
+  },
+);
+
 /** 150 tuples of 250 kB, for one of eight tasks that share 64 MiB. */
 async function flood(rig, sink, options = {}) {
   const [text, source] = ['x'.repeat(250_000), numbers(150)];

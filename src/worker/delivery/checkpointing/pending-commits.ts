@@ -4,6 +4,7 @@ import { describeTuple, reportOf } from '../../../cluster/error-report.js';
 import { stuckAgain, type Stuck } from '../../../cluster/stores/heartbeats.js';
 import { finishesWithin, sleep } from '../../../platform/clock.js';
 import { messageOf } from '../../../values/errors.js';
+import { duration } from '../../../values/quantities.js';
 import { encode } from '../../../transport/codec.js';
 import { copyOf } from '../../../values/snapshot.js';
 import { taskName } from '../../model/component.js';
@@ -20,6 +21,8 @@ import { BatchIds, hostLedger } from './batch-ids.js';
 const MAX_PENDING_WEIGHT = 64 * 1024 * 1024;
 const LETTERS_AT_ONCE = 32;
 const FIRST_RETRY_MS = 50;
+/** One slow commit, or an outage, is no trend. */
+const LOSSES_TO_REPORT = 10;
 
 /** What a task has to write once one checkpoint is committed. It is part of that checkpoint. */
 interface Pending {
@@ -50,6 +53,8 @@ export class PendingCommits {
   /** The dead letters of the oldest sealed batch, by id, so that a retry does not store them again. */
   private readonly letterWrites = new Map<string, Promise<void>>();
   private writing = false;
+  /** How many commits have left more batches waiting than they found, since one left fewer. */
+  private losses = 0;
   /** The tuple that `commit` says it is stuck on. */
   private culprit: Culprit | undefined;
 
@@ -170,12 +175,24 @@ export class PendingCommits {
   private async writeOldest(): Promise<void> {
     const [checkpoint, pending] = this.sealed[0]!;
     const { letters, tuples } = pending;
+    const { clock } = this.context.platform;
+    const [waiting, beganAt] = [this.sealed.length, clock.monotonic()];
     if (letters.length > 0) await inBatches(letters, LETTERS_AT_ONCE, (letter) => this.writeLetter(letter));
     if (tuples.length > 0) await this.writeBatch(pending, pending.id ?? checkpoint);
     this.letterWrites.clear();
     this.sealed.shift();
     this.store.deleteForGood(checkpoint);
     this.weight -= pending.weight;
+    if (this.sealed.length < waiting) this.losses = 0;
+    if (this.sealed.length > waiting && tuples.length > 0 && ++this.losses === LOSSES_TO_REPORT)
+      this.reportFallingBehind(clock.monotonic() - beganAt);
+  }
+
+  /** Batches are not merged to catch up: a larger one might never be written within the timeout. */
+  private reportFallingBehind(tookMs: number): void {
+    const { component, id } = this.task;
+    const message = `its output falls ever further behind, since each checkpoint brings a batch and the last took ${duration(tookMs)} to write: raise the topology's checkpointEvery above that or, if larger batches take longer, give the sink more parallelism`;
+    this.context.report({ component: component.name, task: id, hook: 'commit', message });
   }
 
   private async writeBatch({ tuples, inputs, letters, stamp }: Pending, checkpoint: number): Promise<void> {
