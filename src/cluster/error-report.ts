@@ -20,7 +20,7 @@ export const errorReportSchema = z.object({
   tuple: z.string().optional(),
   /** `supervisor:slot`. */
   worker: z.string().optional(),
-  /** Set if a task gave it to `report`, and went on. */
+  /** Set if it is a warning, as from `report`: the task went on. */
   reported: z.boolean().optional(),
   /** Set when the worker's process died of it. */
   crashed: z.boolean().optional(),

@@ -73,25 +73,29 @@ test('a tuple that commit rejects makes one dead letter, however often its batch
 });
 
 test.each([
-  ['each commit outlasts a checkpoint', '1s', () => 1500, true],
-  ['checkpoints are further apart than that', '2s', () => 1500, false],
-  ['one commit in fifty is slow', '1s', (checkpoint) => (checkpoint % 50 === 1 ? 20_000 : 100), false],
-])(
-  'a sink is reported only if it keeps falling behind: %s',
-  async (_, checkpointEvery, msFor, isReported) => {
-    const rig = new LocalRig();
-    const out = table({ before: ({ id }) => rig.sleep(msFor(id.checkpoint)) });
-    const build = (t) => {
-      const source = t.spout('source', numbers(Infinity), { rate: '5/s' });
-      t.bolt('sink', out.bolt, { inputs: [source.shuffle()] });
-    };
-    await rig.submit(build, { checkpointEvery });
-    await rig.advance(600_000);
-    const message = expect.stringMatching(/took 1.5 s to write: raise the topology's checkpointEvery/);
-    expect(await rig.errors()).toMatchObject(isReported ? [{ component: 'sink', message, count: 1 }] : []);
-    expect(out.rows.length > 2900).toBe(!isReported);
-  },
-);
+  ['each commit outlasts a checkpoint', '1s', () => 1500, '2 s'],
+  ['checkpoints are as far apart as it advises', '2s', () => 1500, undefined],
+  [
+    'quick commits make up for only a part of the slow',
+    '1s',
+    (checkpoint) => (checkpoint % 3 ? 10 : 3500),
+    '4 s',
+  ],
+  ['one commit in fifty is slow', '1s', (checkpoint) => (checkpoint % 50 === 1 ? 20_000 : 100), undefined],
+])('a sink is reported only if it keeps falling behind: %s', async (_, checkpointEvery, msFor, advised) => {
+  const rig = new LocalRig();
+  const out = table({ before: ({ id }) => rig.sleep(msFor(id.checkpoint)) });
+  const build = (t) => {
+    const source = t.spout('source', numbers(Infinity), { rate: '5/s' });
+    t.bolt('sink', out.bolt, { inputs: [source.shuffle()] });
+  };
+  await rig.submit(build, { checkpointEvery });
+  await rig.advance(600_000);
+  const message = expect.stringContaining(`raise the topology's checkpointEvery to ${advised} or`);
+  const report = { component: 'sink', message, count: 1, reported: true };
+  expect(await rig.errors()).toMatchObject(advised ? [report] : []);
+  expect(out.rows.length > 2900).toBe(!advised);
+});
 
 /** 150 tuples of 250 kB, for one of eight tasks that share 64 MiB. */
 async function flood(rig, sink, options = {}) {

@@ -22,7 +22,7 @@ const MAX_PENDING_WEIGHT = 64 * 1024 * 1024;
 const LETTERS_AT_ONCE = 32;
 const FIRST_RETRY_MS = 50;
 /** One slow commit, or an outage, is no trend. */
-const LOSSES_TO_REPORT = 10;
+const NEW_HIGHS_TO_REPORT = 10;
 
 /** What a task has to write once one checkpoint is committed. It is part of that checkpoint. */
 interface Pending {
@@ -53,8 +53,8 @@ export class PendingCommits {
   /** The dead letters of the oldest sealed batch, by id, so that a retry does not store them again. */
   private readonly letterWrites = new Map<string, Promise<void>>();
   private writing = false;
-  /** How many commits have left more batches waiting than they found, since one left fewer. */
-  private losses = 0;
+  /** Since the task last caught up: the most batches that a commit left waiting, and how often that rose. */
+  private backlog = { highest: 0, newHighs: 0 };
   /** The tuple that `commit` says it is stuck on. */
   private culprit: Culprit | undefined;
 
@@ -176,23 +176,27 @@ export class PendingCommits {
     const [checkpoint, pending] = this.sealed[0]!;
     const { letters, tuples } = pending;
     const { clock } = this.context.platform;
-    const [waiting, beganAt] = [this.sealed.length, clock.monotonic()];
+    const beganAt = clock.monotonic();
     if (letters.length > 0) await inBatches(letters, LETTERS_AT_ONCE, (letter) => this.writeLetter(letter));
     if (tuples.length > 0) await this.writeBatch(pending, pending.id ?? checkpoint);
     this.letterWrites.clear();
     this.sealed.shift();
     this.store.deleteForGood(checkpoint);
     this.weight -= pending.weight;
-    if (this.sealed.length < waiting) this.losses = 0;
-    if (this.sealed.length > waiting && tuples.length > 0 && ++this.losses === LOSSES_TO_REPORT)
-      this.reportFallingBehind(clock.monotonic() - beganAt);
+    if (tuples.length > 0) this.watchBacklog(clock.monotonic() - beganAt);
   }
 
   /** Batches are not merged to catch up: a larger one might never be written within the timeout. */
-  private reportFallingBehind(tookMs: number): void {
+  private watchBacklog(tookMs: number): void {
+    if (this.caughtUp) this.backlog = { highest: 0, newHighs: 0 };
+    if (this.sealed.length <= this.backlog.highest) return;
+    this.backlog.highest = this.sealed.length;
+    if (++this.backlog.newHighs !== NEW_HIGHS_TO_REPORT) return;
+    // A round figure, so that the reports of a sink's tasks are mostly the same, and are kept as one.
+    const enough = duration(1000 * 2 ** Math.ceil(Math.log2(tookMs / 1000)));
     const { component, id } = this.task;
-    const message = `its output falls ever further behind, since each checkpoint brings a batch and the last took ${duration(tookMs)} to write: raise the topology's checkpointEvery above that or, if larger batches take longer, give the sink more parallelism`;
-    this.context.report({ component: component.name, task: id, hook: 'commit', message });
+    const message = `its output falls ever further behind, since checkpoints bring batches faster than it writes them: raise the topology's checkpointEvery to ${enough} or, if larger batches take longer, give the sink more parallelism`;
+    this.context.report({ component: component.name, task: id, hook: 'commit', message, reported: true });
   }
 
   private async writeBatch({ tuples, inputs, letters, stamp }: Pending, checkpoint: number): Promise<void> {
