@@ -35,14 +35,14 @@ it.each([true, false])(
     const { streams } = await client.jetstreamManager({ checkAPI: false });
     const config = { name: 'IN', subjects: ['in.*'], num_replicas: 3 };
     await eventually('the stream', () => streams.add(config).catch(() => undefined));
-    const { leader } = (await streams.info('IN')).cluster;
-    const leading = cluster.servers[Number(leader.slice(1))];
+    const leader = async () => cluster.servers[Number((await streams.info('IN')).cluster.leader.slice(1))];
     // The other servers may not have heard of the stream's subjects yet.
-    const feeder = await connect({ servers: leading.url });
+    const feeder = await connect({ servers: (await leader()).url });
     onTestFinished(() => feeder.close());
     const js = feeder.jetstream({ timeout: 30_000 });
     for (let at = 0; at < 40_000; at += 1000)
       await Promise.all(range(1000).map((n) => js.publish(`in.${n % 12}`, JSON.stringify({ n: at + n }))));
+    const leading = await leader();
 
     const options = { stream: 'IN', servers: cluster.urls, end: 'now', ordered };
     const reading = await Reading.start(options, { parallelism: 3, rate: '15000/s' });
