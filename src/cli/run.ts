@@ -3,13 +3,13 @@ import { setFlagsFromString } from 'node:v8';
 import { checkBundle } from '../bundle/format.js';
 import { Client, type Completion } from '../client/client.js';
 import { NoSuchTopology } from '../client/errors.js';
-import { follow } from '../client/follow.js';
+import { afterKill } from '../client/kill.js';
 import { bundleFile, type SubmitMode, type TopologyFile } from '../client/submit-request.js';
 import type { Cluster } from '../cluster/cluster.js';
-import { statusOf } from '../cluster/phase.js';
+import type { Dashboard } from '../dashboard/server.js';
 import { DurableJob } from '../local/durable-job.js';
 import { startEmbedded } from '../local/embedded.js';
-import { openStateFolder } from '../local/state-folder.js';
+import { COMMANDS_GRACE_MS, openStateFolder } from '../local/state-folder.js';
 import { systemLog } from '../platform/log.js';
 import { systemPlatform } from '../platform/platform.js';
 import { SCAVENGE_ALONE } from '../platform/v8-flags.js';
@@ -46,12 +46,13 @@ export async function runHere(source: TopologyFile, mode: SubmitMode, flags: Run
 
   let completion: Completion | undefined;
   let failure: string | undefined;
+  let dashboard: Dashboard | undefined;
   try {
-    await openPorts(client, cluster, flags);
+    dashboard = await openPorts(client, cluster, flags);
     completion = await runToEnd(client, cluster, bundle.name, run);
   } finally {
     failure = await run.finish(completion);
-    await state?.letCommandsFinish();
+    await Promise.all([state?.letCommandsFinish(), dashboard?.close(COMMANDS_GRACE_MS)]);
     await embedded.stop();
     await state?.close();
   }
@@ -85,11 +86,13 @@ async function runToEnd(
     await run.start(signal);
     // It fails only once the topology is gone, and the wait says why that is.
     tellOfTime(client, name, over.signal).catch(() => {});
-    return await client.wait(name, { signal, onProgress: run.onProgress });
+    const options = { signal, onProgress: run.onProgress };
+    return await client.wait(name, options).catch(async (error: unknown) => {
+      // The wait ends as a kill begins, but its drain and its last checkpoint need this process.
+      if (error instanceof NoSuchTopology) await afterKill(cluster, name, options);
+      throw error;
+    });
   } catch (error) {
-    // The wait ends as a kill begins, but its drain and its last checkpoint need this process.
-    if (error instanceof NoSuchTopology)
-      await follow(cluster, name, {}, (record) => !record || statusOf(record) !== 'killing' || undefined);
     if (error !== signal.reason) throw error;
     await run.drain();
     return undefined;

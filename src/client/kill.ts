@@ -54,3 +54,15 @@ export async function killRun(
   }
   return kept && checkpointReport(kept, cluster.clock.now());
 }
+
+/** The topology's record, once no kill is under way. */
+export async function afterKill(
+  cluster: Cluster,
+  name: string,
+  options: WaitOptions,
+): Promise<TopologyRecord | undefined> {
+  const { record } = await follow(cluster, name, options, (record) =>
+    record && statusOf(record) === 'killing' ? undefined : { record },
+  );
+  return record;
+}

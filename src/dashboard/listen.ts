@@ -5,7 +5,7 @@ import type { AddressInfo } from 'node:net';
 export interface Listening {
   readonly address: string;
   readonly port: number;
-  close(): Promise<void>;
+  close(graceMs?: number): Promise<void>;
 }
 
 export interface Place {
@@ -30,10 +30,10 @@ export async function listen(
   });
   return {
     ...(server.address() as AddressInfo),
-    async close() {
-      const closed = once(server.close(), 'close');
-      server.closeAllConnections();
-      await closed;
+    async close(graceMs = 0) {
+      const cutOff = setTimeout(() => server.closeAllConnections(), graceMs);
+      await once(server.close(), 'close');
+      clearTimeout(cutOff);
     },
   };
 }

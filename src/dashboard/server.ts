@@ -52,7 +52,8 @@ export interface DashboardOptions extends Place {
 
 export interface Dashboard {
   readonly url: string;
-  close(): Promise<void>;
+  /** Requests under way have `graceMs` to be answered. */
+  close(graceMs?: number): Promise<void>;
 }
 
 export async function serveDashboard(client: Client, options: DashboardOptions): Promise<Dashboard> {
@@ -67,9 +68,9 @@ export async function serveDashboard(client: Client, options: DashboardOptions):
   void recorder.recordUntil(closing.signal);
   return {
     url: urlOf(server, hostname()),
-    close() {
+    close(graceMs) {
       closing.abort();
-      return server.close();
+      return server.close(graceMs);
     },
   };
 }

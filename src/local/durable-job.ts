@@ -1,6 +1,7 @@
 import { Refusal } from '../actors/actor-system.js';
 import { Client } from '../client/client.js';
 import { CommandError, NoSuchTopology } from '../client/errors.js';
+import { afterKill } from '../client/kill.js';
 import type { WaitOptions } from '../client/follow.js';
 import { submitRequest, type SubmitMode, type TopologyBundle } from '../client/submit-request.js';
 import type { Cluster } from '../cluster/cluster.js';
@@ -67,19 +68,28 @@ export class DurableJob {
     const givingUp = new AbortController();
     const cancel = this.cluster.clock.after(DRAIN_LIMIT_MS, () => givingUp.abort());
     try {
-      await this.client.deactivate(this.bundle.name, {
+      return await this.deactivate({
         signal: givingUp.signal,
         onProgress: ({ stuck }) => stuck.length > 0 && givingUp.abort(),
       });
-      return true;
     } catch (error) {
-      if (error === givingUp.signal.reason) return false;
-      if (!(error instanceof Refusal || error instanceof NoSuchTopology)) throw error;
-      // A run that has ended, or was never started, has nothing to drain. But a full disk is a refusal too.
-      const record = (await this.cluster.topologies.get(this.bundle.name))?.value;
-      return !record || record.outcome !== undefined;
+      if (error !== givingUp.signal.reason) throw error;
+      return false;
     } finally {
       cancel();
+    }
+  }
+
+  private async deactivate(options: WaitOptions): Promise<boolean> {
+    const { name } = this.bundle;
+    try {
+      await this.client.deactivate(name, options);
+      return true;
+    } catch (error) {
+      if (!(error instanceof Refusal || error instanceof NoSuchTopology)) throw error;
+      // A run that has ended, or was never started, has nothing to drain. But a full disk is a refusal too.
+      const record = await afterKill(this.cluster, name, options);
+      return !record || record.outcome !== undefined;
     }
   }
 

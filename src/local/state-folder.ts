@@ -27,7 +27,8 @@ import { lendTransport } from '../transport/socket/server.js';
 import type { Transport } from '../transport/transport.js';
 import type { Connection } from './local-host.js';
 
-const COMMANDS_GRACE_MS = 3000;
+/** How long a job that has ended stays for the commands under way, such as the kill that ended it. */
+export const COMMANDS_GRACE_MS = 3000;
 const CONNECT_ATTEMPTS = 20;
 const STORE = 'store.v1';
 const ANY_STORE = /^store\.v\d+$/;

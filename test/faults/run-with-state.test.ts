@@ -32,6 +32,13 @@ function folderWith(lines) {
   };
 }
 
+async function restApiOf(running) {
+  const [, url, token] = await running.printed(/the dashboard is at (\S+)\/#token=(\S+)/);
+  const headers = { authorization: `Bearer ${token}` };
+  return async (method, path) =>
+    (await fetch(`${url}/api/v1/topologies/sums${path}`, { method, headers })).json();
+}
+
 function sumsOf(lines) {
   const sums = Array(10).fill(0);
   return lines.filter(Number.isInteger).map((n) => ({ n, sum: (sums[n % 10] += n) }));
@@ -95,7 +102,10 @@ test('savepoint --stop ends a job that is running, and saves one that is not', a
   await eventually('output', written);
   const save = (file) => start(['savepoint', 'sums', file, '--stop', '--state', 'job']).exited;
   expect(await save('a')).toMatchObject({ code: 0, stdout: expect.stringMatching(/^sums is killed\n/) });
-  expect((await running.exited).stderr).toContain('"sums" was killed');
+  expect(await running.exited).toMatchObject({
+    stdout: 'cleaned up\n',
+    stderr: expect.stringContaining('"sums" was killed'),
+  });
   expect(await save('b')).toMatchObject({ code: 0, stdout: expect.stringMatching(/^checkpoint \d+ of/) });
   const { stdout } = await start(['status', 'sums', '--state', 'job']).exited;
   expect(stdout).toContain('shown by "natstorm dead-letters --state job sums"');
@@ -104,14 +114,25 @@ test('savepoint --stop ends a job that is running, and saves one that is not', a
 test("the dashboard's kill drains a job before its process exits", async () => {
   const { start, written, rows } = folderWith(range(50_000).flatMap((n) => [n, `say ${n}`]));
   const running = start([...RUN, '--arg', 'rate=1000/s', '--ui-port', '0']);
-  const [, url, token] = await running.printed(/the dashboard is at (\S+)\/#token=(\S+)/);
+  const ask = await restApiOf(running);
   await eventually('output', written);
-  const headers = { authorization: `Bearer ${token}` };
-  // The process may exit before it answers.
-  await fetch(`${url}/api/v1/topologies/sums/kill`, { method: 'POST', headers }).catch(() => {});
-  const { stdout, stderr } = await running.exited;
-  expect(stderr).toContain('"sums" was killed');
+  expect(await ask('POST', '/kill')).toMatchObject({ name: 'sums', checkpoint: {} });
+  const { code, stdout, stderr } = await running.exited;
+  expect([code, stderr]).toEqual([1, expect.stringContaining('"sums" was killed')]);
   expect(rows().length).toBeGreaterThanOrEqual(stdout.match(/^say/gm).length);
+});
+
+test('SIGTERM does not wait for a kill that a stuck call holds up', async () => {
+  const running = folderWith([1, 'poison']).start([...RUN, '--ui-port', '0']);
+  const ask = await restApiOf(running);
+  await running.printed(/run "natstorm skip/);
+  ask('POST', '/kill').catch(() => {});
+  await eventually('the kill', async () => (await ask('GET', '')).status === 'killing');
+  running.signalGroup('SIGTERM');
+  expect(await running.exited).toMatchObject({
+    code: 143,
+    stderr: expect.stringContaining('sums has stopped before it had drained'),
+  });
 });
 
 test('a job that had read from a pipe does not take the next pipe for the rest of it', async () => {

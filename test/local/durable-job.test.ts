@@ -209,6 +209,19 @@ test('it waits out an outage, at its start too, and a stop does not wait for wha
   expect([...new Set(seen)]).toEqual(range(100));
 });
 
+test.each([
+  [5000, true],
+  [40_000, false],
+])('a stop during a kill that takes %i ms waits for it, up to its own limit', async (callMs, drained) => {
+  const [machine, seen] = [new Machine(), []];
+  const execute = ({ n }) => (seen.push(n), n === 30 ? sleep(machine.clock, callMs) : undefined);
+  await machine.start(machine.code(plain(seen, { execute })));
+  await machine.until(() => seen.includes(30));
+  void machine.client.kill(NAME).catch(() => {});
+  await machine.clock.advance(1000);
+  expect(await machine.drive(machine.job.drain())).toBe(drained);
+});
+
 test('a stop on a full disk does not claim to have drained', async () => {
   const [machine, seen] = [new Machine(), []];
   await machine.start(machine.code(plain(seen)));
